@@ -1,0 +1,107 @@
+package conf
+
+import "strings"
+
+// defaults holds the entries of Hadoop's *-default.xml that a client or an application master needs.
+// Those files live inside jars, so a configuration directory never has them.
+var defaults = map[string]string{
+	"fs.defaultFS":                               "file:///",
+	"fs.permissions.umask-mode":                  "022",
+	"hadoop.rpc.protection":                      "authentication",
+	"hadoop.security.authentication":             "simple",
+	"hadoop.security.token.service.use_ip":       "true",
+	"hadoop.tmp.dir":                             "/tmp/hadoop-${user.name}",
+	"ipc.client.connect.timeout":                 "20000",
+	"ipc.client.connection.maxidletime":          "10000",
+	"ipc.client.fallback-to-simple-auth-allowed": "false",
+	"ipc.client.rpc-timeout.ms":                  "120000",
+	"ipc.maximum.data.length":                    "134217728",
+	"ipc.maximum.response.length":                "134217728",
+	"ipc.ping.interval":                          "60000",
+
+	"dfs.blocksize":                                "134217728",
+	"dfs.client.failover.max.attempts":             "15",
+	"dfs.client.failover.sleep.base.millis":        "500",
+	"dfs.client.failover.sleep.max.millis":         "15000",
+	"dfs.client.socket-timeout":                    "60000",
+	"dfs.client.use.datanode.hostname":             "false",
+	"dfs.encrypt.data.transfer":                    "false",
+	"dfs.http.policy":                              "HTTP_ONLY",
+	"dfs.namenode.delegation.token.max-lifetime":   "604800000",
+	"dfs.namenode.delegation.token.renew-interval": "86400000",
+	"dfs.namenode.kerberos.principal.pattern":      "*",
+	"dfs.replication":                              "3",
+	"dfs.user.home.dir.prefix":                     "/user",
+
+	"yarn.acl.enable": "false",
+	"yarn.admin.acl":  "*",
+	"yarn.am.liveness-monitor.expiry-interval-ms": "900000",
+	"yarn.cluster.max-application-priority":       "0",
+	"yarn.http.policy":                            "HTTP_ONLY",
+	"yarn.nm.liveness-monitor.expiry-interval-ms": "600000",
+	"yarn.node-labels.enabled":                    "false",
+
+	"yarn.log-aggregation-enable":               "false",
+	"yarn.log-aggregation-status.time-out.ms":   "600000",
+	"yarn.log-aggregation.enable-local-cleanup": "true",
+	"yarn.log-aggregation.file-formats":         "TFile",
+	"yarn.log-aggregation.retain-seconds":       "-1",
+
+	"yarn.nodemanager.address":                                          "${yarn.nodemanager.hostname}:0",
+	"yarn.nodemanager.hostname":                                         "0.0.0.0",
+	"yarn.nodemanager.log-aggregation.compression-type":                 "none",
+	"yarn.nodemanager.log-aggregation.roll-monitoring-interval-seconds": "-1",
+	"yarn.nodemanager.log-container-debug-info.enabled":                 "true",
+	"yarn.nodemanager.log.retain-seconds":                               "10800",
+	"yarn.nodemanager.pmem-check-enabled":                               "true",
+	"yarn.nodemanager.remote-app-log-dir":                               "/tmp/logs",
+	"yarn.nodemanager.remote-app-log-dir-include-older":                 "true",
+	"yarn.nodemanager.remote-app-log-dir-suffix":                        "logs",
+	"yarn.nodemanager.runtime.linux.allowed-runtimes":                   "default",
+	"yarn.nodemanager.sleep-delay-before-sigkill.ms":                    "250",
+	"yarn.nodemanager.vmem-check-enabled":                               "true",
+	"yarn.nodemanager.vmem-pmem-ratio":                                  "2.1",
+	"yarn.nodemanager.webapp.address":                                   "${yarn.nodemanager.hostname}:8042",
+
+	"yarn.resourcemanager.address":                                     "${yarn.resourcemanager.hostname}:8032",
+	"yarn.resourcemanager.am.max-attempts":                             "2",
+	"yarn.resourcemanager.connect.max-wait.ms":                         "900000",
+	"yarn.resourcemanager.connect.retry-interval.ms":                   "30000",
+	"yarn.resourcemanager.delegation.token.max-lifetime":               "604800000",
+	"yarn.resourcemanager.delegation.token.renew-interval":             "86400000",
+	"yarn.resourcemanager.ha.enabled":                                  "false",
+	"yarn.resourcemanager.hostname":                                    "0.0.0.0",
+	"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms":          "1000",
+	"yarn.resourcemanager.placement-constraints.handler":               "disabled",
+	"yarn.resourcemanager.proxy-user-privileges.enabled":               "false",
+	"yarn.resourcemanager.rm.container-allocation.expiry-interval-ms":  "600000",
+	"yarn.resourcemanager.scheduler.address":                           "${yarn.resourcemanager.hostname}:8030",
+	"yarn.resourcemanager.scheduler.class":                             "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler",
+	"yarn.resourcemanager.webapp.address":                              "${yarn.resourcemanager.hostname}:8088",
+	"yarn.resourcemanager.webapp.https.address":                        "${yarn.resourcemanager.hostname}:8090",
+	"yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms": "10000",
+
+	"yarn.scheduler.maximum-allocation-mb":     "8192",
+	"yarn.scheduler.maximum-allocation-vcores": "4",
+	"yarn.scheduler.minimum-allocation-mb":     "1024",
+	"yarn.scheduler.minimum-allocation-vcores": "1",
+}
+
+// currentName returns the name under which Hadoop stores key.
+func currentName(key string) string {
+	switch key = strings.TrimSpace(key); key {
+	case "fs.default.name":
+		return "fs.defaultFS"
+	case "dfs.block.size":
+		return "dfs.blocksize"
+	case "dfs.encryption.key.provider.uri":
+		return "hadoop.security.key.provider.path"
+	case "dfs.federation.nameservices":
+		return "dfs.nameservices"
+	case "dfs.socket.timeout":
+		return "dfs.client.socket-timeout"
+	case "dfs.umaskmode":
+		return "fs.permissions.umask-mode"
+	}
+	return key
+}
