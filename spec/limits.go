@@ -1,0 +1,22 @@
+package spec
+
+import "math"
+
+// MaxInstances is the most instances that one application may have, over all its services.
+const MaxInstances = 100_000
+
+// The other limits. docs/spec.md lists them all.
+const (
+	maxSize     = 4 << 20 // bytes, of the file and again of its text once aliases are expanded
+	maxDepth    = 32
+	maxValues   = 200_000 // once aliases are expanded
+	maxServices = 1000
+	maxProblems = 100
+
+	maxServiceName = 200 // leaves room for an instance's number and a suffix within maxFileName
+	maxFileName    = 255
+	maxVariable    = 128<<10 - 1   // Linux's limit on one NAME=value
+	maxCount       = math.MaxInt32 // YARN's counts and sizes are 32 bits wide
+	maxTags        = 10
+	maxTagLength   = 100
+)

@@ -1,0 +1,172 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// path leads to a value. Each step is a key (a string) or a place in a list (an int).
+type path []any
+
+func (p path) to(steps ...any) path { return slices.Concat(p, steps) }
+
+func (p path) within(outer path) bool {
+	return len(p) >= len(outer) && slices.Equal(p[:len(outer)], outer)
+}
+
+func (p path) String() string {
+	var b strings.Builder
+	for i, step := range p {
+		key, isKey := step.(string)
+		if !isKey {
+			fmt.Fprintf(&b, "[%d]", step)
+			continue
+		}
+		if i > 0 {
+			b.WriteByte('.')
+		}
+		b.WriteString(showKey(key))
+	}
+	return b.String()
+}
+
+// showKey makes a key fit to print. What follows "=" is left out: TOKEN=abc, written as a key, holds a secret.
+func showKey(key string) string {
+	if name, _, found := strings.Cut(key, "="); found {
+		key = name + "=…"
+	}
+	key = shorten(key)
+	if key == "" || !utf8.ValidString(key) || strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(key)
+	}
+	return key
+}
+
+func shorten(text string) string {
+	const most = 80
+	if utf8.RuneCountInString(text) <= most {
+		return text
+	}
+	return fmt.Sprintf("%.*s…", most, text)
+}
+
+// report gathers the problems of one spec.
+type report struct {
+	root     *node // the text, or nil for a spec built in Go
+	problems []Problem
+	dropped  bool   // there were more than maxProblems
+	unread   []path // values that could not be read, of which nothing more is said
+}
+
+// add reports a mistake in the value at p, unless it only follows from one that is already reported.
+func (r *report) add(p path, message, suggestion string) {
+	if r.full() || slices.ContainsFunc(r.unread, p.within) {
+		return
+	}
+	var at origin
+	if n, _ := r.root.find(p); n != nil {
+		at = n.origin
+	}
+	r.addAt(at, p, message, suggestion)
+}
+
+func (r *report) addAt(at origin, p path, message, suggestion string) {
+	if !r.full() {
+		r.problems = append(r.problems, at.problem(p, message, suggestion))
+	}
+}
+
+// full is asked before a problem is added, and notes that the problem was lost if there is no room.
+func (r *report) full() bool {
+	r.dropped = len(r.problems) >= maxProblems
+	return r.dropped
+}
+
+func (r *report) markUnread(p path) {
+	if !r.dropped {
+		r.unread = append(r.unread, p)
+	}
+}
+
+// touchesUnread says whether p, a value around it or a value inside it could not be read.
+func (r *report) touchesUnread(p path) bool {
+	return slices.ContainsFunc(r.unread, func(u path) bool { return p.within(u) || u.within(p) })
+}
+
+// written tells a zero in the text from a field that was left out.
+func (r *report) written(p path) bool {
+	n, exact := r.root.find(p)
+	return exact && !n.isNull()
+}
+
+// blame picks which of several values in conflict to report: one given by a flag, or else the first.
+func (r *report) blame(paths ...path) path {
+	for _, p := range paths {
+		if n, exact := r.root.find(p); exact && n.isFlag() {
+			return p
+		}
+	}
+	return paths[0]
+}
+
+func (r *report) err() error {
+	if len(r.problems) == 0 {
+		return nil
+	}
+	lineless := func(p Problem) int { return 1 - min(p.Line, 1) }
+	slices.SortStableFunc(r.problems, func(a, b Problem) int {
+		return cmp.Or(lineless(a)-lineless(b), a.Line-b.Line, a.Column-b.Column)
+	})
+	if r.dropped {
+		r.problems = append(r.problems, Problem{
+			Message:    fmt.Sprintf("there are more than %d mistakes", maxProblems),
+			Suggestion: "fix these to see the rest",
+		})
+	}
+	return &Error{Problems: r.problems}
+}
+
+// closest returns the choice that word is most likely a slip for, or "".
+func closest(word string, choices []string) string {
+	const longest = 64 // the distance takes quadratic time
+	if word == "" || len(word) > longest {
+		return ""
+	}
+	word = strings.ToLower(word)
+	best, bestDistance := "", min(len(word)/3, 2)+2
+	for _, choice := range choices {
+		if len(choice) > longest {
+			continue
+		}
+		if d := levenshtein.ComputeDistance(word, strings.ToLower(choice)); d < bestDistance && d < len(word) {
+			best, bestDistance = choice, d
+		}
+	}
+	return best
+}
+
+// suggest names the closest choice, or else lists them.
+func suggest(word string, choices []string) string {
+	if best := closest(word, choices); best != "" {
+		return fmt.Sprintf("did you mean %s?", showKey(best))
+	}
+	const most = 20
+	var shown []string
+	for _, choice := range choices[:min(len(choices), most)] {
+		shown = append(shown, showKey(choice))
+	}
+	switch {
+	case len(choices) == 0:
+		return ""
+	case len(choices) > most:
+		shown = append(shown, "…")
+	}
+	return "use one of " + strings.Join(shown, ", ")
+}
