@@ -1,0 +1,5 @@
+//go:build !linux
+
+package krb
+
+func readKeyringCache(string) (*cache, error) { return nil, errUnsupported }
