@@ -1,0 +1,197 @@
+package api
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
+)
+
+// replyWithin is how long past the wait that it was allowed an agent may take to answer a log query.
+const replyWithin = 15 * time.Second
+
+// Hub holds the streams of an attempt's agents.
+type Hub struct {
+	orders Orders
+	emit   func(supervisor.Event)
+	tails  *tails
+
+	// announce keeps the events about one container in the order in which its streams replaced each other.
+	announce sync.Mutex
+
+	mu       sync.Mutex
+	sessions map[string]*session // by container
+}
+
+// NewHub returns a hub that passes what agents say to emit.
+func NewHub(orders Orders, emit func(supervisor.Event)) *Hub {
+	return &Hub{orders: orders, emit: emit, tails: newTails(), sessions: map[string]*session{}}
+}
+
+// session is one stream of one agent.
+type session struct {
+	wake chan struct{}
+	done <-chan struct{}
+	end  context.CancelFunc
+
+	mu        sync.Mutex
+	outbox    []*pb.MasterMessage
+	queries   map[uint64]chan *pb.LogReply
+	lastQuery uint64
+}
+
+// Attach serves one agent's stream.
+func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachServerStream) error {
+	first, err := stream.Receive()
+	if err != nil {
+		return err
+	}
+	container := first.GetHello().GetContainer()
+	if container == "" {
+		return connect.NewError(connect.CodeInvalidArgument, "an agent opens with Hello")
+	}
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	s := &session{wake: make(chan struct{}, 1), done: ctx.Done(), end: cancel, queries: map[uint64]chan *pb.LogReply{}}
+	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: &pb.Welcome{Attempt: int32(h.orders.Attempt)}}})
+	sender.Go(func() { s.send(stream) })
+	h.open(container, s)
+	defer h.close(container, s)
+
+	for {
+		message, err := stream.Receive()
+		if err != nil {
+			return nil //nolint:nilerr // how the stream ended is of no use to an agent that has gone
+		}
+		if report := message.GetReport(); report != nil {
+			h.tails.keep(report)
+			h.emit(supervisor.Reported{Container: container, Report: report})
+		} else if reply := message.GetLog(); reply != nil {
+			s.resolve(reply)
+		}
+	}
+}
+
+func (h *Hub) open(container string, s *session) {
+	h.announce.Lock()
+	defer h.announce.Unlock()
+	h.mu.Lock()
+	if old := h.sessions[container]; old != nil {
+		old.end()
+	}
+	h.sessions[container] = s
+	h.mu.Unlock()
+	h.emit(supervisor.Attached{Container: container})
+}
+
+func (h *Hub) close(container string, s *session) {
+	h.announce.Lock()
+	defer h.announce.Unlock()
+	if h.session(container) == s {
+		h.mu.Lock()
+		delete(h.sessions, container)
+		h.mu.Unlock()
+		h.emit(supervisor.Detached{Container: container})
+	}
+}
+
+func (h *Hub) session(container string) *session {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.sessions[container]
+}
+
+// Perform passes an action on to the agent that it concerns, if that is connected. One that is not gets its
+// orders again when it attaches.
+func (h *Hub) Perform(action supervisor.Action) {
+	if container, order := h.orders.translate(action); order != nil {
+		if s := h.session(container); s != nil {
+			s.post(order)
+		}
+	}
+}
+
+// Tails returns the ends of the logs of ended instances, for the history.
+func (h *Hub) Tails() map[string]*pb.LogTail { return h.tails.all() }
+
+// readLog reads from the end of the log if that is at hand, and else from the agent. It returns nil if
+// neither has that part.
+func (h *Hub) readLog(ctx context.Context, container string, request *pb.ReadLogRequest) *pb.ReadLogResponse {
+	if response := h.tails.read(request); response != nil {
+		return response
+	}
+	if s := h.session(container); s != nil {
+		if response := s.query(ctx, request); response != nil {
+			return response
+		}
+	}
+	// The agent may have reported its end and left while we waited.
+	return h.tails.read(request)
+}
+
+func (s *session) post(message *pb.MasterMessage) {
+	s.mu.Lock()
+	s.outbox = append(s.outbox, message)
+	s.mu.Unlock()
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// send empties the outbox, one last time when the session ends: that is when dismissals go out.
+func (s *session) send(stream yarnctlpbconnect.AgentServiceAttachServerStream) {
+	for open := true; open; {
+		select {
+		case <-s.wake:
+		case <-s.done:
+			open = false
+		}
+		s.mu.Lock()
+		outbox := s.outbox
+		s.outbox = nil
+		s.mu.Unlock()
+		for _, message := range outbox {
+			if stream.Send(message) != nil {
+				return
+			}
+		}
+	}
+}
+
+func (s *session) query(ctx context.Context, request *pb.ReadLogRequest) *pb.ReadLogResponse {
+	replied := make(chan *pb.LogReply, 1)
+	s.mu.Lock()
+	s.lastQuery++
+	id := s.lastQuery
+	s.queries[id] = replied
+	s.mu.Unlock()
+	defer s.resolve(&pb.LogReply{Request: id})
+
+	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Log{Log: &pb.LogQuery{Request: id, Read: request}}})
+	select {
+	case reply := <-replied:
+		return reply.GetResponse()
+	case <-time.After(patience(request.GetWaitMs()) + replyWithin):
+	case <-s.done:
+	case <-ctx.Done():
+	}
+	return nil
+}
+
+func (s *session) resolve(reply *pb.LogReply) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if replied := s.queries[reply.GetRequest()]; replied != nil {
+		replied <- reply
+		delete(s.queries, reply.GetRequest())
+	}
+}

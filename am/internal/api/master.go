@@ -1,0 +1,104 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/yarnctl/yarnctl/am/internal/loop"
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// longestWait bounds a call that waits for something to happen.
+const longestWait = time.Minute
+
+type master struct {
+	loop *loop.Loop
+	hub  *Hub
+}
+
+func patience(millis int64) time.Duration {
+	return time.Duration(min(max(millis, 0), longestWait.Milliseconds())) * time.Millisecond
+}
+
+func (m *master) GetState(ctx context.Context, request *pb.GetStateRequest) (*pb.GetStateResponse, error) {
+	if err := m.loop.AwaitRevision(ctx, 0); err != nil {
+		return nil, asCode(err)
+	}
+	waiting, cancel := context.WithTimeout(ctx, patience(request.GetWaitMs()))
+	defer cancel()
+	_ = m.loop.AwaitRevision(waiting, request.GetAfterRevision()) // no change is an answer too
+	return m.loop.Since(request.GetAfterRevision()), nil
+}
+
+func (m *master) Scale(ctx context.Context, request *pb.ScaleRequest) (*pb.ScaleResponse, error) {
+	response := &pb.ScaleResponse{}
+	return response, asCode(m.loop.DoDurably(ctx, func(s *supervisor.Supervisor, now time.Time) (err error) {
+		response.Instances, err = s.Scale(now, request)
+		return err
+	}))
+}
+
+func (m *master) AddInstance(ctx context.Context, request *pb.AddInstanceRequest) (*pb.AddInstanceResponse, error) {
+	response := &pb.AddInstanceResponse{}
+	return response, asCode(m.loop.DoDurably(ctx, func(s *supervisor.Supervisor, now time.Time) (err error) {
+		response.Instance, err = s.Add(now, request.GetService(), request.GetEnv())
+		return err
+	}))
+}
+
+func (m *master) KillInstance(ctx context.Context, request *pb.KillInstanceRequest) (*pb.KillInstanceResponse, error) {
+	return &pb.KillInstanceResponse{}, asCode(m.loop.DoDurably(ctx, func(s *supervisor.Supervisor, now time.Time) error {
+		return s.Kill(now, request.GetInstance())
+	}))
+}
+
+func (m *master) SetProgress(ctx context.Context, request *pb.SetProgressRequest) (*pb.SetProgressResponse, error) {
+	return &pb.SetProgressResponse{}, asCode(m.loop.Do(ctx, func(s *supervisor.Supervisor, _ time.Time) error {
+		return s.SetProgress(request.GetProgress())
+	}))
+}
+
+// Shutdown works even while nothing can be saved: a user must always be able to end an application.
+func (m *master) Shutdown(ctx context.Context, request *pb.ShutdownRequest) (*pb.ShutdownResponse, error) {
+	err := m.loop.Do(ctx, func(s *supervisor.Supervisor, now time.Time) error {
+		return s.Shutdown(now, request.GetStatus(), request.GetMessage())
+	})
+	if errors.Is(err, loop.ErrStopped) {
+		err = nil
+	}
+	return &pb.ShutdownResponse{}, asCode(err)
+}
+
+func (m *master) ReadLog(ctx context.Context, request *pb.ReadLogRequest) (*pb.ReadLogResponse, error) {
+	instance := m.loop.Instance(request.GetInstance())
+	if instance == nil || request.GetOffset() < 0 {
+		return nil, connect.Errorf(connect.CodeNotFound, "there is no instance %q with a log at that offset", request.GetInstance())
+	}
+	request.WaitMs = patience(request.GetWaitMs()).Milliseconds()
+	if response := m.hub.readLog(ctx, instance.GetContainer().GetId(), request); response != nil {
+		return response, nil
+	}
+	return nil, connect.Errorf(connect.CodeNotFound, "the agent of %s is not connected", instance.GetId())
+}
+
+func asCode(err error) error {
+	code := connect.CodeUnavailable
+	_, unsaved := errors.AsType[*loop.UnsavedError](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, supervisor.ErrNotFound):
+		code = connect.CodeNotFound
+	case errors.Is(err, supervisor.ErrInvalid):
+		code = connect.CodeInvalidArgument
+	case errors.Is(err, supervisor.ErrEnding), errors.Is(err, loop.ErrStopped):
+		code = connect.CodeFailedPrecondition
+	case unsaved:
+		code = connect.CodeAborted
+	}
+	return connect.NewError(code, err.Error())
+}

@@ -1,0 +1,62 @@
+package api
+
+import (
+	"maps"
+	"strconv"
+
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// Orders is what it takes to turn the supervisor's actions into messages for agents.
+type Orders struct {
+	AppID   string
+	Attempt int
+	// Address is the master's host:port.
+	Address  string
+	Services map[string]spec.Service
+}
+
+// translate returns the message for an action and the container to send it to, or nil if it is not for an agent.
+func (o Orders) translate(action supervisor.Action) (container string, order *pb.MasterMessage) {
+	switch a := action.(type) {
+	case supervisor.Run:
+		run := &pb.Run{Instance: a.Instance.GetId(), Script: o.Services[a.Instance.GetService()].Script, Env: o.variables(a)}
+		return a.Container, &pb.MasterMessage{Message: &pb.MasterMessage_Run{Run: run}}
+	case supervisor.Halt:
+		halt := &pb.Halt{Instance: a.Instance.GetId(), GraceMs: a.Grace.Milliseconds(), Script: o.Services[a.Instance.GetService()].Stop.Script}
+		return a.Container, &pb.MasterMessage{Message: &pb.MasterMessage_Halt{Halt: halt}}
+	case supervisor.Release:
+		return a.Container, &pb.MasterMessage{Message: &pb.MasterMessage_Dismiss{Dismiss: &pb.Dismiss{}}}
+	}
+	return "", nil
+}
+
+// variables tells a script the size that it asked for: the scheduler may round memory up and report one vcore.
+func (o Orders) variables(run supervisor.Run) map[string]string {
+	i, service := run.Instance, o.Services[run.Instance.GetService()]
+	memory, vcores := strconv.FormatInt(int64(service.Resources.Memory), 10), strconv.Itoa(service.Resources.VCores)
+	env := map[string]string{}
+	maps.Copy(env, service.Env)
+	maps.Copy(env, i.GetEnv())
+	maps.Copy(env, map[string]string{
+		"YARNCTL_APP_ID":    o.AppID,
+		"YARNCTL_SERVICE":   i.GetService(),
+		"YARNCTL_INSTANCE":  i.GetId(),
+		"YARNCTL_RANK":      strconv.Itoa(int(i.GetRank())),
+		"YARNCTL_SIZE":      strconv.Itoa(run.Size),
+		"YARNCTL_RESTARTS":  strconv.FormatInt(i.GetRestarts(), 10),
+		"YARNCTL_MEMORY_MB": memory,
+		"YARNCTL_VCORES":    vcores,
+
+		"SKEIN_APPLICATION_ID":    o.AppID,
+		"SKEIN_APPMASTER_ADDRESS": o.Address,
+		"SKEIN_RESOURCE_MEMORY":   memory,
+		"SKEIN_RESOURCE_VCORES":   vcores,
+	})
+	if i.GetService() != spec.MasterService {
+		env["SKEIN_CONTAINER_ID"] = i.GetId()
+	}
+	return env
+}

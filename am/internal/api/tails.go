@@ -1,0 +1,70 @@
+package api
+
+import (
+	"maps"
+	"sync"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	// tailBudget bounds the memory for the ends of logs, and so the size of the history.
+	tailBudget = 4 << 20
+	// tailOverhead makes empty logs count too.
+	tailOverhead = 256
+)
+
+// tails keeps the end of each ended instance's log. It spares a reader the wait for YARN's aggregation, and
+// is all that remains of a log on a lost node. When room runs out, those of failed instances go last.
+type tails struct {
+	mu          sync.Mutex
+	byInstance  map[string]*pb.LogTail
+	failed, ok  []string // oldest first
+	bytesStored int
+}
+
+func newTails() *tails { return &tails{byInstance: map[string]*pb.LogTail{}} }
+
+func (t *tails) keep(report *pb.Report) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	id, tail := report.GetInstance(), report.GetExit().GetTail()
+	if tail == nil || t.byInstance[id] != nil {
+		return
+	}
+	t.byInstance[id] = tail
+	t.bytesStored += len(tail.GetData()) + tailOverhead
+	// An exit by SIGTERM is nearly always a stop of our own.
+	if exit := report.GetExit(); exit.GetCode() == 0 || (exit.GetSignal() == "SIGTERM" && !exit.GetInterrupted()) {
+		t.ok = append(t.ok, id)
+	} else {
+		t.failed = append(t.failed, id)
+	}
+	for t.bytesStored > tailBudget {
+		queue := &t.ok
+		if len(t.ok) == 0 {
+			queue = &t.failed
+		}
+		oldest := (*queue)[0]
+		*queue = (*queue)[1:]
+		t.bytesStored -= len(t.byInstance[oldest].GetData()) + tailOverhead
+		delete(t.byInstance, oldest)
+	}
+}
+
+func (t *tails) read(request *pb.ReadLogRequest) *pb.ReadLogResponse {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	tail := t.byInstance[request.GetInstance()]
+	if tail == nil || request.GetOffset() < tail.GetOffset() {
+		return nil
+	}
+	data, size := tail.GetData(), tail.GetOffset()+int64(len(tail.GetData()))
+	return &pb.ReadLogResponse{Data: data[min(request.GetOffset(), size)-tail.GetOffset():], Size: size, Closed: true}
+}
+
+func (t *tails) all() map[string]*pb.LogTail {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.byInstance)
+}

@@ -1,0 +1,179 @@
+// Package loop gives the supervisor its I/O. One goroutine feeds it events and the time; another saves each
+// change and only then lets the actions that depend on it happen.
+package loop
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/journal"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	// inboxSize also bounds a round, so that a flood of events cannot put off reconciling for ever.
+	inboxSize = 4096
+	// holdFor is how long a request waits for a journal that cannot be written.
+	holdFor = 15 * time.Second
+)
+
+// ErrStopped means that the loop no longer takes requests.
+var ErrStopped = errors.New("the application master is shutting down")
+
+// Loop runs one supervisor.
+type Loop struct {
+	*View
+	recorder *recorder
+	inbox    chan message
+	stopped  chan struct{}
+}
+
+type message struct {
+	event supervisor.Event
+	// A request is answered on reply, with the commit that holds its effects.
+	request func(*supervisor.Supervisor, time.Time) error
+	reply   chan answer
+}
+
+type answer struct {
+	err    error
+	commit uint64
+}
+
+// New returns a loop that saves to the journal. Events may be sent to it before it runs.
+func New(writer *journal.Writer, attempt int, log *slog.Logger) *Loop {
+	view := newView(attempt)
+	return &Loop{
+		View: view, recorder: newRecorder(writer, view, log),
+		inbox: make(chan message, inboxSize), stopped: make(chan struct{}),
+	}
+}
+
+// Emit hands an event to the supervisor. It is dropped if the loop has stopped.
+func (l *Loop) Emit(event supervisor.Event) {
+	select {
+	case l.inbox <- message{event: event}:
+	case <-l.stopped:
+	}
+}
+
+// Do runs a request on the supervisor, and returns once its effects can be seen. They have been saved too,
+// unless the journal is out of order.
+func (l *Loop) Do(ctx context.Context, request func(*supervisor.Supervisor, time.Time) error) error {
+	reply := make(chan answer, 1)
+	select {
+	case l.inbox <- message{request: request, reply: reply}:
+	case <-l.stopped:
+		return ErrStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case a := <-reply:
+		if a.err != nil {
+			return a.err
+		}
+		return l.await(ctx, func() bool { return l.commit >= a.commit })
+	case <-l.stopped:
+		return ErrStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// UnsavedError means that the journal stayed out of order for as long as a request was held.
+type UnsavedError struct {
+	// Applied is set if the request took effect all the same.
+	Applied bool
+	Cause   error
+}
+
+func (e *UnsavedError) Error() string {
+	if e.Applied {
+		return "the change is in effect, but would not survive the loss of the master, which cannot save its state: " + e.Cause.Error()
+	}
+	return "nothing was changed, because the master cannot save its state; try again when HDFS is back: " + e.Cause.Error()
+}
+
+// DoDurably is Do for a request that must not be acknowledged unsaved.
+func (l *Loop) DoDurably(ctx context.Context, request func(*supervisor.Supervisor, time.Time) error) error {
+	if err := l.awaitJournal(ctx, false); err != nil {
+		return err
+	}
+	if err := l.Do(ctx, request); err != nil {
+		return err
+	}
+	return l.awaitJournal(ctx, true)
+}
+
+func (l *Loop) awaitJournal(ctx context.Context, applied bool) error {
+	held, cancel := context.WithTimeout(ctx, holdFor)
+	defer cancel()
+	var cause error
+	err := l.await(held, func() bool {
+		cause = l.unsaved
+		return cause == nil
+	})
+	if err != nil && ctx.Err() == nil {
+		return &UnsavedError{Applied: applied, Cause: cause}
+	}
+	return err
+}
+
+// Run drives the supervisor until the application has finished or ctx ends. It passes each action to perform,
+// which must not block.
+func (l *Loop) Run(ctx context.Context, s *supervisor.Supervisor, perform func(supervisor.Action)) (*pb.Outcome, error) {
+	defer close(l.stopped)
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	defer l.recorder.close()
+	tasks.Go(func() { l.recorder.run(ctx, perform) })
+
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for number := uint64(1); ; number++ {
+		select {
+		case m := <-l.inbox:
+			m.deliver(s, number)
+		case <-timer.C:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+		for range len(l.inbox) {
+			(<-l.inbox).deliver(s, number)
+		}
+
+		batch := s.Reconcile(time.Now())
+		next := commit{number: number, change: batch.Change}
+		var outcome *pb.Outcome
+		for _, action := range batch.Actions {
+			switch action := action.(type) {
+			case supervisor.Ask, supervisor.Probe, supervisor.CheckFiles:
+				perform(action) // a new master would not need to know of these
+			case supervisor.Finish:
+				outcome = action.Outcome
+			default:
+				next.actions = append(next.actions, action)
+			}
+		}
+		l.recorder.add(next)
+		if outcome != nil {
+			return outcome, nil
+		}
+		if timer.Stop(); !batch.Wake.IsZero() {
+			timer.Reset(time.Until(batch.Wake))
+		}
+	}
+}
+
+func (m message) deliver(s *supervisor.Supervisor, commit uint64) {
+	if m.request != nil {
+		m.reply <- answer{err: m.request(s, time.Now()), commit: commit}
+	} else {
+		s.Handle(time.Now(), m.event)
+	}
+}

@@ -1,0 +1,81 @@
+package loop
+
+import (
+	"context"
+	"sync"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// attemptShift puts every revision of an attempt above all those of the attempts before it, so that a client
+// that follows the state across a new master is sent all of it.
+const attemptShift = 40
+
+// View is the state as far as it has been recorded. Reading it never waits for the supervisor.
+type View struct {
+	mu      sync.Mutex
+	ledger  *appstate.Ledger
+	commit  uint64
+	unsaved error // why the journal is out of order
+	changed chan struct{}
+}
+
+func newView(attempt int) *View {
+	return &View{ledger: appstate.NewLedger(uint64(attempt) << attemptShift), changed: make(chan struct{})}
+}
+
+func (v *View) update(change func()) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	change()
+	close(v.changed)
+	v.changed = make(chan struct{})
+}
+
+// await returns once the condition holds. It is tested under the view's lock.
+func (v *View) await(ctx context.Context, condition func() bool) error {
+	for {
+		v.mu.Lock()
+		holds, changed := condition(), v.changed
+		v.mu.Unlock()
+		if holds {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// AwaitRevision returns once there is a state, and it is newer than the given revision.
+func (v *View) AwaitRevision(ctx context.Context, after uint64) error {
+	return v.await(ctx, func() bool { return v.commit > 0 && v.ledger.Revision() > after })
+}
+
+// Since returns what has changed after a revision; everything, for 0.
+func (v *View) Since(revision uint64) *pb.GetStateResponse {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	response := &pb.GetStateResponse{State: v.ledger.Since(revision), Revision: v.ledger.Revision()}
+	if v.unsaved != nil {
+		response.Warnings = []string{"the master cannot save its state, so it would not survive a restart: " + v.unsaved.Error()}
+	}
+	return response
+}
+
+// Instance returns the instance with that id, or nil.
+func (v *View) Instance(id string) *pb.Instance {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.ledger.Instance(id)
+}
+
+// Progress returns how far the application says it has come.
+func (v *View) Progress() float32 {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.ledger.Application().GetProgress()
+}

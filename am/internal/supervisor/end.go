@@ -1,0 +1,111 @@
+package supervisor
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// keepEnded is how many ended instances stay listed, unless more than that were once active together.
+const keepEnded = 1000
+
+// scriptEnded handles the agent's word on an instance. Our own intent to stop it comes first.
+func (s *Supervisor) scriptEnded(i *instance, exit *pb.Exit) {
+	if exit.GetLaunchError() == "" {
+		i.ExitCode = new(exit.GetCode())
+	}
+	switch {
+	case i.GetStop() != nil:
+		s.stopped(i)
+	case exit.GetCode() == 0 && exit.GetLaunchError() == "":
+		s.succeeded(i)
+	default:
+		// After an interruption the agent is gone, and the container with it.
+		s.failed(i, verdict.OfScript(s.subject(i), exit), !exit.GetInterrupted())
+	}
+}
+
+// containerEnded handles the loss of an instance's container, with the failure that this amounts to.
+func (s *Supervisor) containerEnded(i *instance, failure *pb.Failure) {
+	switch {
+	case i.GetStop() != nil:
+		s.stopped(i)
+	case i.GetInPlace() && !i.held.mayRun:
+		// It was only waiting there, so nothing has failed: it needs a container like any other.
+		s.release(i)
+		i.Container, i.InPlace, i.ExitCode = nil, false, nil
+		s.touch(i)
+	default:
+		s.failed(i, failure, false)
+	}
+}
+
+func (s *Supervisor) succeeded(i *instance) {
+	s.end(i, appstate.Succeeded, "")
+	s.release(i)
+	s.dropPartner(i, "no longer needed: "+i.GetId()+" finished")
+	i.service.Retired = true
+	i.service.forgive(appstate.Host(i.GetContainer().GetNode()))
+	if i.GetService() == spec.MasterService && s.app.GetDoom() == nil {
+		s.conclude(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: "The master's script succeeded.", At: s.now})
+	}
+}
+
+// stop ends an instance on purpose: at once if its script cannot have started, else through its agent.
+func (s *Supervisor) stop(i *instance, reason string) {
+	if appstate.Ended(i.Instance) || i.GetStop() != nil {
+		return
+	}
+	i.Stop = &pb.Stop{Reason: reason, Deadline: s.after(time.Duration(*i.service.spec.Stop.Grace))}
+	s.touch(i)
+	if c := i.held; c == nil || !c.mayRun || c.provisional != nil {
+		s.stopped(i)
+	}
+}
+
+func (s *Supervisor) stopped(i *instance) {
+	s.end(i, appstate.Killed, i.GetStop().GetReason())
+	s.release(i)
+}
+
+// end is the one place where an instance reaches a final state.
+func (s *Supervisor) end(i *instance, state pb.InstanceState, message string) {
+	i.State, i.EndedAt, i.ExitMessage = state, s.now, message
+	if c := i.held; c != nil && c.provisional != nil {
+		i.EndedAt = c.provisionalAt
+	} else if c != nil && c.silentSince != 0 {
+		i.EndedAt = c.silentSince
+	}
+	s.touch(i)
+	s.ended = append(s.ended, i)
+	for len(s.ended) > max(keepEnded, s.peak) && s.app.GetDoom() == nil && s.app.GetOutcome() == nil {
+		oldest := s.ended[0].GetId()
+		s.ended[0], s.ended = nil, s.ended[1:]
+		delete(s.instances, oldest)
+		s.forgotten = append(s.forgotten, oldest)
+	}
+}
+
+// failures returns the failed instances of this run that satisfy the test, oldest first.
+func (s *Supervisor) failures(test func(*instance) bool) []*pb.Instance {
+	var found []*pb.Instance
+	for _, i := range s.ended {
+		if i.GetFailure() != nil && i.GetNumber() >= i.service.GetFirstNumber() && test(i) {
+			found = append(found, i.Instance)
+		}
+	}
+	slices.SortStableFunc(found, byEnd)
+	return found
+}
+
+func (s *Supervisor) subject(i *instance) verdict.Subject {
+	env := map[string]string{}
+	maps.Copy(env, i.service.spec.Env)
+	maps.Copy(env, i.GetEnv())
+	return verdict.Subject{Service: i.GetService(), Env: env}
+}

@@ -1,0 +1,146 @@
+package supervisor
+
+import (
+	"time"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// Event is something that happened outside. Any event may be repeated, late, or about an unknown container.
+type Event interface{ apply(s *Supervisor) }
+
+// Handle takes in one event. Its consequences come out of the next Reconcile.
+func (s *Supervisor) Handle(now time.Time, event Event) {
+	s.now = now.UnixMilli()
+	event.apply(s)
+}
+
+// Granted is a container for one of a service's requested instances.
+type Granted struct {
+	Service   string
+	Container *pb.Container
+}
+
+// Inherited is a container that an earlier attempt started and that YARN still counts as running.
+type Inherited struct{ Container string }
+
+// LaunchFailed says that a node did not start a container.
+type LaunchFailed struct {
+	Container string
+	Reason    string
+	// Blameless is set when the node could not be reached, or the grant had gone stale.
+	Blameless bool
+}
+
+// Completed is YARN's report of a container's end.
+type Completed struct {
+	Container   string
+	Status      int32
+	Diagnostics string
+}
+
+// Attached says that a container's agent has connected.
+type Attached struct{ Container string }
+
+// Detached says that an agent's connection has ended.
+type Detached struct{ Container string }
+
+// Reported is an agent's account of its latest instance.
+type Reported struct {
+	Container string
+	Report    *pb.Report
+}
+
+// Probed answers a [Probe], unless the container had ended: then the answer is [Completed].
+type Probed struct {
+	Container string
+	Finding   Finding
+}
+
+// Finding is what came of asking a node about a container.
+type Finding int
+
+// The findings of a probe.
+const (
+	// Alive: the node is running the container.
+	Alive Finding = iota
+	// Unknown: the node has no such container.
+	Unknown
+	// Unreachable: the node does not answer, although the ResourceManager does.
+	Unreachable
+	// Isolated: nothing answers, so the fault is probably the master's own.
+	Isolated
+)
+
+// FilesChecked answers [CheckFiles]. With no problem, every file is fine or nothing could be learnt.
+type FilesChecked struct {
+	Service string
+	Problem *pb.FileProblem
+}
+
+// Notice warns that containers will be taken away: those on Node, or the one named.
+type Notice struct {
+	Node      string
+	Container string
+	// Within is the time left, or 0 if that is not known.
+	Within time.Duration
+}
+
+// Shortage says why a service's asks are not granted. An empty reason takes that back.
+type Shortage struct{ Service, Reason string }
+
+// Rejected says that the cluster will never grant a service's asks.
+type Rejected struct{ Service, Reason string }
+
+// Action is work for the loop around the supervisor.
+type Action interface{ isAction() }
+
+// Ask states how many more containers a service needs. It replaces the service's earlier Ask.
+type Ask struct {
+	Service string
+	Count   int
+	// Avoid lists hosts to use only if no other has room; Exclude, hosts to use only if no other exists.
+	Avoid, Exclude []string
+}
+
+// Launch starts an agent in a container.
+type Launch struct {
+	Service   string
+	Container *pb.Container
+}
+
+// Run has a container's agent start an instance.
+type Run struct {
+	Container string
+	Instance  *pb.Instance
+	// Size is the number of instances that the service wants.
+	Size int
+}
+
+// Halt has an agent end its instance gracefully.
+type Halt struct {
+	Container string
+	Instance  *pb.Instance
+	Grace     time.Duration
+}
+
+// Release gives a container back to YARN, and dismisses its agent if there is one.
+type Release struct{ Container string }
+
+// Probe asks a container's node about it.
+type Probe struct{ Container *pb.Container }
+
+// CheckFiles asks whether a service's files are still present, unchanged and readable.
+type CheckFiles struct{ Service string }
+
+// Finish says that the outcome is decided and that nothing runs any more. It is the last action that matters.
+type Finish struct{ Outcome *pb.Outcome }
+
+func (Ask) isAction()        {}
+func (Launch) isAction()     {}
+func (Run) isAction()        {}
+func (Halt) isAction()       {}
+func (Release) isAction()    {}
+func (Probe) isAction()      {}
+func (CheckFiles) isAction() {}
+func (Finish) isAction()     {}

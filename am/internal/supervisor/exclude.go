@@ -1,0 +1,58 @@
+package supervisor
+
+import (
+	"slices"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	// avoidFor is how long a replacement holds out for another host than its predecessor's.
+	avoidFor = 10 * time.Second
+	// strikesToExclude charged failures on one host exclude it, until excludeFor after the last of them.
+	strikesToExclude = 2
+	excludeFor       = 10 * time.Minute
+)
+
+func (s *Supervisor) strike(svc *service, host string) {
+	s.expireStrikes(svc)
+	at := slices.IndexFunc(svc.GetStrikes(), func(strike *pb.Strike) bool { return strike.GetHost() == host })
+	if at < 0 {
+		at, svc.Strikes = len(svc.GetStrikes()), append(svc.Strikes, &pb.Strike{Host: host})
+	}
+	svc.Strikes[at].Count++
+	svc.Strikes[at].LastAt = s.now
+}
+
+func (svc *service) forgive(host string) {
+	svc.Strikes = slices.DeleteFunc(svc.Strikes, func(strike *pb.Strike) bool { return strike.GetHost() == host })
+}
+
+func (s *Supervisor) expireStrikes(svc *service) {
+	svc.Strikes = slices.DeleteFunc(svc.Strikes, func(strike *pb.Strike) bool {
+		return s.due(strike.GetLastAt() + excludeFor.Milliseconds())
+	})
+}
+
+// excluded returns the hosts where the service keeps failing, unless it does no better anywhere else: then
+// the fault is the script's.
+func (s *Supervisor) excluded(svc *service) []string {
+	s.expireStrikes(svc)
+	var hosts []string
+	struck := map[string]bool{}
+	for _, strike := range svc.GetStrikes() {
+		struck[strike.GetHost()] = true
+		if strike.GetCount() >= strikesToExclude {
+			hosts = append(hosts, strike.GetHost())
+		}
+	}
+	wellElsewhere := func(i *pb.Instance) bool {
+		return isRunning(i) && !struck[appstate.Host(i.GetContainer().GetNode())]
+	}
+	if len(struck) > 1 && svc.count(wellElsewhere) == 0 {
+		return nil
+	}
+	return hosts
+}

@@ -1,0 +1,175 @@
+package supervisor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// Between doom and verdict the supervisor listens for the failure that started it all, which is often
+// reported after its echoes: briefly if anything else runs, and longer while a container's fate is open.
+const (
+	settleBriefly = 150 * time.Millisecond
+	settleAtMost  = 5 * time.Second
+)
+
+func (s *Supervisor) doom(svc *service, culprit *instance, reason pb.DoomReason) {
+	s.app.Doom = &pb.Doom{Service: svc.GetName(), Reason: reason, At: s.now}
+	if culprit != nil {
+		s.app.Doom.Instance = culprit.GetId()
+	}
+}
+
+// decide settles the outcome when its time has come.
+func (s *Supervisor) decide() {
+	switch {
+	case s.app.GetOutcome() != nil:
+	case s.app.GetDoom() != nil:
+		if s.settled() {
+			s.fail(s.judge(), true)
+		}
+	case s.allFinished():
+		s.conclude(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: s.successMessage(), At: s.now})
+	default:
+		s.enforceTimeouts()
+	}
+}
+
+// allFinished holds when some service has run to its end and no other has anything left. A service that
+// was scaled to 0 has not finished; one that began with no instances holds nothing up, as in Skein.
+func (s *Supervisor) allFinished() bool {
+	finished := false
+	for _, svc := range s.services {
+		if svc.GetParked() || svc.count(isActive) > 0 {
+			return false
+		}
+		finished = finished || svc.GetRetired()
+	}
+	return finished
+}
+
+func (s *Supervisor) successMessage() string {
+	var failures int64
+	for _, svc := range s.services {
+		failures += svc.GetFailures()
+	}
+	if failures > 0 {
+		return "All services finished, after " + verdict.Count(failures, "failure") + "."
+	}
+	return "All services finished."
+}
+
+func (s *Supervisor) settled() bool {
+	doom := s.app.GetDoom()
+	check := s.service(doom.GetService()).files
+	open, running := check.suspect && check.bad == 0, false
+	s.each(func(i *instance) {
+		if c := i.held; c != nil && isRunning(i.Instance) {
+			running = true
+			open = open || c.provisional != nil || !c.attached
+		}
+	})
+	switch {
+	case open:
+		return s.due(doom.GetAt() + settleAtMost.Milliseconds())
+	case running:
+		return s.due(doom.GetAt() + settleBriefly.Milliseconds())
+	}
+	return true
+}
+
+// judge writes the verdict of a doomed application.
+func (s *Supervisor) judge() *pb.Verdict {
+	doom := s.app.GetDoom()
+	svc := s.service(doom.GetService())
+	window := time.Duration(svc.spec.Restart.Window)
+	counts := func(i *instance) bool {
+		switch doom.GetReason() {
+		case pb.DoomReason_DOOM_REASON_FATAL_CODE:
+			return i.GetId() == doom.GetInstance()
+		case pb.DoomReason_DOOM_REASON_FILES:
+			return i.service == svc && i.GetFailure().GetCause() == verdict.Localization
+		default:
+			recent := window == 0 || i.GetEndedAt() > doom.GetAt()-window.Milliseconds() || i.GetId() == doom.GetInstance()
+			return i.service == svc && i.GetFailure().GetCharged() && recent
+		}
+	}
+	failed := s.failures(counts)
+	headline := headline(doom.GetReason(), svc, len(failed))
+	v := &pb.Verdict{Cause: verdict.Localization, Service: svc.GetName(), Message: headline}
+	if len(failed) > 0 {
+		v = verdict.Decide(headline, failed, s.failures(func(i *instance) bool { return !counts(i) }))
+	}
+	if problem := cmp.Or(svc.GetBroken(), svc.files.problem); problem != nil && v.GetCause() == verdict.Localization {
+		v.Hint = problem.GetHint()
+		if doom.GetReason() != pb.DoomReason_DOOM_REASON_FILES {
+			v.Message += "\n\n" + problem.GetMessage()
+		}
+	}
+	return v
+}
+
+func headline(reason pb.DoomReason, svc *service, listed int) string {
+	limit, window := svc.spec.MaxRestarts, time.Duration(svc.spec.Restart.Window)
+	switch {
+	case reason == pb.DoomReason_DOOM_REASON_FILES:
+		return fmt.Sprintf("%s cannot start, and no restart can cure it: %s", svc.GetName(), svc.GetBroken().GetMessage())
+	case reason == pb.DoomReason_DOOM_REASON_FATAL_CODE:
+		return svc.GetName() + " exited with one of its fatal_exit_codes"
+	case svc.GetName() == spec.MasterService:
+		return "the master's script failed"
+	case window > 0:
+		return fmt.Sprintf("%s used up its restarts (%s within %s, max_restarts: %d)",
+			svc.GetName(), verdict.Count(max(listed, limit+1), "failure"), appstate.Span(window), limit)
+	default:
+		return fmt.Sprintf("%s used up its restarts (%s, max_restarts: %d)", svc.GetName(), verdict.Count(svc.GetFailures(), "failure"), limit)
+	}
+}
+
+func (e Rejected) apply(s *Supervisor) {
+	if s.app.GetDoom() == nil {
+		s.fail(&pb.Verdict{
+			Cause: verdict.Unschedulable, Service: e.Service,
+			Message: fmt.Sprintf("YARN refuses the containers that %s asks for: %s", e.Service, e.Reason),
+			Hint:    "Check the service's resources and node_label with yarnctl plan.",
+		}, false)
+	}
+}
+
+// fail concludes with a verdict. Only a spec that asks for several attempts has a failure retried.
+func (s *Supervisor) fail(v *pb.Verdict, retryHelps bool) {
+	outcome := verdict.Conclude(s.app, pb.FinalStatus_FINAL_STATUS_FAILED, v, time.UnixMilli(s.now))
+	outcome.Retry = retryHelps && s.mayRetry()
+	s.conclude(outcome)
+}
+
+func (s *Supervisor) mayRetry() bool {
+	return s.config.Attempt < min(s.config.Spec.MaxAttempts, s.config.MaxAttempts)
+}
+
+// conclude records the outcome, unless there is one, and stops everything.
+func (s *Supervisor) conclude(outcome *pb.Outcome) {
+	if s.app.GetOutcome() != nil {
+		return
+	}
+	s.app.Outcome, s.app.Doom = outcome, nil
+	s.each(func(i *instance) { s.stop(i, "the application ended") })
+}
+
+func (s *Supervisor) finishOnceEmpty() {
+	busy := func(svc *service) bool { return svc.count(isActive) > 0 }
+	if s.app.GetOutcome() != nil && !slices.ContainsFunc(s.services, busy) {
+		s.finished = true
+		s.emit(Finish{proto.CloneOf(s.app.GetOutcome())})
+	}
+}
+
+func byEnd(a, b *pb.Instance) int { return cmp.Compare(a.GetEndedAt(), b.GetEndedAt()) }

@@ -1,0 +1,203 @@
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// The kinds of refusal, for errors.Is.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrInvalid  = errors.New("invalid request")
+	ErrEnding   = errors.New("the application is ending")
+)
+
+type refusal struct {
+	kind    error
+	message string
+}
+
+func (r *refusal) Error() string { return r.message }
+func (r *refusal) Unwrap() error { return r.kind }
+
+func refuse(kind error, format string, args ...any) error {
+	return &refusal{kind, fmt.Sprintf(format, args...)}
+}
+
+// Scale sets the number of instances that a service wants, and returns those that it added or stopped.
+func (s *Supervisor) Scale(now time.Time, request *pb.ScaleRequest) ([]*pb.Instance, error) {
+	svc, err := s.scalable(now, request.GetService())
+	if err != nil {
+		return nil, err
+	}
+	have, want := svc.count(appstate.Wanted), int(request.GetCount())
+	switch request.GetTarget().(type) {
+	case nil:
+		return nil, refuse(ErrInvalid, "give a count or a delta")
+	case *pb.ScaleRequest_Delta:
+		want = max(have+int(request.GetDelta()), 0)
+	}
+	if err := checkCount(svc, want); err != nil {
+		return nil, err
+	}
+	for _, id := range request.GetVictims() {
+		if i := s.instances[id]; i == nil || i.service != svc {
+			return nil, refuse(ErrNotFound, "%s has no instance %q; yarnctl ps lists them", svc.GetName(), id)
+		}
+	}
+	var changed []*instance
+	if want >= have {
+		changed = s.grow(svc, want-have, nil)
+	} else {
+		changed = svc.victims(request.GetVictims())[:have-want]
+		for _, i := range changed {
+			s.remove(i, "scaled down")
+		}
+	}
+	svc.Parked = want == 0
+	states := make([]*pb.Instance, len(changed))
+	for n, i := range changed {
+		states[n] = proto.CloneOf(i.Instance)
+	}
+	return states, nil
+}
+
+// Add adds one instance with variables of its own, which its replacements keep.
+func (s *Supervisor) Add(now time.Time, service string, env map[string]string) (*pb.Instance, error) {
+	svc, err := s.scalable(now, service)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkCount(svc, svc.count(appstate.Wanted)+1); err != nil {
+		return nil, err
+	}
+	if err := spec.CheckEnv(env); err != nil {
+		return nil, refuse(ErrInvalid, "%v", err)
+	}
+	return proto.CloneOf(s.grow(svc, 1, env)[0].Instance), nil
+}
+
+// Kill stops one instance, which is not replaced. An instance that has ended already is left as it is.
+func (s *Supervisor) Kill(now time.Time, id string) error {
+	s.now = now.UnixMilli()
+	i := s.instances[id]
+	switch {
+	case i == nil:
+		return refuse(ErrNotFound, "there is no instance %q; yarnctl ps lists them", id)
+	case i.GetService() == spec.MasterService:
+		return refuse(ErrInvalid, "the master's script ends with the application; use yarnctl stop")
+	case !appstate.Ended(i.Instance):
+		s.remove(i, "killed on request")
+		i.service.Retired = true
+	}
+	return nil
+}
+
+// SetProgress records how far the application has come, from 0 to 1.
+func (s *Supervisor) SetProgress(progress float32) error {
+	if !(progress >= 0 && progress <= 1) { // written so that NaN fails too
+		return refuse(ErrInvalid, "progress must be between 0 and 1, not %v", progress)
+	}
+	s.app.Progress = progress
+	return nil
+}
+
+// Shutdown ends the application gracefully. An end that is decided already stands.
+func (s *Supervisor) Shutdown(now time.Time, status pb.FinalStatus, message string) error {
+	s.now = now.UnixMilli()
+	outcome := &pb.Outcome{Status: status, At: s.now, Diagnostics: verdict.Brief(cmp.Or(message, "Stopped on request."))}
+	switch status {
+	case pb.FinalStatus_FINAL_STATUS_SUCCEEDED:
+	case pb.FinalStatus_FINAL_STATUS_FAILED:
+		outcome.Verdict = &pb.Verdict{Cause: verdict.Exit, Message: outcome.GetDiagnostics()}
+		outcome.Retry = s.mayRetry()
+	case pb.FinalStatus_FINAL_STATUS_KILLED:
+		outcome.Verdict = &pb.Verdict{Cause: verdict.Killed, Message: outcome.GetDiagnostics()}
+	default:
+		return refuse(ErrInvalid, "the final status must be SUCCEEDED, FAILED or KILLED")
+	}
+	if s.app.GetDoom() != nil {
+		s.fail(s.judge(), true)
+	}
+	s.conclude(outcome)
+	if status != pb.FinalStatus_FINAL_STATUS_FAILED && !s.finished {
+		// Whoever asks for the end does not want another attempt.
+		s.app.Outcome.Retry = false
+	}
+	return nil
+}
+
+func (s *Supervisor) scalable(now time.Time, name string) (*service, error) {
+	s.now = now.UnixMilli()
+	svc := s.service(name)
+	if svc == nil || name == spec.MasterService {
+		var names []string
+		for _, svc := range s.services {
+			if svc.GetName() != spec.MasterService {
+				names = append(names, svc.GetName())
+			}
+		}
+		return nil, refuse(ErrNotFound, "there is no service %q; the application has: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	if s.app.GetDoom() != nil || s.app.GetOutcome() != nil {
+		return nil, ErrEnding
+	}
+	return svc, nil
+}
+
+func checkCount(svc *service, count int) error {
+	if count < 0 || count > spec.MaxInstances {
+		return refuse(ErrInvalid, "%s cannot have %d instances; the range is 0 to %d", svc.GetName(), count, spec.MaxInstances)
+	}
+	return nil
+}
+
+// grow adds instances at the lowest free ranks.
+func (s *Supervisor) grow(svc *service, count int, env map[string]string) []*instance {
+	taken := map[int32]bool{}
+	for _, i := range svc.active {
+		if appstate.Wanted(i.Instance) {
+			taken[i.GetRank()] = true
+		}
+	}
+	var added []*instance
+	for rank := int32(0); len(added) < count; rank++ {
+		if !taken[rank] {
+			added = append(added, s.add(svc, &pb.Instance{Rank: rank, Env: env}))
+		}
+	}
+	return added
+}
+
+// victims orders the wanted instances for a scale-down: those named, then those that have come least far,
+// then the highest ranks.
+func (svc *service) victims(named []string) []*instance {
+	order := func(i *instance) pb.InstanceState {
+		if slices.Contains(named, i.GetId()) || slices.Contains(named, i.GetSucceeds()) {
+			return 0
+		}
+		return i.GetState()
+	}
+	wanted := slices.DeleteFunc(slices.Clone(svc.active), func(i *instance) bool { return !appstate.Wanted(i.Instance) })
+	slices.SortFunc(wanted, func(a, b *instance) int {
+		return cmp.Or(cmp.Compare(order(a), order(b)), cmp.Compare(b.GetRank(), a.GetRank()))
+	})
+	return wanted
+}
+
+// remove gives up an instance's rank.
+func (s *Supervisor) remove(i *instance, reason string) {
+	s.stop(i, reason)
+	s.dropPartner(i, reason)
+}

@@ -1,0 +1,77 @@
+package supervisor
+
+import (
+	"slices"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// reattachWithin is how long agents normally take to find a new master. Only then are their nodes asked.
+const reattachWithin = 2 * time.Second
+
+// restore carries on from a saved state. Every container is taken to be there with a silent agent, so the
+// ordinary rules for silence find out which of them survived.
+func (s *Supervisor) restore(saved *pb.State) {
+	s.app = saved.GetApplication()
+	for _, state := range saved.GetServices() {
+		if svc := s.service(state.GetName()); svc != nil {
+			svc.Service = state
+		}
+	}
+	for _, state := range saved.GetInstances() {
+		if svc := s.service(state.GetService()); svc != nil {
+			s.restoreInstance(&instance{Instance: state, service: svc})
+		}
+	}
+	slices.SortStableFunc(s.ended, func(a, b *instance) int { return byEnd(a.Instance, b.Instance) })
+	s.peak = len(s.instances) - len(s.ended)
+
+	if s.app.GetOutcome().GetRetry() {
+		s.startOver()
+		return
+	}
+	for _, svc := range s.services {
+		if svc.GetBroken() != nil {
+			incurable := s.failures(func(i *instance) bool { return i.service == svc && i.GetFailure().GetIncurable() })
+			svc.files = fileCheck{incurable: len(incurable) > 0, suspect: len(incurable) == 0, bad: badChecks}
+		}
+	}
+	s.each(func(i *instance) {
+		if i.GetService() == spec.MasterService && i.held != nil {
+			s.containerEnded(i, verdict.OfLoss("the application master was lost"))
+		}
+	})
+}
+
+func (s *Supervisor) restoreInstance(i *instance) {
+	s.instances[i.GetId()] = i
+	s.touch(i) // an attempt's first change is the whole state
+	if appstate.Ended(i.Instance) {
+		s.ended = append(s.ended, i)
+		return
+	}
+	i.service.active = append(i.service.active, i)
+	if i.GetContainer() != nil {
+		// Whether the order to run went out is not saved, so assume it did if it could have.
+		mayRun := isRunning(i.Instance) || i.GetNotBefore() <= s.now
+		s.hold(i, &container{Container: i.GetContainer(), mayRun: mayRun, silentSince: s.now, probeAt: s.after(reattachWithin)})
+	}
+}
+
+// startOver begins a failed application again with whole budgets. Numbering goes on, so that the failed
+// attempt's instances and logs keep their names.
+func (s *Supervisor) startOver() {
+	s.each(s.stopped)
+	s.app.Outcome, s.app.Progress = nil, 0
+	for _, svc := range s.services {
+		svc.Service = &pb.Service{
+			Name: svc.GetName(), MaxRestarts: svc.GetMaxRestarts(),
+			NextNumber: svc.GetNextNumber(), FirstNumber: svc.GetNextNumber(),
+		}
+	}
+	s.populate()
+}

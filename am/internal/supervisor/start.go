@@ -1,0 +1,167 @@
+package supervisor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// askLead is how long before the end of its delay an instance asks for a container, since getting one takes
+// about a node heartbeat.
+const askLead = time.Second
+
+// add creates a waiting instance from a template that holds its rank and what it inherits.
+func (s *Supervisor) add(svc *service, template *pb.Instance) *instance {
+	i := &instance{Instance: template, service: svc}
+	i.Service, i.Number = svc.GetName(), svc.GetNextNumber()
+	i.Id = fmt.Sprintf("%s_%d", svc.GetName(), i.GetNumber())
+	i.State, i.CreatedAt = appstate.Waiting, s.now
+	svc.NextNumber++
+	svc.Parked = false
+	svc.active = append(svc.active, i)
+	s.instances[i.GetId()] = i
+	s.peak = max(s.peak, len(s.instances)-len(s.ended))
+	s.touch(i)
+	return i
+}
+
+// advance gives an instance's agent the order that it is due, once for each connection.
+func (s *Supervisor) advance(i *instance) {
+	c := i.held
+	if c == nil || !c.attached {
+		return
+	}
+	if stop := i.GetStop(); stop != nil {
+		if !c.toldHalt {
+			c.toldHalt = true
+			grace := time.Duration(max(stop.GetDeadline()-s.now, 0)) * time.Millisecond
+			s.emit(Halt{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Grace: grace})
+		}
+		return
+	}
+	if appstate.Pending(i.Instance) && !c.toldRun && s.app.GetDoom() == nil && s.partner(i) == nil && s.due(i.GetNotBefore()) {
+		c.toldRun, c.mayRun = true, true
+		s.emit(Run{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Size: i.service.count(appstate.Wanted)})
+	}
+}
+
+// ask requests a container for each instance that may have one, and withdraws the requests that may not stand.
+func (s *Supervisor) ask(svc *service) {
+	blocker := s.blocker(svc)
+	want := Ask{Service: svc.GetName()}
+	for _, i := range svc.active {
+		if i.held != nil || appstate.Ended(i.Instance) {
+			continue
+		}
+		may := blocker == "" && s.due(i.GetNotBefore()-askLead.Milliseconds())
+		if may && i.GetState() == appstate.Waiting {
+			i.State, i.RequestedAt = appstate.Requested, s.now
+			s.touch(i)
+		} else if !may && i.GetState() == appstate.Requested {
+			i.State = appstate.Waiting
+			s.touch(i)
+		}
+		if may {
+			want.Count++
+			if host := i.GetAvoidHost(); host != "" && !slices.Contains(want.Avoid, host) && !s.due(i.GetRequestedAt()+avoidFor.Milliseconds()) {
+				want.Avoid = append(want.Avoid, host)
+			}
+		}
+	}
+	if want.Count > 0 {
+		want.Exclude = s.excluded(svc)
+	} else {
+		svc.shortage = ""
+	}
+	if svc.Obstacle = blocker; blocker == "" {
+		svc.Obstacle = svc.shortage
+	}
+	same := want.Count == svc.asked.Count && slices.Equal(want.Avoid, svc.asked.Avoid) && slices.Equal(want.Exclude, svc.asked.Exclude)
+	if !same || svc.granted {
+		svc.asked, svc.granted = want, false
+		s.emit(want)
+	}
+}
+
+// blocker says why a service may not ask for containers now, if it may not.
+func (s *Supervisor) blocker(svc *service) string {
+	switch {
+	case s.app.GetDoom() != nil || s.app.GetOutcome() != nil:
+		return "the application is ending"
+	case svc.GetBroken() != nil:
+		return svc.GetBroken().GetMessage()
+	case svc.files.suspect:
+		return "checking its files, which could not be localized"
+	}
+	var missing []string
+	for _, name := range svc.spec.Depends {
+		if dependency := s.service(name); !dependency.isUp() {
+			if dependency.count(isActive) == 0 {
+				name += " (which has no instances: scale it up)"
+			}
+			missing = append(missing, name)
+		}
+	}
+	if len(missing) > 0 {
+		return "depends on " + strings.Join(missing, ", ")
+	}
+	return ""
+}
+
+// isUp reports whether the service's first instances have all started, or ended for good. It stays so.
+func (svc *service) isUp() bool {
+	if !svc.GetUp() && (svc.GetStarted() || svc.GetRetired()) && svc.count(appstate.Pending) == 0 {
+		svc.Up = true
+	}
+	return svc.GetUp()
+}
+
+func (e Granted) apply(s *Supervisor) {
+	id, svc := e.Container.GetId(), s.service(e.Service)
+	if s.containers[id] != nil {
+		return
+	}
+	if svc == nil {
+		s.emit(Release{id})
+		return
+	}
+	svc.granted = true
+	i := svc.nextInLine(appstate.Host(e.Container.GetNode()))
+	if i == nil {
+		s.emit(Release{id})
+		return
+	}
+	i.State, i.Container, i.GrantedAt = appstate.Localizing, e.Container, s.now
+	s.touch(i)
+	s.hold(i, &container{Container: e.Container, probeAt: s.after(slowProbe)})
+	s.emit(Launch(e))
+}
+
+// nextInLine returns the oldest requested instance, preferring one that has no quarrel with the host.
+func (svc *service) nextInLine(host string) *instance {
+	var fallback *instance
+	for _, i := range svc.active {
+		if i.GetState() != appstate.Requested {
+			continue
+		}
+		if i.GetAvoidHost() != host {
+			return i
+		}
+		if fallback == nil {
+			fallback = i
+		}
+	}
+	return fallback
+}
+
+func (e Shortage) apply(s *Supervisor) {
+	if svc := s.service(e.Service); svc != nil {
+		svc.shortage = e.Reason
+	}
+}

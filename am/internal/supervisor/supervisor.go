@@ -1,0 +1,228 @@
+// Package supervisor makes every decision of the application master, as a state machine with no I/O, clock or
+// goroutine. Events and requests go in; [Supervisor.Reconcile] compares what is wanted with what exists and
+// returns the work to do.
+//
+//	s := supervisor.New(config, saved, now)
+//	s.Handle(now, supervisor.Granted{Service: "worker", Container: container})
+//	batch := s.Reconcile(now) // save batch.Change, then carry out batch.Actions
+package supervisor
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// Config is what stays the same throughout an attempt.
+type Config struct {
+	// Spec must be resolved.
+	Spec        *spec.Spec
+	AppID       string
+	User        string
+	SubmittedAt time.Time
+	Attempt     int
+	// Container is the master's own.
+	Container *pb.Container
+	// MaxAttempts is the number of attempts that the cluster will make.
+	MaxAttempts int
+	// Rand spreads restarts out in time.
+	Rand *rand.Rand
+}
+
+// Batch is the work that a round of events leads to.
+type Batch struct {
+	// Change must be saved before any action is carried out. It is nil if nothing changed.
+	Change  *pb.State
+	Actions []Action
+	// Wake is when to reconcile again if no event comes first; zero for never.
+	Wake time.Time
+}
+
+// Supervisor is the state of one application. It is not safe for concurrent use.
+type Supervisor struct {
+	config     Config
+	app        *pb.Application
+	services   []*service // by name
+	instances  map[string]*instance
+	containers map[string]*container
+	ended      []*instance // oldest first
+	peak       int         // the most instances that were ever active at once
+	finished   bool
+
+	// now and wake are in Unix milliseconds, like the saved times that they are compared with.
+	now, wake int64
+	actions   []Action
+	changed   []*instance
+	forgotten []string
+	savedApp  *pb.Application
+}
+
+type service struct {
+	*pb.Service
+	saved  *pb.Service
+	spec   spec.Service
+	active []*instance // by number; pruned by Reconcile
+	asked  Ask
+	// granted is set when a grant may have crossed the last ask on its way, so that the ask is repeated.
+	granted bool
+	// shortage is why YARN grants nothing, as the back end last said.
+	shortage string
+	files    fileCheck
+}
+
+type instance struct {
+	*pb.Instance
+	service *service
+	held    *container
+	changed bool
+}
+
+// New returns the supervisor of a new application, or, given the state that an earlier attempt saved, one that
+// carries on from there. It takes ownership of saved.
+func New(config Config, saved *pb.State, now time.Time) *Supervisor {
+	s := &Supervisor{
+		config:     config,
+		now:        now.UnixMilli(),
+		instances:  map[string]*instance{},
+		containers: map[string]*container{},
+		app: &pb.Application{
+			Id: config.AppID, Name: config.Spec.Name, User: config.User, SubmittedAt: config.SubmittedAt.UnixMilli(),
+		},
+	}
+	services := appstate.Services(config.Spec)
+	for _, name := range slices.Sorted(maps.Keys(services)) {
+		s.services = append(s.services, &service{
+			Service: &pb.Service{Name: name, MaxRestarts: int32(services[name].MaxRestarts)},
+			spec:    services[name],
+		})
+	}
+	if saved.GetApplication() == nil {
+		s.populate()
+	} else {
+		s.restore(saved)
+	}
+	s.app.Attempt, s.app.Masters = int32(config.Attempt), append(s.app.Masters, config.Container)
+	return s
+}
+
+func (s *Supervisor) populate() {
+	for _, svc := range s.services {
+		for rank := range *svc.spec.Instances {
+			s.add(svc, &pb.Instance{Rank: int32(rank)})
+		}
+	}
+}
+
+// Reconcile works out what follows from the events so far and from the time.
+func (s *Supervisor) Reconcile(now time.Time) Batch {
+	s.now, s.wake = now.UnixMilli(), 0
+	if !s.finished {
+		s.each(s.watch)
+		s.each(s.handOver)
+		for _, svc := range s.services {
+			s.checkFiles(svc)
+		}
+		s.decide()
+		s.each(s.advance)
+		for _, svc := range s.services {
+			s.ask(svc)
+		}
+		s.finishOnceEmpty()
+	}
+	batch := Batch{Change: s.takeChange(), Actions: s.actions}
+	if s.actions = nil; s.wake != 0 {
+		batch.Wake = time.UnixMilli(s.wake)
+	}
+	return batch
+}
+
+// each visits the instances that have not ended, in a fixed order.
+func (s *Supervisor) each(visit func(*instance)) {
+	for _, svc := range s.services {
+		// By index, since a visit may add instances.
+		for n := 0; n < len(svc.active); n++ {
+			if i := svc.active[n]; !appstate.Ended(i.Instance) {
+				visit(i)
+			}
+		}
+		svc.active = slices.DeleteFunc(svc.active, func(i *instance) bool { return appstate.Ended(i.Instance) })
+	}
+}
+
+// due reports whether a time has come, and if not, arranges to be woken then.
+func (s *Supervisor) due(at int64) bool {
+	if at <= s.now {
+		return true
+	}
+	if s.wake == 0 || at < s.wake {
+		s.wake = at
+	}
+	return false
+}
+
+func (s *Supervisor) after(d time.Duration) int64 { return s.now + d.Milliseconds() }
+
+func (s *Supervisor) emit(action Action) { s.actions = append(s.actions, action) }
+
+// touch notes that an instance must be saved.
+func (s *Supervisor) touch(i *instance) {
+	if !i.changed {
+		i.changed = true
+		s.changed = append(s.changed, i)
+	}
+}
+
+func (s *Supervisor) takeChange() *pb.State {
+	change := &pb.State{Forgotten: s.forgotten}
+	if !proto.Equal(s.app, s.savedApp) {
+		s.savedApp = proto.CloneOf(s.app)
+		change.Application = s.savedApp
+	}
+	for _, svc := range s.services {
+		if !proto.Equal(svc.Service, svc.saved) {
+			svc.saved = proto.CloneOf(svc.Service)
+			change.Services = append(change.Services, svc.saved)
+		}
+	}
+	for _, i := range s.changed {
+		i.changed = false
+		change.Instances = append(change.Instances, proto.CloneOf(i.Instance))
+	}
+	s.changed, s.forgotten = nil, nil
+	if change.Application == nil && len(change.Services)+len(change.Instances)+len(change.Forgotten) == 0 {
+		return nil
+	}
+	return change
+}
+
+// service returns the service with that name, or nil.
+func (s *Supervisor) service(name string) *service {
+	for _, svc := range s.services {
+		if svc.GetName() == name {
+			return svc
+		}
+	}
+	return nil
+}
+
+// count returns how many of the service's active instances satisfy the test.
+func (svc *service) count(test func(*pb.Instance) bool) int {
+	n := 0
+	for _, i := range svc.active {
+		if test(i.Instance) {
+			n++
+		}
+	}
+	return n
+}
+
+func isRunning(i *pb.Instance) bool { return i.GetState() == appstate.Running }
+
+func isActive(i *pb.Instance) bool { return !appstate.Ended(i) }

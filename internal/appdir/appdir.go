@@ -1,0 +1,145 @@
+// Package appdir lays out an application's files under a staging root:
+//
+//	apps/ID/manifest     what was submitted, with the key; removed when the application is over
+//	apps/ID/journal/     the master's journal
+//	history/ID/record    how it ended
+//
+// Every folder is private to its owner.
+package appdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// The versions of the stored formats.
+const (
+	manifestVersion = 1
+	recordVersion   = 1
+)
+
+// maxFile is far above any manifest or record that the limits on a spec allow.
+const maxFile = 1 << 30
+
+// Dir is one application's place under a staging root.
+type Dir struct {
+	FS   FS
+	Root string
+	ID   string
+	// Owner must own what is read, so that another user cannot plant a key. Empty accepts anyone.
+	Owner string
+}
+
+// Apps returns the folder that holds the staging directories under a root.
+func Apps(root string) string { return path.Join(root, "apps") }
+
+// Histories returns the folder that holds the histories under a root.
+func Histories(root string) string { return path.Join(root, "history") }
+
+// Staging is the folder that lasts as long as the application.
+func (d Dir) Staging() string { return path.Join(Apps(d.Root), d.ID) }
+
+// Journal is the folder of the master's journal.
+func (d Dir) Journal() string { return path.Join(d.Staging(), "journal") }
+
+// History is the folder that outlives the application.
+func (d Dir) History() string { return path.Join(Histories(d.Root), d.ID) }
+
+func (d Dir) manifest() string { return path.Join(d.Staging(), "manifest") }
+func (d Dir) record() string   { return path.Join(d.History(), "record") }
+
+// WriteManifest creates the staging directory.
+func (d Dir) WriteManifest(ctx context.Context, manifest *pb.Manifest) error {
+	manifest.Version = manifestVersion
+	if err := d.FS.MkdirAll(ctx, d.Journal()); err != nil {
+		return err
+	}
+	return d.write(ctx, d.manifest(), manifest)
+}
+
+// ReadManifest fails with [fs.ErrNotExist] once the application is over.
+func (d Dir) ReadManifest(ctx context.Context) (*pb.Manifest, error) {
+	manifest := &pb.Manifest{}
+	if err := d.read(ctx, d.manifest(), manifest); err != nil {
+		return nil, err
+	}
+	return manifest, checkVersion(d.manifest(), manifest.GetVersion(), manifestVersion)
+}
+
+// ReadRecord fails with [fs.ErrNotExist] until the application has been closed.
+func (d Dir) ReadRecord(ctx context.Context) (*pb.Record, error) {
+	record := &pb.Record{}
+	if err := d.read(ctx, d.record(), record); err != nil {
+		return nil, err
+	}
+	return record, checkVersion(d.record(), record.GetVersion(), recordVersion)
+}
+
+// Close saves the record, unless someone else has saved one, and only then removes the staging directory.
+func (d Dir) Close(ctx context.Context, record *pb.Record) error {
+	record.Version = recordVersion
+	if err := d.FS.MkdirAll(ctx, d.History()); err != nil {
+		return err
+	}
+	draft := Draft(d.record())
+	err := d.write(ctx, draft, record)
+	if err == nil {
+		err = d.FS.Rename(ctx, draft, d.record())
+	}
+	if err != nil {
+		_ = d.FS.RemoveAll(ctx, draft) // the first error is the one to report
+		if !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return d.FS.RemoveAll(ctx, d.Staging())
+}
+
+func checkVersion(name string, found, known int32) error {
+	if found > known {
+		return fmt.Errorf("%s was written by a newer yarnctl (format %d; this one reads up to %d): upgrade yarnctl", name, found, known)
+	}
+	if found < 1 {
+		return fmt.Errorf("%s is damaged: it has no format version", name)
+	}
+	return nil
+}
+
+func (d Dir) write(ctx context.Context, name string, message proto.Message) error {
+	data, err := proto.Marshal(message)
+	if err != nil {
+		return fmt.Errorf("encoding %s: %w", name, err)
+	}
+	return WriteFile(ctx, d.FS, name, data)
+}
+
+func (d Dir) read(ctx context.Context, name string, message proto.Message) error {
+	info, err := d.FS.Stat(ctx, name)
+	if err != nil {
+		return err
+	}
+	if d.Owner != "" && info.Owner != d.Owner {
+		return fmt.Errorf("%s belongs to %s, not to %s, so it is not to be trusted: %w", name, info.Owner, d.Owner, fs.ErrPermission)
+	}
+	file, err := d.FS.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile))
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", name, err)
+	}
+	if err := proto.Unmarshal(data, message); err != nil {
+		return fmt.Errorf("%s is damaged: %w", name, err)
+	}
+	return nil
+}

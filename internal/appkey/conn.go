@@ -1,0 +1,59 @@
+package appkey
+
+import (
+	"net"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	// MaxMessage bounds a message of the API in either direction.
+	MaxMessage = 64 << 20
+	// dialWithin is short because a master that does not answer has usually moved.
+	dialWithin      = 3 * time.Second
+	handshakeWithin = 10 * time.Second
+)
+
+// Keepalive makes HTTP/2 pings the heartbeat of every connection: a dead peer is noticed within 15 s.
+func Keepalive() *http.HTTP2Config {
+	return &http.HTTP2Config{SendPingTimeout: 5 * time.Second, PingTimeout: 10 * time.Second}
+}
+
+// Options are the settings of the API's transport. Compression would cost every container memory for nothing.
+func Options() []connecthttp.Option {
+	return []connecthttp.Option{connecthttp.WithReadMaxBytes(MaxMessage), connecthttp.WithCompressors()}
+}
+
+// Conn is a connection to a master, made on first use.
+type Conn struct {
+	*connect.Client
+	transport *http.Transport
+}
+
+// Dial prepares a connection to the master at host:port. It never goes through a proxy.
+func Dial(key *pb.Key, address string) (*Conn, error) {
+	config, err := TLS(key)
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{
+		DialContext:         (&net.Dialer{Timeout: dialWithin}).DialContext,
+		TLSClientConfig:     config,
+		TLSHandshakeTimeout: handshakeWithin,
+		MaxConnsPerHost:     1,
+		DisableCompression:  true,
+		Protocols:           new(http.Protocols),
+		HTTP2:               Keepalive(),
+	}
+	transport.Protocols.SetHTTP2(true)
+	client := connect.NewClient(connecthttp.NewTransport(&http.Client{Transport: transport}, "https://"+address, Options()...))
+	return &Conn{Client: client, transport: transport}, nil
+}
+
+// Close ends the connection once no call is using it.
+func (c *Conn) Close() { c.transport.CloseIdleConnections() }

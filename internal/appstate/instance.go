@@ -1,0 +1,67 @@
+package appstate
+
+import (
+	"net"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// Short names for the states of an instance, in the order in which it passes through them.
+const (
+	Waiting    = pb.InstanceState_INSTANCE_STATE_WAITING
+	Requested  = pb.InstanceState_INSTANCE_STATE_REQUESTED
+	Localizing = pb.InstanceState_INSTANCE_STATE_LOCALIZING
+	Running    = pb.InstanceState_INSTANCE_STATE_RUNNING
+	Succeeded  = pb.InstanceState_INSTANCE_STATE_SUCCEEDED
+	Failed     = pb.InstanceState_INSTANCE_STATE_FAILED
+	Killed     = pb.InstanceState_INSTANCE_STATE_KILLED
+)
+
+// StateName spells a state as Skein does, such as RUNNING.
+func StateName(state pb.InstanceState) string {
+	return strings.TrimPrefix(state.String(), "INSTANCE_STATE_")
+}
+
+// StatusName spells a final status as YARN does, such as SUCCEEDED.
+func StatusName(status pb.FinalStatus) string {
+	return strings.TrimPrefix(status.String(), "FINAL_STATUS_")
+}
+
+// Pending reports whether the instance has yet to start its script.
+func Pending(i *pb.Instance) bool { return i.GetState() < Running }
+
+// Ended reports whether the instance is in a final state.
+func Ended(i *pb.Instance) bool { return i.GetState() > Running }
+
+// Wanted reports whether the instance holds a rank: it has not ended, and is not on its way out.
+func Wanted(i *pb.Instance) bool { return !Ended(i) && i.GetStop() == nil && i.GetSucceededBy() == "" }
+
+// Host returns the host of a node's name. YARN places and excludes containers by host.
+func Host(node string) string {
+	if host, _, err := net.SplitHostPort(node); err == nil {
+		return host
+	}
+	return node
+}
+
+// LogName is the name of an instance's log file in its container's log folder.
+func LogName(instance string) string { return instance + ".log" }
+
+// Conclude returns the state as it is kept once the application is over. Whatever was still going ended
+// with the application, and no instance's own variables remain, since they may be secret.
+func Conclude(state *pb.State, outcome *pb.Outcome) *pb.State {
+	final := &pb.State{Application: &pb.Application{}}
+	proto.Merge(final, state)
+	final.Application.Outcome, final.Application.Doom = outcome, nil
+	for _, instance := range final.GetInstances() {
+		instance.Env = nil
+		if !Ended(instance) {
+			instance.State, instance.EndedAt = Killed, outcome.GetAt()
+			instance.ExitMessage = "the application ended"
+		}
+	}
+	return final
+}

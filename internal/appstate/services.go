@@ -1,0 +1,26 @@
+package appstate
+
+import (
+	"maps"
+	"time"
+
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// MasterLog is the name of the master's own log file in its container's log folder.
+const MasterLog = "yarnctl-master.log"
+
+// Services returns what a resolved spec has to run: its services, and the master's script as one more.
+func Services(s *spec.Spec) map[string]spec.Service {
+	services := map[string]spec.Service{}
+	maps.Copy(services, s.Services)
+	if s.Master.Script != "" {
+		services[spec.MasterService] = spec.Service{
+			Script: s.Master.Script, Resources: s.Master.Resources, Files: s.Master.Files, Env: s.Master.Env,
+			Instances: new(1),
+			Restart:   spec.Restart{Delay: new(spec.Duration), MaxDelay: new(spec.Duration), InPlace: new(false)},
+			Stop:      spec.Stop{Grace: new(spec.Duration(10 * time.Second))},
+		}
+	}
+	return services
+}

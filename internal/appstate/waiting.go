@@ -1,0 +1,83 @@
+package appstate
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// Wait is a group of a service's instances that are held up for one reason.
+type Wait struct {
+	Service string
+	Count   int
+	Reason  string
+	// Since is when the first of them began to wait.
+	Since time.Time
+}
+
+// Waits says why each pending instance has not started.
+func Waits(state *pb.State, now time.Time) []Wait {
+	obstacles := map[string]string{}
+	for _, service := range state.GetServices() {
+		obstacles[service.GetName()] = service.GetObstacle()
+	}
+	var waits []Wait
+	index := map[[2]string]int{}
+	for _, instance := range state.GetInstances() {
+		if !Pending(instance) || instance.GetStop() != nil {
+			continue
+		}
+		reason, sinceMilli := holdUp(instance, obstacles[instance.GetService()], now)
+		since, key := time.UnixMilli(sinceMilli), [2]string{instance.GetService(), reason}
+		at, seen := index[key]
+		if !seen {
+			at, index[key] = len(waits), len(waits)
+			waits = append(waits, Wait{Service: instance.GetService(), Reason: reason, Since: since})
+		}
+		waits[at].Count++
+		if since.Before(waits[at].Since) {
+			waits[at].Since = since
+		}
+	}
+	return waits
+}
+
+func holdUp(i *pb.Instance, obstacle string, now time.Time) (reason string, since int64) {
+	switch {
+	case i.GetState() == Localizing:
+		return "localizing: its node is fetching and unpacking the files", i.GetGrantedAt()
+	case i.GetState() == Requested:
+		return cmp.Or(obstacle, "YARN has not granted a container yet"), i.GetRequestedAt()
+	case i.GetNotBefore() > now.UnixMilli():
+		delay := time.Duration(i.GetNotBefore()-i.GetCreatedAt()) * time.Millisecond
+		return "backing off for " + Span(delay) + " before the restart", i.GetCreatedAt()
+	case i.GetContainer() != nil:
+		return "restarting in its container", i.GetCreatedAt()
+	default:
+		return cmp.Or(obstacle, "about to ask for a container"), i.GetCreatedAt()
+	}
+}
+
+// Describe puts waits into one line, such as "worker: 4 waiting for 25s: no node has 5000 MiB free".
+func Describe(waits []Wait, now time.Time) string {
+	parts := make([]string, len(waits))
+	for i, wait := range waits {
+		parts[i] = fmt.Sprintf("%s: %d waiting for %s: %s", wait.Service, wait.Count, Span(now.Sub(wait.Since)), wait.Reason)
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Span prints a duration as precisely as a person cares about: 0.4s, 25s, 3m10s, 2h5m.
+func Span(d time.Duration) string {
+	switch {
+	case d < 950*time.Millisecond:
+		return fmt.Sprintf("%.1fs", max(d, 0).Seconds())
+	case d < time.Hour-time.Second:
+		return strings.Replace(d.Round(time.Second).String(), "m0s", "m", 1)
+	default:
+		return strings.Replace(strings.TrimSuffix(d.Round(time.Minute).String(), "0s"), "h0m", "h", 1)
+	}
+}

@@ -1,0 +1,89 @@
+// Package bootstrap is the contract between whoever starts a container and the yarnctl inside it: the
+// command, the few variables, and the secret in YARN's credentials that holds everything else.
+package bootstrap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/token"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// Protocol is the version of everything that a client and the binary that it ships must agree on. A client
+// looks for these very bytes in a binary, which it may be unable to run.
+const Protocol = "yarnctl-protocol=1;"
+
+// The hidden commands that run the binary in its other roles.
+const (
+	RoleMaster = "master"
+	RoleAgent  = "agent"
+)
+
+// The variables that YARN sets in a container, and that a local run imitates.
+const (
+	EnvContainerID = "CONTAINER_ID"
+	EnvHost        = "NM_HOST"
+	EnvLogDirs     = "LOG_DIRS"
+	envTokenFile   = "HADOOP_TOKEN_FILE_LOCATION" //nolint:gosec // a variable's name
+	// EnvLocalFile stands in for the token file in a local run, so that Hadoop's clients there are not misled.
+	EnvLocalFile = "YARNCTL_LOCAL_CREDENTIALS"
+)
+
+const secretAlias = "yarnctl.bootstrap" //nolint:gosec // a secret's name
+
+// RuntimeName is the name in a container of the binary for a CPU, as uname -m spells it.
+func RuntimeName(machine string) string { return ".yarnctl-" + machine }
+
+// Command is all that YARN's launch script runs. That script escapes nothing, so no user's text may be in it.
+func Command(role string) string { return "exec ./" + RuntimeName("$(uname -m)") + " " + role }
+
+// Attach returns a copy of the credentials that also holds b.
+func Attach(credentials *token.Credentials, b *pb.Bootstrap) (*token.Credentials, error) {
+	secret, err := proto.Marshal(b)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the container's settings: %w", err)
+	}
+	credentials = credentials.Clone()
+	credentials.SetSecret(secretAlias, secret)
+	return credentials, nil
+}
+
+// Container is what a process knows of the container that it runs in.
+type Container struct {
+	*pb.Bootstrap
+	ID, Host, LogDir string
+	Credentials      *token.Credentials
+	// File is where the credentials were read.
+	File string
+}
+
+// ErrOutside means that this process is not in a container that yarnctl started.
+var ErrOutside = errors.New("this is not a container of a yarnctl application")
+
+// Load reads what the container was given.
+func Load() (*Container, error) {
+	c := &Container{Bootstrap: &pb.Bootstrap{}, ID: os.Getenv(EnvContainerID), Host: os.Getenv(EnvHost)}
+	c.LogDir, _, _ = strings.Cut(os.Getenv(EnvLogDirs), ",")
+	c.File, _, _ = strings.Cut(cmp.Or(os.Getenv(EnvLocalFile), os.Getenv(envTokenFile)), ",")
+	if c.File == "" {
+		return nil, ErrOutside
+	}
+	var err error
+	if c.Credentials, err = token.ReadFiles(c.File); err != nil {
+		return nil, err
+	}
+	secret := c.Credentials.Secret(secretAlias)
+	if secret == nil {
+		return nil, ErrOutside
+	}
+	if err := proto.Unmarshal(secret, c.Bootstrap); err != nil {
+		return nil, fmt.Errorf("reading the container's settings from %s: %w", c.File, err)
+	}
+	return c, nil
+}

@@ -1,0 +1,162 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	// echoWindow is how close in time a peer's failure must be to count as the origin of an echo.
+	echoWindow = 30 * time.Second
+	maxGroups  = 3
+)
+
+// Decide names the cause of a failed application. The instances in failed, oldest first, are the failures that
+// doomed it; others holds every other failed instance, among which their origin may be.
+func Decide(headline string, failed, others []*pb.Instance) *pb.Verdict {
+	culprit := failed[0]
+	if at := slices.IndexFunc(failed, func(i *pb.Instance) bool { return !i.GetFailure().GetEcho() }); at >= 0 {
+		culprit = failed[at]
+	}
+	paragraphs := []string{headline}
+	if origin := originOf(culprit, others); origin != nil {
+		paragraphs = append(paragraphs,
+			"It failed after losing a peer. First: "+describe(origin),
+			"Then: "+describe(culprit))
+		if origin.GetFailure().GetCause() != Lost {
+			culprit = origin
+		}
+	} else {
+		paragraphs = append(paragraphs, describeGroups(culprit, failed)...)
+	}
+	return &pb.Verdict{
+		Cause:    culprit.GetFailure().GetCause(),
+		Service:  culprit.GetService(),
+		Instance: culprit.GetId(),
+		Node:     culprit.GetContainer().GetNode(),
+		ExitCode: culprit.ExitCode,
+		Message:  strings.Join(paragraphs, "\n\n"),
+		Hint:     culprit.GetFailure().GetHint(),
+	}
+}
+
+// originOf returns the first real failure around the time of an echo. It may have been reported later than
+// the echo: peers notice a death before YARN says why.
+func originOf(echo *pb.Instance, others []*pb.Instance) *pb.Instance {
+	if !echo.GetFailure().GetEcho() {
+		return nil
+	}
+	var origin *pb.Instance
+	for _, other := range others {
+		apart := time.Duration(other.GetEndedAt()-echo.GetEndedAt()) * time.Millisecond
+		if other.GetStartedAt() == 0 || other.GetFailure().GetEcho() || apart.Abs() > echoWindow {
+			continue
+		}
+		if origin == nil || other.GetEndedAt() < origin.GetEndedAt() {
+			origin = other
+		}
+	}
+	return origin
+}
+
+// describeGroups gives one paragraph to each kind of failure, the culprit's first.
+func describeGroups(culprit *pb.Instance, failed []*pb.Instance) []string {
+	kinds := []string{culprit.GetFailure().GetSignature()}
+	groups := map[string][]*pb.Instance{kinds[0]: nil}
+	for _, instance := range failed {
+		kind := instance.GetFailure().GetSignature()
+		if _, seen := groups[kind]; !seen {
+			kinds = append(kinds, kind)
+		}
+		groups[kind] = append(groups[kind], instance)
+	}
+	var paragraphs []string
+	for n, kind := range kinds[:min(len(kinds), maxGroups)] {
+		members := groups[kind]
+		var lead string
+		switch {
+		case len(failed) == 1:
+		case len(members) == len(failed):
+			lead = fmt.Sprintf("All %d failed the same way, %s. First: ", len(members), spread(members))
+		case len(members) > 1:
+			lead = fmt.Sprintf("%d of %d failed this way, %s. First: ", len(members), len(failed), spread(members))
+		case n == 0:
+			lead = "First: "
+		default:
+			lead = "Also: "
+		}
+		paragraphs = append(paragraphs, lead+describe(members[0]))
+	}
+	if more := len(kinds) - maxGroups; more > 0 {
+		paragraphs = append(paragraphs, "And "+Count(more, "other kind")+" of failure; yarnctl ps lists them.")
+	}
+	return paragraphs
+}
+
+func spread(instances []*pb.Instance) string {
+	nodes := map[string]bool{}
+	for _, instance := range instances {
+		nodes[instance.GetContainer().GetNode()] = true
+	}
+	return "on " + Count(len(nodes), "node")
+}
+
+func describe(i *pb.Instance) string {
+	text := fmt.Sprintf("%s on %s, %s", i.GetId(), cmp.Or(i.GetContainer().GetNode(), "no node"), i.GetFailure().GetSummary())
+	if excerpt := i.GetFailure().GetExcerpt(); excerpt != "" {
+		text += "\n" + indent(excerpt)
+	}
+	return text
+}
+
+// Count puts a number before a noun: "1 node", "2 nodes".
+func Count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func indent(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if line != "" {
+			lines[i] = "  " + line
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// maxDiagnostics bounds what goes into YARN's report, which the ResourceManager stores and lists.
+const maxDiagnostics = 4096
+
+// Conclude returns the outcome of an application that did not succeed, with the verdict laid out as the
+// text that YARN's diagnostics, the command line and the Go error all show.
+func Conclude(app *pb.Application, status pb.FinalStatus, v *pb.Verdict, now time.Time) *pb.Outcome {
+	took := appstate.Span(now.Sub(time.UnixMilli(app.GetSubmittedAt())))
+	headline, detail, _ := strings.Cut(v.GetMessage(), "\n")
+	text := fmt.Sprintf("%s %s after %s: %s", app.GetId(), appstate.StatusName(status), took, headline)
+	if detail != "" {
+		text += "\n" + indent(detail)
+	}
+	advice := v.GetHint()
+	if v.GetInstance() != "" && v.GetCause() != Localization && v.GetCause() != Launch {
+		advice += fmt.Sprintf("\nFull log: yarnctl logs %s %s", app.GetId(), v.GetInstance())
+	}
+	if advice != "" {
+		advice = "\n\n" + indent(keepStart(strings.TrimSpace(advice), maxDiagnostics/4))
+	}
+	return &pb.Outcome{
+		Status: status, Verdict: v, At: now.UnixMilli(),
+		Diagnostics: keepStart(text, maxDiagnostics-len(advice)) + advice,
+	}
+}
+
+// Brief fits a caller's own message into YARN's diagnostics.
+func Brief(message string) string { return keepStart(message, maxDiagnostics) }

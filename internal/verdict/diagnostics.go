@@ -1,0 +1,122 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+var (
+	timestamp     = lazy(`^\[\d{4}-\d\d-\d\d [\d:.]+\]`)
+	javaPackage   = lazy(`\b(?:[a-z]\w*\.)+([A-Z][\w$]*(?:Exception|Error))`)
+	physicalUsage = lazy(`([\d.]+ \w+) of ([\d.]+ \w+) physical memory used`)
+	virtualUsage  = lazy(`([\d.]+ \w+) of ([\d.]+ \w+) virtual memory used`)
+	missingBlock  = lazy(`Could not obtain block: \S+ file=(.+?)(?: No live nodes|\n|$)`)
+	missingFile   = lazy(`File does not exist: (.+)|File (.+) does not exist`)
+	changedFile   = lazy(`Resource (.+) changed on src filesystem`)
+	// A NodeManager unpacks into a folder named after the archive, with _tmp added to its parent.
+	unpackedFile = lazy(`_tmp/([^/'"\n]+)`)
+	damagedFile  = lazy(`(?i)Error executing command\..*tar -x|Error untarring|ZipException|Unexpected end of ZLIB|not in gzip format|damaged archive`)
+	nodeTrouble  = lazy(`No space left on device|Disk quota exceeded|Read-only file system|Input/output error`)
+	noRuntime    = lazy(`\.yarnctl-(\w+): (?:No such file|not found)`)
+)
+
+// deepestCause reduces a Java stack trace to the sentence at the bottom of it.
+func deepestCause(diagnostics string) string {
+	var first, deepest string
+	for line := range strings.Lines(diagnostics) {
+		line = strings.TrimSpace(printable(timestamp().ReplaceAllString(line, "")))
+		first = cmp.Or(first, line)
+		if cause, ok := strings.CutPrefix(line, "Caused by: "); ok {
+			deepest = cause
+		}
+	}
+	return keepStart(javaPackage().ReplaceAllString(cmp.Or(deepest, first), "$1"), 2*maxLine)
+}
+
+// Remedies for files that cannot be localized. The checks before submission give the same ones.
+const (
+	HintMissingBlock = "HDFS has lost part of this file, and no restart brings it back. Upload it again, with more replicas if the cluster has room."
+	HintMissingFile  = "The file was there at submission. Put it back, and keep it in place while the application runs."
+	HintChangedFile  = "YARN refuses a file that changed after submission. Submit again, and write new versions under new names."
+	HintUnreadable   = "Give your user the right to read the file and to enter the folders above it."
+	hintDamaged      = "Pack the archive again, and check that it unpacks on your machine. Its name must match its format."
+)
+
+func ofLocalization(diagnostics string) *pb.Failure {
+	f := &pb.Failure{Cause: Localization, Summary: "its files could not be localized", Excerpt: deepestCause(diagnostics)}
+	if file := group(missingBlock().FindStringSubmatch(diagnostics)); file != "" {
+		f.Summary, f.Hint = "a block of "+file+" is missing", HintMissingBlock
+	} else if file := group(changedFile().FindStringSubmatch(diagnostics)); file != "" {
+		f.Summary, f.Hint = file+" has changed since submission", HintChangedFile
+	} else if file := group(missingFile().FindStringSubmatch(diagnostics)); file != "" {
+		f.Summary, f.Hint = file+" does not exist", HintMissingFile
+	} else if nodeTrouble().MatchString(diagnostics) {
+		f.Hint = "The node's disk is full or failing. Ship smaller files, or ask the cluster's administrator."
+	} else if damagedFile().MatchString(diagnostics) {
+		name := cmp.Or(group(unpackedFile().FindStringSubmatch(diagnostics)), "an archive")
+		f.Summary, f.Hint, f.Incurable = name+" cannot be unpacked", hintDamaged, true
+	}
+	return f
+}
+
+// group returns the first group of a match that caught anything.
+func group(match []string) string {
+	if match == nil {
+		return ""
+	}
+	return keepStart(printable(strings.TrimSpace(cmp.Or(match[1:]...))), maxLine)
+}
+
+func (s Subject) ofMemory(virtual bool, diagnostics string) *pb.Failure {
+	kind, usage := "memory", physicalUsage()
+	hint := fmt.Sprintf("Raise %s, or process less at a time.", s.field("resources.memory"))
+	if virtual {
+		kind, usage = "virtual memory", virtualUsage()
+		hint = fmt.Sprintf("This cluster limits address space to a multiple of the container's memory, used or not. Raise %s, "+
+			"or have yarn.nodemanager.vmem-check-enabled set to false.", s.field("resources.memory"))
+	}
+	summary := "killed by YARN for exceeding its " + kind
+	if match := usage.FindStringSubmatch(diagnostics); match != nil {
+		summary += fmt.Sprintf(" (used %s, limit %s)", match[1], match[2])
+	}
+	return &pb.Failure{Cause: Memory, Summary: summary, Hint: hint, Signature: kind}
+}
+
+// ofLaunch explains a container that ended before its agent started the script.
+func (s Subject) ofLaunch(status int32, diagnostics string) *pb.Failure {
+	lines := stderrLines(diagnostics)
+	if len(lines) == 0 {
+		lines = []string{deepestCause(diagnostics)}
+	}
+	f := &pb.Failure{
+		Cause:   Launch,
+		Summary: fmt.Sprintf("its container ended with status %d before the script started", status),
+		Excerpt: strings.Join(lastLines(lines, plainLines), "\n"),
+		Hint:    s.outputHint(lines),
+	}
+	if cpu := group(noRuntime().FindStringSubmatch(diagnostics)); cpu != "" {
+		f.Hint = "The node's CPU is " + cpu + ", and no yarnctl binary for it was shipped. Name one in YARNCTL_RUNTIME."
+	}
+	return f
+}
+
+// stderrLines returns the ends of the container's error files, which YARN quotes twice in its diagnostics.
+func stderrLines(diagnostics string) []string {
+	var lines []string
+	quoting, seen := false, map[string]bool{}
+	for line := range strings.Lines(diagnostics) {
+		switch line = strings.TrimRight(printable(line), " "); {
+		case strings.HasPrefix(line, "Last 4096 bytes of "):
+			quoting = true
+		case timestamp().MatchString(line), strings.HasPrefix(line, "For more detailed output"):
+			quoting = false
+		case quoting && line != "" && !seen[line]:
+			seen[line] = true
+			lines = append(lines, keepStart(line, maxLine))
+		}
+	}
+	return lines
+}

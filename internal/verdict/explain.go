@@ -1,0 +1,132 @@
+// Package verdict turns the traces of a failure into words: what happened, the telling lines, and what to
+// do. Everything that it returns may be shown to anyone, because YARN's diagnostics are public.
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// The causes of a verdict. Scripts rely on these spellings.
+const (
+	Exit          = "exit"
+	Memory        = "memory"
+	Localization  = "localization"
+	Launch        = "launch"
+	Timeout       = "timeout"
+	Unschedulable = "unschedulable"
+	Master        = "master"
+	Killed        = "killed"
+)
+
+// Lost is the cause of a failure that the cluster is to blame for. It is never a verdict's cause.
+const Lost = "lost"
+
+// YARN's exit statuses. The negative ones are its own reasons for ending a container.
+const (
+	statusLaunchFailed   = -1
+	statusAborted        = -100
+	statusDisksFailed    = -101
+	statusPreempted      = -102
+	statusVirtualMemory  = -103
+	statusPhysicalMemory = -104
+	statusStoppedByUs    = -105
+	statusKilledByRM     = -106
+	statusApplicationEnd = -107
+	statusMadeRoom       = -108
+	statusExcessLogs     = -109
+
+	// StatusNotLocalized is the status of a container whose files could not be fetched.
+	StatusNotLocalized = -1000
+)
+
+// Subject is the service that failed, as far as an explanation needs to know it.
+type Subject struct {
+	Service string
+	// Env holds its variables; the values of those that look secret are masked.
+	Env map[string]string
+}
+
+// field returns the path of one of the service's fields in the spec.
+func (s Subject) field(name string) string {
+	if s.Service == spec.MasterService {
+		return "master." + name
+	}
+	return "services." + s.Service + "." + name
+}
+
+// OfScript explains an end that the agent reported.
+func OfScript(subject Subject, exit *pb.Exit) *pb.Failure {
+	if problem := exit.GetLaunchError(); problem != "" {
+		return subject.finish(&pb.Failure{Cause: Launch, Summary: "its script could not be started", Excerpt: problem})
+	}
+	lines := subject.outputLines(exit.GetTail())
+	excerpt, gist := liftError(lines)
+	failure := &pb.Failure{Cause: Exit, Summary: fmt.Sprintf("exit code %d", exit.GetCode()), Excerpt: strings.Join(excerpt, "\n")}
+	signal := cmp.Or(exit.GetSignal(), signalOfCode(exit.GetCode()))
+	if signal != "" {
+		failure.Summary = fmt.Sprintf("killed by %s (exit code %d)", signal, exit.GetCode())
+	}
+	failure.Hint = cmp.Or(subject.signalHint(signal), subject.outputHint(excerpt), subject.codeHint(exit.GetCode()))
+	failure.Echo = isEcho(gist)
+	failure.Signature = failure.GetSummary() + " " + shape(gist)
+	return subject.finish(failure)
+}
+
+// OfContainer explains an end that YARN reported. The agent's last report, if any, supplies the output.
+func OfContainer(subject Subject, status int32, diagnostics string, started bool, last *pb.Exit) *pb.Failure {
+	diagnostics = subject.mask(diagnostics)
+	switch status {
+	case StatusNotLocalized:
+		return subject.finish(ofLocalization(diagnostics))
+	case statusPhysicalMemory, statusVirtualMemory:
+		failure := subject.ofMemory(status == statusVirtualMemory, diagnostics)
+		failure.Excerpt = strings.Join(lastLines(subject.outputLines(last.GetTail()), plainLines), "\n")
+		return subject.finish(failure)
+	case statusExcessLogs:
+		return subject.finish(&pb.Failure{
+			Cause: Exit, Summary: "killed by YARN for writing too much log",
+			Hint: "Print less, or write the output to a file in the container's folder.",
+		})
+	case statusPreempted:
+		return OfLoss("preempted by YARN's scheduler")
+	case statusDisksFailed:
+		return OfLoss("its node's disks failed")
+	case statusAborted:
+		if strings.Contains(diagnostics, "*lost* node") {
+			return OfLoss("its node was lost")
+		}
+		return OfLoss("YARN took its container back")
+	case statusStoppedByUs, statusKilledByRM, statusApplicationEnd, statusMadeRoom:
+		return OfLoss("YARN stopped its container")
+	}
+	if !started || status == statusLaunchFailed {
+		return subject.finish(subject.ofLaunch(status, diagnostics))
+	}
+	return OfScript(subject, &pb.Exit{Code: status, Tail: last.GetTail()})
+}
+
+// OfLoss describes a failure that is not the user's fault.
+func OfLoss(summary string) *pb.Failure {
+	return &pb.Failure{Cause: Lost, Summary: summary, Signature: summary}
+}
+
+// OfRefusal explains a container that its node would not start.
+func OfRefusal(subject Subject, reason string) *pb.Failure {
+	return subject.finish(&pb.Failure{
+		Cause: Launch, Summary: "its node refused to start the container", Excerpt: subject.mask(deepestCause(reason)),
+	})
+}
+
+// finish bounds a failure's size, since every ended instance keeps one.
+func (Subject) finish(f *pb.Failure) *pb.Failure {
+	f.Excerpt = keepEnd(f.GetExcerpt(), maxExcerpt)
+	if f.GetSignature() == "" {
+		f.Signature = f.GetCause() + " " + shape(f.GetSummary())
+	}
+	return f
+}

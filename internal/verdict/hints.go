@@ -1,0 +1,114 @@
+package verdict
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// outputHints are tried in order on each line of an excerpt, last line first. $1 is the pattern's group, and
+// %s the path of the service's memory field.
+var outputHints = []struct {
+	pattern func() *regexp.Regexp
+	hint    string
+}{
+	{
+		lazy(`No module named '?([\w.]+)`),
+		"Python cannot find the module $1. Install it in the environment and pack that again, and check that the script activates it.",
+	},
+	{
+		lazy("version [`']((?:GLIBC|GLIBCXX|CXXABI)_[\\d.]+)' not found"),
+		"The program needs $1, and the node's system libraries are older. Build the environment on the same Linux as the nodes, or an older one.",
+	},
+	{
+		lazy(`(?i)exec format error|cannot execute binary file|wrong ELF class|invalid ELF header`),
+		"The program was built for another CPU or system than the node's. Build the environment on Linux with the nodes' CPU type (x86-64 or Arm).",
+	},
+	{
+		lazy(`cannot execute: required file not found|bad interpreter`),
+		"The program's interpreter or C library is not on the node. Pack the environment with its own Python, on the same Linux as the nodes.",
+	},
+	{
+		lazy(`([\w.+-]+): cannot open shared object file`),
+		"The library $1 is not on the node. Add it to the environment, or install it on every node.",
+	},
+	{
+		lazy(`(\S+): command not found`),
+		"The node has no $1 on the script's PATH. Ship it under files and activate its environment, or give its full path.",
+	},
+	{
+		lazy(`(\S*bin/activate): No such file`),
+		"$1 does not exist. The folder takes its name from the key under files, and the archive must hold bin/ at its top.",
+	},
+	{
+		lazy(`No such file or directory`),
+		"A script starts in an empty folder on another machine. List what it needs under files.",
+	},
+	{
+		lazy(`CUDA out of memory`),
+		"The GPU ran out of memory. Use smaller batches or a smaller model.",
+	},
+	{
+		lazy(`MemoryError|Cannot allocate memory|std::bad_alloc`),
+		"The program ran out of memory. Raise %s, or process less at a time.",
+	},
+	{
+		lazy(`No space left on device`),
+		"A disk of the node is full. Write less to the container's folder, or ask the cluster's administrator.",
+	},
+	{
+		lazy(`Address already in use`),
+		"Several containers can share a node, so a fixed port may be taken. Bind port 0 and publish the one you get.",
+	},
+}
+
+func (s Subject) outputHint(excerpt []string) string {
+	for _, rule := range outputHints {
+		for _, line := range slices.Backward(excerpt) {
+			if match := rule.pattern().FindStringSubmatchIndex(line); match != nil {
+				hint := string(rule.pattern().ExpandString(nil, rule.hint, line, match))
+				return strings.Replace(hint, "Raise %s", "Raise "+s.field("resources.memory"), 1)
+			}
+		}
+	}
+	return ""
+}
+
+func (Subject) codeHint(code int32) string {
+	switch code {
+	case 126:
+		return "A command was found but could not be run. Check that it is executable and built for the nodes."
+	case 127:
+		return "A command was not found. Ship it under files and activate its environment, or give its full path."
+	}
+	return ""
+}
+
+// signalOfCode reads the exit code with which a Linux shell reports a child's death by a signal.
+func signalOfCode(code int32) string {
+	return map[int32]string{
+		1: "SIGHUP", 2: "SIGINT", 3: "SIGQUIT", 4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE",
+		9: "SIGKILL", 11: "SIGSEGV", 13: "SIGPIPE", 15: "SIGTERM",
+	}[code-128]
+}
+
+func (s Subject) signalHint(signal string) string {
+	switch signal {
+	case "SIGKILL":
+		return fmt.Sprintf("Something outside YARN killed it, most often the kernel when memory runs out. Try a larger %s.", s.field("resources.memory"))
+	case "SIGILL":
+		return "The program uses instructions that the node's CPU lacks. Install builds for a generic CPU, or choose newer nodes."
+	case "SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE":
+		return "Native code crashed. With PYTHONFAULTHANDLER: 1 under env, Python prints where."
+	case "SIGTERM", "SIGINT", "SIGHUP":
+		return "Neither yarnctl nor YARN sent that signal. Look for a kill in the script, or for someone on the node."
+	}
+	return ""
+}
+
+var echo = lazy(`(?i)connection ?(was )?(reset|refused|closed|aborted)|broken ?pipe|CommClosedError|StreamClosedError|` +
+	`socket closed|peer closed|remote process exited|failed to connect|UnavailableError|timed out (trying to connect|during handshake)`)
+
+// isEcho reports whether a last line is what a program prints when its peer dies.
+func isEcho(gist string) bool { return echo().MatchString(gist) }
