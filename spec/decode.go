@@ -2,6 +2,7 @@ package spec
 
 import (
 	"encoding"
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -151,7 +152,7 @@ func (r *report) unknownKey(at origin, t reflect.Type, p path, key string) {
 	} else if home := homeOf(key, t); home != nil {
 		suggestion = "it belongs under " + home.String()
 		r.markUnread(p.to(home...).to(key))
-	} else if len(p) > 0 && homeOf(key, reflect.TypeFor[struct{ Spec }]()) != nil {
+	} else if len(p) > 0 && slices.Contains(keysOf(reflect.TypeFor[Spec]()), key) {
 		suggestion = "it belongs at the top level, with no indentation"
 	}
 	r.addAt(at, p.to(key), "unknown key", suggestion)
@@ -200,8 +201,11 @@ func (r *report) decodeScalar(n *node, v reflect.Value, p path) {
 			text = strconv.FormatInt(i, 10)
 		}
 		if err := u.UnmarshalText([]byte(text)); err != nil {
-			message, suggestion, _ := strings.Cut(err.Error(), "; write ")
-			r.reject(n, p, message, "write "+suggestion)
+			problem := Problem{Message: err.Error()}
+			if e, ok := errors.AsType[*Error](err); ok {
+				problem = e.Problems[0]
+			}
+			r.reject(n, p, problem.Message, problem.Suggestion)
 		}
 		return
 	}

@@ -27,6 +27,10 @@ func (r *report) set(assignment string) {
 	}
 	n := &node{origin: at, kind: textScalar, text: value}
 	if !takesLiteral(t, value) {
+		if strings.TrimSpace(value) == "" { // most likely a shell variable that is not set
+			r.addAt(at, p, "the value is missing", "write null for the default")
+			return
+		}
 		var refusal *Error
 		if n, refusal = readYAML(value, at); refusal != nil {
 			r.addAt(at, p, refusal.Problems[0].Message, refusal.Problems[0].Suggestion)

@@ -32,7 +32,7 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 func (d *Duration) UnmarshalText(text []byte) error {
 	value, ok := parseDuration(strings.ToLower(strings.TrimSpace(string(text))))
 	if !ok {
-		return fmt.Errorf("%q is not a duration; write a number and a unit (ms, s, m, h or d), such as 30s or 1h30m", shorten(string(text)))
+		return notA("a duration", text, "write a number and a unit (ms, s, m, h or d), such as 30s or 1h30m")
 	}
 	*d = Duration(value)
 	return nil
@@ -100,7 +100,7 @@ func (m *MiB) UnmarshalText(text []byte) error {
 	bytes, isUnit := bytesPer(unit)
 	size := math.Ceil(count * bytes / (1 << 20))
 	if !isNumber || !isUnit || count < 0 || size > 1<<53 {
-		return fmt.Errorf("%q is not an amount of memory; write a number of MiB, or a number and a unit such as 512 MiB or 1.5 GiB", shorten(string(text)))
+		return notA("an amount of memory", text, "write a number of MiB, or a number and a unit such as 512 MiB or 1.5 GiB")
 	}
 	*m = MiB(size)
 	return nil
@@ -130,6 +130,10 @@ func bytesPer(unit string) (float64, bool) {
 func parseDecimal(text string) (float64, bool) {
 	f, err := strconv.ParseFloat(text, 64)
 	return f, err == nil && strings.Trim(text, "0123456789._eE+-") == ""
+}
+
+func notA(what string, text []byte, suggestion string) error {
+	return origin{}.refuse(fmt.Sprintf("%q is not %s", shorten(string(text)), what), suggestion)
 }
 
 func unmarshalScalar(data []byte, unmarshalText func([]byte) error) error {
