@@ -289,6 +289,7 @@ type HdfsFileStatus struct {
 	Owner              *string                  `protobuf:"bytes,5,req,name=owner" json:"owner,omitempty"`
 	Group              *string                  `protobuf:"bytes,6,req,name=group" json:"group,omitempty"`
 	ModificationTime   *uint64                  `protobuf:"varint,7,req,name=modification_time,json=modificationTime" json:"modification_time,omitempty"`
+	AccessTime         *uint64                  `protobuf:"varint,8,req,name=access_time,json=accessTime" json:"access_time,omitempty"`
 	BlockReplication   *uint32                  `protobuf:"varint,10,opt,name=block_replication,json=blockReplication" json:"block_replication,omitempty"`
 	Blocksize          *uint64                  `protobuf:"varint,11,opt,name=blocksize" json:"blocksize,omitempty"`
 	FileId             *uint64                  `protobuf:"varint,13,opt,name=fileId" json:"fileId,omitempty"`
@@ -373,6 +374,13 @@ func (x *HdfsFileStatus) GetGroup() string {
 func (x *HdfsFileStatus) GetModificationTime() uint64 {
 	if x != nil && x.ModificationTime != nil {
 		return *x.ModificationTime
+	}
+	return 0
+}
+
+func (x *HdfsFileStatus) GetAccessTime() uint64 {
+	if x != nil && x.AccessTime != nil {
+		return *x.AccessTime
 	}
 	return 0
 }
@@ -2476,7 +2484,7 @@ var File_hadoop_hdfs_proto protoreflect.FileDescriptor
 
 const file_hadoop_hdfs_proto_rawDesc = "" +
 	"\n" +
-	"\x11hadoop/hdfs.proto\x12\x0eyarnctl.hadoop\x1a\x15hadoop/security.proto\"\xc5\x04\n" +
+	"\x11hadoop/hdfs.proto\x12\x0eyarnctl.hadoop\x1a\x15hadoop/security.proto\"\xe6\x04\n" +
 	"\x0eHdfsFileStatus\x12C\n" +
 	"\bfileType\x18\x01 \x02(\x0e2'.yarnctl.hadoop.HdfsFileStatus.FileTypeR\bfileType\x12\x12\n" +
 	"\x04path\x18\x02 \x02(\fR\x04path\x12\x16\n" +
@@ -2486,7 +2494,9 @@ const file_hadoop_hdfs_proto_rawDesc = "" +
 	"permission\x12\x14\n" +
 	"\x05owner\x18\x05 \x02(\tR\x05owner\x12\x14\n" +
 	"\x05group\x18\x06 \x02(\tR\x05group\x12+\n" +
-	"\x11modification_time\x18\a \x02(\x04R\x10modificationTime\x12+\n" +
+	"\x11modification_time\x18\a \x02(\x04R\x10modificationTime\x12\x1f\n" +
+	"\vaccess_time\x18\b \x02(\x04R\n" +
+	"accessTime\x12+\n" +
 	"\x11block_replication\x18\n" +
 	" \x01(\rR\x10blockReplication\x12\x1c\n" +
 	"\tblocksize\x18\v \x01(\x04R\tblocksize\x12\x16\n" +

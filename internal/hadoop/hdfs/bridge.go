@@ -1,0 +1,152 @@
+package hdfs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	library "github.com/colinmarc/hdfs/v2"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
+
+// answerFunc answers one of the library's NameNode calls.
+type answerFunc func(ctx context.Context, method string, request []byte) (proto.Message, error)
+
+// session is a client of the library that serves one stream of one file. The
+// library takes no contexts and is not safe to share; a session gives it a
+// lifetime, at whose end its calls fail and its sockets close.
+type session struct {
+	*library.Client
+	ctx    context.Context
+	end    context.CancelCauseFunc
+	bridge *bridge
+}
+
+func (f *FileSystem) newSession(ctx context.Context, answer answerFunc) (*session, error) {
+	defaults, err := f.serverDefaults(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &session{}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	s.bridge = &bridge{ctx: s.ctx, answer: answer}
+	opts := library.ClientOptions{
+		Addresses:           []string{"bridge"},
+		User:                "bridge",
+		UseDatanodeHostname: f.opts.UseHostnames,
+		NamenodeDialFunc:    func(context.Context, string, string) (net.Conn, error) { return s.bridge, nil },
+		DatanodeDialFunc:    func(_ context.Context, _, address string) (net.Conn, error) { return dialDataNode(s.ctx, address) },
+
+		DataTransferProtection:             f.opts.TransferProtection,
+		SkipSaslForPrivilegedDatanodePorts: true,
+	}
+	if defaults.GetEncryptDataTransfer() {
+		opts.DataTransferProtection, opts.SkipSaslForPrivilegedDatanodePorts = library.DataTransferProtectionPrivacy, false
+	}
+	if s.Client, err = library.NewClient(opts); err != nil {
+		s.end(err)
+		return nil, err
+	}
+	f.spawn(func() {
+		select {
+		case <-s.ctx.Done():
+		case <-f.ctx.Done():
+			s.end(context.Cause(f.ctx))
+		}
+		_ = s.Close() // it closes only the bridge
+	})
+	return s, nil
+}
+
+// interrupted returns what made the library fail, if it was not a DataNode: the
+// library flattens the NameNode's errors, and knows nothing of contexts.
+func (s *session) interrupted() error {
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	s.bridge.mu.Lock()
+	defer s.bridge.mu.Unlock()
+	return s.bridge.err
+}
+
+// forward passes a call to the NameNode as it is.
+func (f *FileSystem) forward(ctx context.Context, method string, request []byte) (proto.Message, error) {
+	if method == "getServerDefaults" {
+		defaults, err := f.serverDefaults(ctx)
+		return &hadooppb.GetServerDefaultsResponse{ServerDefaults: defaults}, err
+	}
+	response := verbatim(nil)
+	return response, f.namenode.Call(ctx, method, verbatim(request), response)
+}
+
+// verbatim returns a message that has no fields, and so keeps an encoding as it is.
+func verbatim(encoded []byte) proto.Message {
+	m := &emptypb.Empty{}
+	m.ProtoReflect().SetUnknown(encoded)
+	return m
+}
+
+// bridge is what the library takes for its connection to a NameNode. The library
+// writes a whole frame at a time and then reads the reply, so Write works the
+// reply out and Read hands it over.
+type bridge struct {
+	ctx    context.Context
+	answer answerFunc
+
+	mu    sync.Mutex
+	reply bytes.Buffer
+	err   error // of the last call that failed
+}
+
+func (b *bridge) Write(frame []byte) (int, error) {
+	// The preamble and the connection context are no calls, and expect no reply.
+	messages, _ := ipc.ReadFrame(bytes.NewReader(frame))
+	if len(messages) < 3 {
+		return len(frame), nil
+	}
+	var call hadooppb.RpcRequestHeader
+	var method hadooppb.RequestHeader
+	if err := errors.Join(proto.Unmarshal(messages[0], &call), proto.Unmarshal(messages[1], &method)); err != nil {
+		return 0, err
+	}
+	var body []byte
+	var failure error
+	// The library renews its lease every second, even with no file open. A Writer does it less often.
+	if method.GetMethodName() != "renewLease" {
+		var response proto.Message
+		if response, failure = b.answer(b.ctx, method.GetMethodName(), messages[2]); failure == nil {
+			body, failure = proto.Marshal(response)
+		}
+	}
+
+	// A failure must be a reply: the library shuns a connection that breaks.
+	header := &hadooppb.RpcResponseHeader{CallId: new(uint32(call.GetCallId())), Status: hadooppb.RpcResponseHeader_SUCCESS.Enum()}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if failure != nil {
+		b.err, header.Status = failure, hadooppb.RpcResponseHeader_ERROR.Enum()
+	}
+	head, err := proto.Marshal(header)
+	b.reply.Write(ipc.Frame(head, body))
+	return len(frame), err
+}
+
+func (b *bridge) Read(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.reply.Read(p)
+}
+
+func (*bridge) Close() error                     { return nil }
+func (*bridge) LocalAddr() net.Addr              { return &net.TCPAddr{} }
+func (*bridge) RemoteAddr() net.Addr             { return &net.TCPAddr{} }
+func (*bridge) SetDeadline(time.Time) error      { return nil }
+func (*bridge) SetReadDeadline(time.Time) error  { return nil }
+func (*bridge) SetWriteDeadline(time.Time) error { return nil }

@@ -1,0 +1,187 @@
+package hdfs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
+
+const (
+	// dialLimit leaves room for two lost SYN packets before the next replica is tried.
+	dialLimit = 4500 * time.Millisecond
+	// stallLimit bounds each read and write. It is a little above the DataNodes'
+	// own limit, so that a pipeline can report which of its members stalled.
+	stallLimit = 75 * time.Second
+	// avoidFor is about how long a NameNode takes to declare a DataNode dead.
+	avoidFor = 10 * time.Minute
+)
+
+// dataConn is a connection to a DataNode that cannot hang or outlive its context.
+type dataConn struct {
+	net.Conn
+	forget func() bool
+}
+
+func dialDataNode(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dialLimit}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return &dataConn{conn, context.AfterFunc(ctx, func() { _ = conn.Close() })}, nil
+}
+
+func (c *dataConn) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(stallLimit)) // fails only if Read will
+	n, err := c.Conn.Read(p)
+	if errors.Is(err, io.EOF) {
+		// The library takes io.EOF for the end of a block, and would redial for ever.
+		err = errHungUp
+	}
+	return n, err
+}
+
+func (c *dataConn) Write(p []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(stallLimit)) // fails only if Write will
+	return c.Conn.Write(p)
+}
+
+func (c *dataConn) Close() error {
+	c.forget()
+	return c.Conn.Close()
+}
+
+func (f *FileSystem) address(node *hadooppb.DatanodeInfo, port uint32) string {
+	host := node.GetId().GetIpAddr()
+	if f.opts.UseHostnames {
+		host = node.GetId().GetHostName()
+	}
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
+
+func (f *FileSystem) transferAddress(node *hadooppb.DatanodeInfo) string {
+	return f.address(node, node.GetId().GetXferPort())
+}
+
+type avoidedNode struct {
+	node  *hadooppb.DatanodeInfo
+	until time.Time
+}
+
+// avoidDead finds the members of a failed pipeline that take no connection, keeps
+// new blocks off them for a while, and reports whether there were any.
+func (f *FileSystem) avoidDead(ctx context.Context, pipeline []*hadooppb.DatanodeInfo) (found bool) {
+	var wg sync.WaitGroup
+	for _, node := range pipeline {
+		wg.Go(func() {
+			conn, err := dialDataNode(ctx, f.transferAddress(node))
+			if err == nil {
+				_ = conn.Close()
+			} else if ctx.Err() == nil {
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				f.avoided[node.GetId().GetDatanodeUuid()], found = avoidedNode{node, time.Now().Add(avoidFor)}, true
+			}
+		})
+	}
+	wg.Wait()
+	return found
+}
+
+func (f *FileSystem) avoidedNodes() []*hadooppb.DatanodeInfo {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var nodes []*hadooppb.DatanodeInfo
+	for id, avoided := range f.avoided {
+		if time.Now().After(avoided.until) {
+			delete(f.avoided, id)
+			continue
+		}
+		nodes = append(nodes, avoided.node)
+	}
+	return nodes
+}
+
+// measure sets the length of a block that is being written, which only its
+// DataNodes know. All are asked at once, since the writer's death may have been
+// that of the first; the one that answers moves to the front.
+func (f *FileSystem) measure(ctx context.Context, block *hadooppb.LocatedBlock) error {
+	type answer struct {
+		replica int
+		length  uint64
+		err     error
+	}
+	asking, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	answers := make(chan answer, len(block.GetLocs()))
+	for i, node := range block.GetLocs() {
+		wg.Go(func() {
+			length, err := f.visibleLength(asking, node, block)
+			if answers <- (answer{i, length, err}); err == nil {
+				cancel()
+			}
+		})
+	}
+	wg.Wait()
+	cancel()
+	close(answers)
+
+	var failure error
+	for a := range answers {
+		if a.err == nil {
+			block.B.NumBytes = &a.length
+			block.Locs[0], block.Locs[a.replica] = block.Locs[a.replica], block.Locs[0]
+			return nil
+		}
+		if !ipc.IsException(a.err, "ReplicaNotFoundException") {
+			failure = a.err
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case failure == nil && block.GetB().GetNumBytes() == 0:
+		return nil // the block was allotted, but nothing was ever synced to it
+	}
+	return f.missing(block, failure)
+}
+
+func (f *FileSystem) visibleLength(ctx context.Context, node *hadooppb.DatanodeInfo, block *hadooppb.LocatedBlock) (uint64, error) {
+	opts := f.opts.NameNode
+	opts.Service, opts.Protocol = "DataNode", "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol"
+	opts.Addresses, opts.Advice = []string{f.address(node, node.GetId().GetIpcPort())}, ""
+	opts.Patience = time.Millisecond // one try; there are other replicas
+	opts.Login.Token = func(context.Context) *hadooppb.Token {
+		if t := block.GetBlockToken(); len(t.GetIdentifier()) > 0 {
+			return t
+		}
+		return nil
+	}
+	client := ipc.NewClient(opts)
+	defer client.Close()
+	var response hadooppb.GetReplicaVisibleLengthResponse
+	if err := client.Call(ctx, "getReplicaVisibleLength", &hadooppb.GetReplicaVisibleLengthRequest{Block: block.GetB()}, &response); err != nil {
+		return 0, err
+	}
+	if int64(response.GetLength()) < 0 {
+		return 0, errors.New("the replica awaits lease recovery")
+	}
+	return response.GetLength(), nil
+}
+
+func (f *FileSystem) missing(block *hadooppb.LocatedBlock, cause error) error {
+	e := &MissingBlockError{Block: "blk_" + strconv.FormatInt(int64(block.GetB().GetBlockId()), 10), Offset: int64(block.GetOffset())}
+	for _, node := range block.GetLocs() {
+		e.Nodes = append(e.Nodes, f.transferAddress(node))
+	}
+	if cause != nil {
+		e.Err = ipc.NewRemoteError("", cause.Error()) // a DataNode's words may hold a stack trace
+	}
+	return e
+}

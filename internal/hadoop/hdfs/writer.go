@@ -1,0 +1,263 @@
+package hdfs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"sync"
+	"time"
+
+	library "github.com/colinmarc/hdfs/v2"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
+
+// leaseInterval keeps well within the minute after which another client may take a file over.
+const leaseInterval = 20 * time.Second
+
+// CreateOptions describes a new file.
+type CreateOptions struct {
+	Mode        fs.FileMode // no umask applies; zero means 0644
+	Replication int         // zero means the NameNode's default
+	BlockSize   int64       // likewise
+	Overwrite   bool        // without it, an existing file is fs.ErrExist
+}
+
+// Writer writes a new file. It may stay open and idle for as long as needed, and
+// is safe for concurrent use. After any error it is dead: what was synced stays
+// readable, and the rest must go to another file.
+type Writer struct {
+	fs      *FileSystem
+	name    string
+	opts    CreateOptions
+	session *session
+
+	mu       sync.Mutex // held across the library's calls, and so across answer
+	file     *library.FileWriter
+	pipeline []*hadooppb.DatanodeInfo // of the current block
+	recorded bool                     // the NameNode knows that the current block holds data
+	started  bool                     // some DataNodes have taken a write
+	err      error
+}
+
+// Create creates a file in a directory that exists. The file is replicated, even
+// where the directory's policy is erasure coding.
+//
+// The context governs the Writer's whole life: when it ends, the Writer is aborted.
+func (f *FileSystem) Create(ctx context.Context, name string, opts CreateOptions) (*Writer, error) {
+	if !path.IsAbs(name) {
+		return nil, pathError("create", name, errRelative)
+	}
+	defaults, err := f.serverDefaults(ctx)
+	if err != nil {
+		return nil, pathError("create", name, err)
+	}
+	opts.Mode = cmp.Or(opts.Mode.Perm(), 0o644)
+	opts.Replication = cmp.Or(opts.Replication, int(defaults.GetReplication()))
+	opts.BlockSize = cmp.Or(opts.BlockSize, int64(defaults.GetBlockSize()))
+	w := &Writer{fs: f, name: path.Clean(name), opts: opts}
+	if w.session, err = f.newSession(ctx, w.answer); err != nil {
+		return nil, pathError("create", name, err)
+	}
+	if err := w.create(); err != nil {
+		return nil, w.fail("create", err)
+	}
+	f.spawn(w.tend)
+	return w, nil
+}
+
+// WriteFile creates a file with the given content.
+func (f *FileSystem) WriteFile(ctx context.Context, name string, data []byte, opts CreateOptions) error {
+	w, err := f.Create(ctx, name, opts)
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	return w.Close()
+}
+
+func (w *Writer) create() (err error) {
+	w.file, err = w.session.CreateFile(w.name, w.opts.Replication, w.opts.BlockSize, w.opts.Mode)
+	return err
+}
+
+// tend renews the lease for as long as the session lasts, and then stops the library's goroutines.
+func (w *Writer) tend() {
+	tick := time.NewTicker(leaseInterval)
+	defer tick.Stop()
+	for ctx := w.session.ctx; ctx.Err() == nil; {
+		select {
+		case <-tick.C:
+			// A lease that is really lost shows in the next call that needs it.
+			_ = w.fs.namenode.Call(ctx, "renewLease", &hadooppb.RenewLeaseRequest{ClientName: new(w.session.Name())}, &hadooppb.RenewLeaseResponse{})
+		case <-ctx.Done():
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.file != nil {
+		_ = w.file.Abandon() // its call to the NameNode fails with the session, so the block stays
+	}
+}
+
+// Write sends p on its way. Only Sync and Close make sure that it has arrived.
+func (w *Writer) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.usable("write"); err != nil {
+		return 0, err
+	}
+	// The library copies what it is given, so it gets a little at a time.
+	const step = 1 << 20
+	var written int
+	for written < len(p) {
+		n, err := w.write(p[written:min(written+step, len(p))])
+		if written += n; err != nil {
+			return written, w.fail("write", err)
+		}
+	}
+	return written, nil
+}
+
+// write starts the file afresh if its first pipeline has a dead member. The
+// NameNode goes on choosing a DataNode for minutes after it has died.
+func (w *Writer) write(p []byte) (int, error) {
+	const mostPipelines = 4
+	for try := 1; ; try++ {
+		n, err := w.file.Write(p)
+		if err == nil || w.started || try == mostPipelines || !w.avoidDead(err) {
+			w.started = true
+			return n, err
+		}
+		w.opts.Overwrite = true
+		if err := w.create(); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (w *Writer) avoidDead(err error) bool {
+	pipeline := w.pipeline
+	w.pipeline = nil
+	return library.IsErrWritePipelineFailed(err) && w.fs.avoidDead(w.session.ctx, pipeline)
+}
+
+// Sync returns once every replica has all that was written on its disk. If ctx
+// ends first, the Writer is aborted.
+func (w *Writer) Sync(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { w.session.end(context.Cause(ctx)) })()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.usable("sync"); err != nil {
+		return err
+	}
+	// Once for each block the NameNode is told too, so that a reader can tell a lost block from an empty one.
+	flush := w.file.Sync
+	if !w.recorded {
+		flush = w.file.Hsync
+	}
+	if err := flush(); err != nil {
+		return w.fail("sync", err)
+	}
+	w.recorded = true
+	return nil
+}
+
+// Close finishes the file, and waits until the NameNode has confirmed its last block.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.usable("close"); err != nil {
+		return err
+	}
+	if err := w.file.Close(); err != nil {
+		return w.fail("close", err)
+	}
+	w.session.end(fs.ErrClosed)
+	return nil
+}
+
+// Abort gives the file up without finishing or removing it, and interrupts calls
+// in progress. After Close it does nothing, so it can be deferred.
+func (w *Writer) Abort() { w.session.end(fs.ErrClosed) }
+
+func (w *Writer) usable(op string) error {
+	if w.err != nil {
+		return w.err
+	}
+	return pathError(op, w.name, context.Cause(w.session.ctx))
+}
+
+func (w *Writer) fail(op string, err error) error {
+	cause := w.session.interrupted()
+	if cause == nil {
+		w.avoidDead(err) // for the sake of the file that replaces this one
+		cause = fmt.Errorf("the DataNodes did not take the data (%w); try again, and check them with `hdfs dfsadmin -report`", ipc.NewRemoteError("", err.Error()))
+	}
+	w.err = pathError(op, w.name, cause)
+	w.session.end(cause)
+	return w.err
+}
+
+// answer passes the library's calls to the NameNode, and makes up for what they lack.
+func (w *Writer) answer(ctx context.Context, method string, request []byte) (proto.Message, error) {
+	switch method {
+	case "create":
+		return w.answerCreate(ctx, request)
+	case "addBlock":
+		return w.answerAddBlock(ctx, request)
+	case "complete":
+		var response hadooppb.CompleteResponse
+		return &response, untilSettled(ctx, func() (bool, error) {
+			err := w.fs.namenode.Call(ctx, method, verbatim(request), &response)
+			return response.GetResult(), err
+		})
+	}
+	return w.fs.forward(ctx, method, request)
+}
+
+func (w *Writer) answerCreate(ctx context.Context, encoded []byte) (proto.Message, error) {
+	var request hadooppb.CreateRequest
+	if err := proto.Unmarshal(encoded, &request); err != nil {
+		return nil, err
+	}
+	flags := hadooppb.CreateFlag_CREATE | hadooppb.CreateFlag_SHOULD_REPLICATE
+	if w.opts.Overwrite {
+		flags |= hadooppb.CreateFlag_OVERWRITE
+	}
+	request.CreateFlag = new(uint32(flags))
+	// The NameNode refuses an encryption zone to a client that names no version, before it makes the file.
+	request.CryptoProtocolVersion = nil
+	response := verbatim(nil)
+	return response, w.fs.namenode.Call(ctx, "create", &request, response)
+}
+
+func (w *Writer) answerAddBlock(ctx context.Context, encoded []byte) (proto.Message, error) {
+	var request hadooppb.AddBlockRequest
+	if err := proto.Unmarshal(encoded, &request); err != nil {
+		return nil, err
+	}
+	request.ExcludeNodes = w.fs.avoidedNodes()
+	var response hadooppb.AddBlockResponse
+	err := untilSettled(ctx, func() (bool, error) {
+		err := w.fs.namenode.Call(ctx, "addBlock", &request, &response)
+		_, refused := errors.AsType[*ipc.RemoteError](err)
+		switch {
+		case ipc.IsException(err, "NotReplicatedYetException"):
+			return false, nil
+		case refused && request.ExcludeNodes != nil:
+			request.ExcludeNodes = nil // there may be no others, and these may be back
+			return false, nil
+		}
+		return true, err
+	})
+	w.pipeline, w.recorded = response.GetBlock().GetLocs(), false
+	return &response, err
+}

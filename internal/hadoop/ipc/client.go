@@ -1,0 +1,147 @@
+// Package ipc is a client for Hadoop's RPC: framing, SASL login, many calls on
+// one connection, and failover among the members of a highly available service.
+//
+//	client := ipc.NewClient(ipc.Options{Service: "ResourceManager", Protocol: protocol, Addresses: addresses, Login: login})
+//	defer client.Close()
+//	err := client.Call(ctx, "getApplicationReport", request, response)
+//
+// A call fails with a [*RemoteError], an [*UnreachableError], a [*LoginError],
+// [ErrReplyLost], [ErrClosed] or its context's error.
+package ipc
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+)
+
+// DefaultPatience suits a person waiting at a terminal.
+const DefaultPatience = 3 * time.Second
+
+// Options describes a service and how to log in to it.
+type Options struct {
+	Service   string   // its name in messages, such as "NameNode"
+	Protocol  string   // the Java interface that it serves
+	Addresses []string // host:port of each member; one at most is active
+	Advice    string   // what to do when none can be reached
+	Login     Login
+
+	// Patience is how long a call keeps looking for an active member. Each member
+	// is tried at least once, which takes 4.5 s if packets are dropped. Zero
+	// means DefaultPatience.
+	Patience time.Duration
+
+	Logger *slog.Logger // traces logins and calls at debug level; may be nil
+}
+
+// Client calls one service. It connects on first use and again whenever it has
+// to, and is safe for concurrent use.
+type Client struct {
+	opts   Options
+	log    *slog.Logger
+	id     []byte
+	calls  atomic.Uint32
+	ctx    context.Context // ends at Close
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+
+	mu      sync.Mutex
+	members []*member
+	active  int           // the member to try first
+	changed chan struct{} // closed and replaced when a dial ends
+}
+
+// NewClient returns a client, without touching the network.
+func NewClient(opts Options) *Client {
+	opts.Patience = cmp.Or(opts.Patience, DefaultPatience)
+	c := &Client{
+		opts:    opts,
+		log:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)).With("service", opts.Service),
+		id:      []byte(rand.Text()[:16]),
+		changed: make(chan struct{}),
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	for _, address := range opts.Addresses {
+		c.members = append(c.members, &member{address: address})
+	}
+	return c
+}
+
+// Call calls a method that is safe to repeat, and repeats it if the connection
+// is lost. Repeats keep their call id, so the NameNode's retry cache makes its
+// mutations safe too.
+func (c *Client) Call(ctx context.Context, method string, request, response proto.Message) error {
+	return c.call(ctx, method, request, response, true)
+}
+
+// CallOnce calls a method that must not run twice. If the request was sent and
+// no reply came, it fails with ErrReplyLost.
+func (c *Client) CallOnce(ctx context.Context, method string, request, response proto.Message) error {
+	return c.call(ctx, method, request, response, false)
+}
+
+func (c *Client) call(ctx context.Context, method string, request, response proto.Message, repeatable bool) error {
+	body, err := proto.Marshal(request)
+	if err != nil {
+		return fmt.Errorf("encode the %s request: %w", method, err)
+	}
+	id, began := int32(c.calls.Add(1)&math.MaxInt32), time.Now()
+	for retries := int32(0); ; retries++ {
+		m, conn, err := c.connection(ctx, began)
+		if err != nil {
+			return err
+		}
+		sent := time.Now()
+		reply, err := conn.roundTrip(ctx, id, callFrame(c.id, id, retries, c.opts.Protocol, method, body))
+		c.log.DebugContext(ctx, "rpc", "method", method, "address", m.address, "took", time.Since(sent), "error", err)
+
+		lost, isLost := errors.AsType[*lostError](err)
+		switch {
+		case err == nil:
+			c.succeeded(m)
+			if err := proto.Unmarshal(reply, response); err != nil {
+				return fmt.Errorf("the %s at %s gave a bad reply to %s: %w", c.opts.Service, m.address, method, err)
+			}
+			return nil
+		case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+			return fmt.Errorf("waiting for the %s at %s to answer %s: %w", c.opts.Service, m.address, method, err)
+		case isLost && lost.sent && !repeatable:
+			c.failed(m, err)
+			return fmt.Errorf("%s to the %s at %s: %w (%w)", method, c.opts.Service, m.address, ErrReplyLost, err)
+		case isLost || notServing(err):
+			c.failed(m, err)
+		default:
+			c.succeeded(m) // only the active member judges a call
+			return c.explain(m.address, err)
+		}
+	}
+}
+
+// Redial makes later calls log in afresh, as after a change of token. Calls in
+// progress finish on the connections they have.
+func (c *Client) Redial() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, m := range c.members {
+		if m.conn != nil {
+			m.conn.retire()
+		}
+	}
+}
+
+// Close fails the calls in progress and waits for the client's goroutines.
+func (c *Client) Close() {
+	c.mu.Lock()
+	c.cancel() // under the lock, so that no dial starts after it
+	c.mu.Unlock()
+	c.wg.Wait()
+}

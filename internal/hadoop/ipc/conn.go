@@ -1,0 +1,187 @@
+package ipc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	// idleLimit closes a quiet connection before a firewall forgets it.
+	idleLimit = 30 * time.Second
+	// After quietLimit without a reply, the server is asked on a new connection
+	// whether it is still there. That tells a slow call from a dead machine.
+	quietLimit = time.Second
+	// replyLimit bounds a call to a server that is there. It is Hadoop's default.
+	replyLimit = 2 * time.Minute
+)
+
+var errRetired = errors.New("connection no longer needed")
+
+// conn is one logged-in connection, shared by concurrent calls.
+type conn struct {
+	ctx    context.Context // its cause is why the connection ended
+	end    context.CancelCauseFunc
+	outbox chan []byte
+
+	mu       sync.Mutex
+	pending  map[int32]pendingCall // kept until the reply, even if the caller has left
+	lastSign time.Time             // of life from the server, or of work for an idle connection
+	retired  bool
+}
+
+type pendingCall struct {
+	sentAt time.Time
+	reply  chan reply
+}
+
+// serve starts the goroutines of a connection. They end with it, and it ends with the client.
+func (c *Client) serve(address string, socket net.Conn, r io.Reader, w io.Writer) *conn {
+	cn := &conn{outbox: make(chan []byte), pending: map[int32]pendingCall{}, lastSign: time.Now()}
+	cn.ctx, cn.end = context.WithCancelCause(c.ctx)
+	c.wg.Go(func() { cn.end(cn.read(r)) })
+	c.wg.Go(func() { cn.write(socket, w) })
+	c.wg.Go(func() {
+		cn.end(cn.watch(func() error { return probe(cn.ctx, address) }))
+		_ = socket.Close()
+	})
+	return cn
+}
+
+func (c *conn) roundTrip(ctx context.Context, id int32, frame []byte) ([]byte, error) {
+	call := pendingCall{sentAt: time.Now(), reply: make(chan reply, 1)}
+	c.mu.Lock()
+	if len(c.pending) == 0 {
+		c.lastSign = call.sentAt
+	}
+	c.pending[id] = call
+	c.mu.Unlock()
+
+	select {
+	case c.outbox <- frame:
+	case <-c.ctx.Done():
+		return nil, c.failure(false)
+	case <-ctx.Done():
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.pending, id)
+		return nil, ctx.Err()
+	}
+
+	select {
+	case r := <-call.reply:
+		return r.body, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-c.ctx.Done():
+	}
+	select {
+	case r := <-call.reply: // it came just before the end
+		return r.body, r.err
+	default:
+		return nil, c.failure(true)
+	}
+}
+
+// failure is the error for a call whose connection has ended.
+func (c *conn) failure(sent bool) error {
+	cause := context.Cause(c.ctx)
+	if _, fatal := errors.AsType[*RemoteError](cause); fatal {
+		return cause
+	}
+	return &lostError{sent: sent, cause: cause}
+}
+
+func (c *conn) read(r io.Reader) error {
+	for {
+		answer, err := readReply(r)
+		if err != nil {
+			return err
+		}
+		c.mu.Lock()
+		call, expected := c.pending[answer.callID]
+		delete(c.pending, answer.callID)
+		c.lastSign = time.Now()
+		c.mu.Unlock()
+		if !expected {
+			return fmt.Errorf("a reply to call %d, which was never made", answer.callID)
+		}
+		call.reply <- answer
+	}
+}
+
+func (c *conn) write(socket net.Conn, w io.Writer) {
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case frame := <-c.outbox:
+			if _, err := w.Write(frame); err != nil {
+				// The reader ends the connection: the server may have said why it hung up.
+				_ = socket.SetReadDeadline(time.Now().Add(quietLimit))
+				return
+			}
+		}
+	}
+}
+
+// watch returns when the connection has ended or should.
+func (c *conn) watch(probe func() error) error {
+	tick := time.NewTicker(quietLimit / 2)
+	defer tick.Stop()
+	for {
+		select {
+		case <-c.ctx.Done():
+			return nil
+		case <-tick.C:
+		}
+		sign, suspect, err := c.check()
+		if err != nil {
+			return err
+		}
+		if !suspect {
+			continue
+		}
+		err = probe()
+		c.mu.Lock()
+		heard := c.lastSign.After(sign)
+		c.lastSign = time.Now()
+		c.mu.Unlock()
+		if err != nil && !heard {
+			return err
+		}
+	}
+}
+
+// check returns the last sign of life and whether it is suspiciously old, or a reason to hang up.
+func (c *conn) check() (sign time.Time, suspect bool, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	quiet := time.Since(c.lastSign)
+	if len(c.pending) == 0 && (c.retired || quiet > idleLimit) {
+		c.end(errRetired) // under the lock, so that no call slips in
+		return c.lastSign, false, errRetired
+	}
+	for _, call := range c.pending {
+		if time.Since(call.sentAt) > replyLimit {
+			return c.lastSign, false, fmt.Errorf("no reply in %s", replyLimit)
+		}
+	}
+	return c.lastSign, len(c.pending) > 0 && quiet > quietLimit, nil
+}
+
+func (c *conn) retire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.retired = true
+}
+
+func (c *conn) usable() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.retired && c.ctx.Err() == nil
+}

@@ -1,0 +1,159 @@
+package ipc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+var (
+	// ErrClosed is returned by calls on a client that has been closed.
+	ErrClosed = errors.New("the connection to Hadoop has been closed")
+	// ErrReplyLost means that a call may or may not have taken effect.
+	ErrReplyLost = errors.New("the connection was lost before the reply")
+
+	errSilent = errors.New("no answer")
+	errNotRPC = errors.New("what answers there is not Hadoop RPC")
+)
+
+// RemoteError is an exception thrown by the server.
+type RemoteError struct {
+	Class   string // the Java class, with its package
+	Message string // without the stack trace
+
+	unauthorized bool // the server ended the connection over who we are
+}
+
+// NewRemoteError makes an error of an exception's class and text.
+func NewRemoteError(class, text string) *RemoteError {
+	for _, trace := range []string{"\n\tat ", "\nCaused by: ", "\n\t... "} {
+		text, _, _ = strings.Cut(text, trace)
+	}
+	// Wrapped exceptions prefix their message with the class of each cause.
+	for {
+		prefix, rest, found := strings.Cut(text, ": ")
+		if !found || strings.ContainsAny(prefix, " \n") || !strings.Contains(prefix, ".") || !strings.HasSuffix(prefix, "Exception") {
+			break
+		}
+		text = rest
+	}
+	return &RemoteError{Class: class, Message: strings.TrimSpace(text)}
+}
+
+func (e *RemoteError) Error() string {
+	if e.Message == "" {
+		return "the server threw " + e.name()
+	}
+	return e.Message
+}
+
+func (e *RemoteError) name() string { return e.Class[strings.LastIndexAny(e.Class, ".$")+1:] }
+
+// IsException reports whether err holds a RemoteError of one of the classes,
+// which are named without their package or outer class.
+func IsException(err error, names ...string) bool {
+	remote, ok := errors.AsType[*RemoteError](err)
+	return ok && slices.Contains(names, remote.name())
+}
+
+// LoginError means that we could not, or would not, log in to a server that answered.
+type LoginError struct {
+	Service string
+	Address string
+	Reason  string // the cause and the fix
+	Err     error  // the server's or Kerberos's error, if there is one
+}
+
+func (e *LoginError) Error() string {
+	return fmt.Sprintf("cannot log in to the %s at %s: %s", e.Service, e.Address, e.Reason)
+}
+
+func (e *LoginError) Unwrap() error { return e.Err }
+
+// UnreachableError means that no member of a service served a call in time.
+// If the call's context ran out, errors.Is finds that too.
+type UnreachableError struct {
+	Service  string
+	Attempts []Attempt
+	Waited   time.Duration
+
+	advice string
+	cause  error
+}
+
+// Attempt is the last thing that went wrong at one address.
+type Attempt struct {
+	Address string
+	Err     error
+}
+
+func (e *UnreachableError) Error() string {
+	var tried []string
+	for _, a := range e.Attempts {
+		tried = append(tried, fmt.Sprintf("%s (%s)", a.Address, plainly(a.Err)))
+	}
+	text := fmt.Sprintf("cannot reach the %s at %s after %s", e.Service, strings.Join(tried, " or "), e.Waited.Round(100*time.Millisecond))
+	if e.advice != "" {
+		text += ": " + e.advice
+	}
+	return text
+}
+
+func (e *UnreachableError) Unwrap() error { return e.cause }
+
+// plainly words a network error without the addresses and call names that Go adds.
+func plainly(err error) string {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok {
+		if dns.IsNotFound {
+			return "unknown host"
+		}
+		return "the host name could not be looked up"
+	}
+	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+		return errSilent.Error()
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	switch {
+	case isStandby(err):
+		return "standby"
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "connection closed by the server"
+	}
+	return err.Error()
+}
+
+// lostError is how a call ends when its connection does.
+type lostError struct {
+	sent  bool // the server may have seen the request
+	cause error
+}
+
+func (e *lostError) Error() string { return plainly(e.cause) }
+
+// explain turns a server's refusal of our identity into a LoginError.
+func (c *Client) explain(address string, err error) error {
+	remote, ok := errors.AsType[*RemoteError](err)
+	if !ok || !remote.unauthorized {
+		return err
+	}
+	said, _, _ := strings.Cut(remote.Message, "\n")
+	var reason string
+	switch {
+	case strings.Contains(said, "impersonate"), strings.Contains(said, "Unauthorized connection for super-user"):
+		reason = fmt.Sprintf("it does not let you act as %s (%s); run as yourself, or ask an administrator to allow it under hadoop.proxyuser", c.opts.Login.ProxyUser, said)
+	case remote.name() == "InvalidToken", strings.Contains(said, "DIGEST-MD5"):
+		reason = fmt.Sprintf("it refused our token (%s); the token has expired or its application has ended, so start again with a fresh one", said)
+	case strings.Contains(said, "GSS initiate failed"):
+		reason = "it refused our Kerberos ticket; run kinit again and check this machine's clock, or else ask an administrator whether the server's keytab is current"
+	default:
+		reason = fmt.Sprintf("it refused us (%s); ask an administrator for access", said)
+	}
+	return &LoginError{Service: c.opts.Service, Address: address, Reason: reason, Err: remote}
+}

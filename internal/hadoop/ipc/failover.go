@@ -1,0 +1,145 @@
+package ipc
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+const (
+	// headStart is how long a dial may run before the next member is tried beside it.
+	headStart = 250 * time.Millisecond
+	// A member that failed rests for a time that doubles between these bounds.
+	minRest = 25 * time.Millisecond
+	maxRest = 500 * time.Millisecond
+)
+
+// member is one server of a service. Client.mu guards all but its address.
+type member struct {
+	address string
+
+	conn     *conn
+	dialing  bool
+	dialedAt time.Time
+	refusal  error // why the last dial's login was refused; no retry can cure it
+
+	failure  error // why it last could not serve
+	failedAt time.Time
+	rest     time.Duration
+}
+
+// connection waits for a connection to a member that may be the active one, on
+// behalf of a call that began at the given time.
+func (c *Client) connection(ctx context.Context, began time.Time) (*member, *conn, error) {
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		m, conn, err := c.choose(began)
+		changed := c.changed
+		c.mu.Unlock()
+		if conn != nil || err != nil {
+			return m, conn, err
+		}
+		select {
+		case <-changed:
+		case <-time.After(minRest): // a rest or a head start may have ended
+		case <-ctx.Done():
+		}
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, nil, ctx.Err()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return nil, nil, c.unreachable(began, ctx.Err())
+}
+
+// choose returns a connection, or a reason to give up, or neither after starting
+// the dials that are due. The caller holds c.mu.
+func (c *Client) choose(began time.Time) (*member, *conn, error) {
+	if c.ctx.Err() != nil {
+		return nil, nil, ErrClosed
+	}
+	untried := func(m *member) bool { return m.failedAt.Before(began) }
+	if time.Since(began) >= c.opts.Patience && !slices.ContainsFunc(c.members, untried) {
+		return nil, nil, c.unreachable(began, nil)
+	}
+	for i := range c.members {
+		m := c.members[(c.active+i)%len(c.members)]
+		switch {
+		case m.refusal != nil && !m.dialedAt.Before(began):
+			return nil, nil, m.refusal
+		case time.Since(m.failedAt) < m.rest:
+			continue
+		case m.conn != nil && m.conn.usable():
+			return m, m.conn, nil
+		case !m.dialing:
+			m.dialing, m.dialedAt, m.refusal = true, time.Now(), nil
+			c.wg.Go(func() { c.connect(m) })
+		}
+		if time.Since(m.dialedAt) < headStart {
+			break
+		}
+	}
+	return nil, nil, nil
+}
+
+// connect dials on the client's behalf, so that one call's impatience does not fail the others.
+func (c *Client) connect(m *member) {
+	conn, err := c.dial(m.address)
+	if err != nil {
+		c.log.Debug("cannot connect", "address", m.address, "error", err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m.conn, m.dialing = conn, false
+	if _, refused := errors.AsType[*LoginError](err); refused {
+		m.refusal = err
+	} else if err != nil {
+		m.fail(err)
+	}
+	close(c.changed)
+	c.changed = make(chan struct{})
+}
+
+func (m *member) fail(err error) {
+	m.failure, m.failedAt, m.rest = err, time.Now(), min(max(2*m.rest, minRest), maxRest)
+}
+
+func (c *Client) failed(m *member, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m.fail(err)
+	if c.members[c.active] == m {
+		c.active = (c.active + 1) % len(c.members)
+	}
+}
+
+func (c *Client) succeeded(m *member) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	m.failure, m.rest = nil, 0
+	c.active = slices.Index(c.members, m)
+}
+
+func (c *Client) unreachable(began time.Time, cause error) error {
+	e := &UnreachableError{Service: c.opts.Service, Waited: time.Since(began), advice: c.opts.Advice, cause: cause}
+	for _, m := range c.members {
+		attempt := Attempt{Address: m.address, Err: m.failure}
+		if attempt.Err == nil {
+			attempt.Err = errSilent
+		}
+		e.Attempts = append(e.Attempts, attempt)
+	}
+	return e
+}
+
+// notServing reports whether a server turned a call away without running it,
+// because it is a standby, is starting, or is overloaded.
+func notServing(err error) bool {
+	return isStandby(err) || IsException(err, "RetriableException", "NMNotYetReadyException")
+}
+
+func isStandby(err error) bool {
+	return IsException(err, "StandbyException", "ObserverRetryOnActiveException")
+}

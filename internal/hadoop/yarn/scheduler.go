@@ -1,0 +1,206 @@
+package yarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
+
+// Scheduler is an application master's client for the ResourceManager's scheduler
+// port. It is safe for concurrent use; calls take turns, as the protocol demands.
+type Scheduler struct {
+	client *ipc.Client
+	nodes  *NodeManagers
+	token  atomic.Pointer[hadooppb.Token]
+
+	turn         chan struct{} // holds one value while a call runs, and guards what follows
+	registration *hadooppb.RegisterApplicationMasterRequest
+	registered   *hadooppb.RegisterApplicationMasterResponse
+	responseID   int32
+
+	// What a failed Allocate leaves for the next one.
+	unanswered *hadooppb.AllocateRequest            // may or may not have taken effect
+	unreported *hadooppb.AllocateResponse           // replies that the caller has not seen
+	applied    map[askKey]*hadooppb.ResourceRequest // the asks behind those replies
+}
+
+type askKey struct {
+	priority int32
+	id       int64
+	place    string
+}
+
+func keyOf(ask *hadooppb.ResourceRequest) askKey {
+	return askKey{ask.GetPriority().GetPriority(), ask.GetAllocationRequestId(), ask.GetResourceName()}
+}
+
+// NewScheduler returns a client that logs in with the attempt's AMRM token and
+// passes the node tokens that it receives to nodes. It fills in the service,
+// protocol and token of opts.
+func NewScheduler(opts ipc.Options, amrm *hadooppb.Token, nodes *NodeManagers) *Scheduler {
+	s := &Scheduler{nodes: nodes, turn: make(chan struct{}, 1), applied: map[askKey]*hadooppb.ResourceRequest{}}
+	s.token.Store(amrm)
+	opts.Service, opts.Protocol = "ResourceManager's scheduler", "org.apache.hadoop.yarn.api.ApplicationMasterProtocolPB"
+	opts.Login.Token = func(context.Context) *hadooppb.Token { return s.token.Load() }
+	s.client = ipc.NewClient(opts)
+	return s
+}
+
+// Close ends the connection.
+func (s *Scheduler) Close() { s.client.Close() }
+
+func (s *Scheduler) takeTurn(ctx context.Context) error {
+	select {
+	case s.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *Scheduler) endTurn() { <-s.turn }
+
+func (s *Scheduler) call(ctx context.Context, method string, request, response proto.Message) error {
+	err := s.client.Call(ctx, method, request, response)
+	switch {
+	case ipc.IsException(err, "ApplicationMasterNotRegisteredException"):
+		return markedError{err, ErrNotRegistered}
+	case ipc.IsException(err, "ApplicationAttemptNotFoundException", "InvalidToken"):
+		return markedError{err, ErrAttemptOver}
+	case ipc.IsException(err, "InvalidResourceRequestException", "InvalidLabelResourceRequestException", "InvalidResourceBlacklistRequestException"):
+		return markedError{err, ErrBadAsk}
+	}
+	return err
+}
+
+// Register announces the application master: first of all, and again after ErrNotRegistered.
+func (s *Scheduler) Register(ctx context.Context, request *hadooppb.RegisterApplicationMasterRequest) (*hadooppb.RegisterApplicationMasterResponse, error) {
+	if err := s.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer s.endTurn()
+	return s.register(ctx, request)
+}
+
+func (s *Scheduler) register(ctx context.Context, request *hadooppb.RegisterApplicationMasterRequest) (*hadooppb.RegisterApplicationMasterResponse, error) {
+	response := &hadooppb.RegisterApplicationMasterResponse{}
+	err := s.call(ctx, "registerApplicationMaster", request, response)
+	switch {
+	case err == nil:
+		s.nodes.addTokens(response.GetNmTokensFromPreviousAttempts())
+		s.responseID, s.unanswered = 0, nil
+		clear(s.applied)
+	case !says(err, "already registered"):
+		return nil, err
+	case s.registered == nil:
+		// The reply named the containers of earlier attempts and is never repeated, but a new attempt gets it.
+		return nil, markedError{fmt.Errorf("the reply to this attempt's registration was lost: %w", err), ErrAttemptOver}
+	default:
+		// The reply to a second registration was lost. The first one's still holds.
+		response = proto.CloneOf(s.registered)
+		response.ContainersFromPreviousAttempts = nil
+	}
+	s.registration, s.registered = proto.CloneOf(request), proto.CloneOf(response)
+	return response, nil
+}
+
+// Allocate sends changed asks and releases, and returns what has happened since
+// the last response that it returned. It is also the heartbeat. It sets the
+// response id itself, and takes care of the tokens in the response.
+//
+// After an error, take it that nothing in the request was delivered and send it
+// again, with whatever has been added since. No ask is applied twice and no
+// grant or completion is lost, even if the ResourceManager did act on it.
+func (s *Scheduler) Allocate(ctx context.Context, request *hadooppb.AllocateRequest) (*hadooppb.AllocateResponse, error) {
+	if err := s.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer s.endTurn()
+
+	// The scheduler answers a repeated id from its cache without reading the
+	// request, so only the identical request may go under that id.
+	if s.unanswered != nil {
+		if err := s.exchange(ctx, s.unanswered); err != nil && !errors.Is(err, ErrBadAsk) {
+			return nil, err
+		}
+	}
+	next := &hadooppb.AllocateRequest{}
+	proto.Merge(next, request)
+	next.ResponseId = new(s.responseID)
+	next.Ask = slices.DeleteFunc(next.Ask, func(ask *hadooppb.ResourceRequest) bool {
+		// A scheduler with opportunistic containers enabled cannot do without this.
+		if ask.ExecutionTypeRequest == nil {
+			ask.ExecutionTypeRequest = &hadooppb.ExecutionTypeRequest{ExecutionType: hadooppb.ExecutionType_GUARANTEED.Enum()}
+		}
+		return proto.Equal(ask, s.applied[keyOf(ask)])
+	})
+	if err := s.exchange(ctx, next); err != nil {
+		return nil, err
+	}
+	response := s.unreported
+	s.unreported = nil
+	clear(s.applied)
+	return response, nil
+}
+
+// exchange makes one allocate call and adds its reply to s.unreported.
+func (s *Scheduler) exchange(ctx context.Context, request *hadooppb.AllocateRequest) error {
+	s.unanswered = request
+	response := &hadooppb.AllocateResponse{}
+	if err := s.call(ctx, "allocate", request, response); err != nil {
+		if errors.Is(err, ErrNotRegistered) {
+			s.responseID = 0
+			clear(s.applied)
+		}
+		if _, answered := errors.AsType[*ipc.RemoteError](err); answered && !isLoginError(err) {
+			s.unanswered = nil
+		}
+		return err
+	}
+	s.unanswered, s.responseID = nil, response.GetResponseId()
+	for _, ask := range request.GetAsk() {
+		s.applied[keyOf(ask)] = ask
+	}
+	if rolled := response.GetAmRmToken(); rolled != nil {
+		s.token.Store(rolled)
+	}
+	s.nodes.addTokens(response.GetNmTokens())
+	response.AmRmToken, response.NmTokens = nil, nil
+
+	if earlier := s.unreported; earlier != nil {
+		earlier.Limit, earlier.Preempt = nil, nil // states rather than events: the later one holds
+		proto.Merge(earlier, response)
+		return nil
+	}
+	s.unreported = response
+	return nil
+}
+
+func isLoginError(err error) bool {
+	_, ok := errors.AsType[*ipc.LoginError](err)
+	return ok
+}
+
+// Finish gives the application its final status, and waits until YARN has saved
+// it. No further attempt follows, even after the status FAILED.
+func (s *Scheduler) Finish(ctx context.Context, request *hadooppb.FinishApplicationMasterRequest) error {
+	if err := s.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer s.endTurn()
+	return poll(ctx, "record the end of the application", func() (bool, error) {
+		var response hadooppb.FinishApplicationMasterResponse
+		err := s.call(ctx, "finishApplicationMaster", request, &response)
+		if errors.Is(err, ErrNotRegistered) && s.registration != nil {
+			_, err = s.register(ctx, s.registration)
+		}
+		return response.GetIsUnregistered(), err
+	})
+}

@@ -1,0 +1,70 @@
+// Package yarn has clients for YARN's three protocols: the ResourceManager's for
+// users, the scheduler's for an application master, and the NodeManagers'. They
+// take and return Hadoop's own messages, and hide its rules for retries and tokens.
+//
+// Errors are those of package ipc. Where a caller must act on one, errors.Is
+// also matches it with a sentinel of this package.
+package yarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+var (
+	// ErrApplicationNotFound means that the ResourceManager never knew the
+	// application, or has forgotten it.
+	ErrApplicationNotFound = errors.New("no such application")
+
+	// ErrNotRegistered means that the ResourceManager has restarted or failed
+	// over. Register again, then resend every outstanding ask, the whole
+	// blacklist and unconfirmed releases. Completions may be reported again.
+	ErrNotRegistered = errors.New("the application master is not registered")
+	// ErrAttemptOver means that YARN has ended this attempt, or that it cannot go on. Exit.
+	ErrAttemptOver = errors.New("this application attempt is over")
+	// ErrBadAsk means that an ask is too large or names a label that cannot be
+	// used. Nothing in the request took effect, not even its releases.
+	ErrBadAsk = errors.New("the scheduler refused a request for containers")
+
+	// ErrUnknownContainer means that the node answered, and never had the
+	// container or has forgotten it.
+	ErrUnknownContainer = errors.New("the node does not know the container")
+	// ErrStaleContainer means that an earlier ResourceManager granted the
+	// container, or that the grant has expired. Release it and ask again.
+	ErrStaleContainer = errors.New("the container's grant is no longer valid")
+	// ErrNoNodeToken means that the scheduler has given this attempt no token for
+	// the node, so the node was not asked.
+	ErrNoNodeToken = errors.New("no token for the node")
+)
+
+// markedError keeps the server's words and also matches a sentinel.
+type markedError struct {
+	error
+	sentinel error
+}
+
+func (e markedError) Unwrap() []error { return []error{e.error, e.sentinel} }
+
+// pollLimit bounds a wait for the ResourceManager to write to its state store.
+const pollLimit = 10 * time.Minute
+
+// poll calls done until it says so: quickly at first, since most changes take a
+// few milliseconds, and then no faster than Java does.
+func poll(ctx context.Context, what string, done func() (bool, error)) error {
+	began := time.Now()
+	for pause := 5 * time.Millisecond; ; pause = min(pause*3/2, 200*time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		if time.Since(began) > pollLimit {
+			return fmt.Errorf("the ResourceManager did not %s in %s; ask an administrator to check its state store", what, pollLimit)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for the ResourceManager to %s: %w", what, ctx.Err())
+		}
+	}
+}
