@@ -1,0 +1,77 @@
+package testcluster
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"strings"
+)
+
+// A cluster takes one block of ports. All blocks lie below Linux's ephemeral range, so that no
+// outgoing connection takes the port of a daemon that is down.
+const (
+	lowestPort     = 22000
+	portBlocks     = 50
+	portsPerBlock  = 200
+	portsPerDaemon = 10
+	maxNodes       = 14
+)
+
+var portOffsets = map[string]int{"kdc": 0, "kms": 1, "dn": 2, "nn": 10, "rm": 30, "nm": 50}
+
+// reservePorts finds a free block. The block's last port stays bound until the reservation is
+// closed, which keeps other clusters away while the daemons start.
+func reservePorts(ctx context.Context) (first int, reservation io.Closer, err error) {
+	for _, block := range rand.Perm(portBlocks) {
+		first = lowestPort + block*portsPerBlock
+		if reservation, err = listen(ctx, first+portsPerBlock-1); err != nil {
+			continue
+		}
+		if err = checkFree(ctx, first, portsPerBlock-1); err == nil {
+			return first, reservation, nil
+		}
+		_ = reservation.Close()
+	}
+	return 0, nil, fmt.Errorf("no block of %d free ports from %d up: %w", portsPerBlock, lowestPort, err)
+}
+
+func checkFree(ctx context.Context, first, count int) error {
+	for port := first; port < first+count; port++ {
+		listener, err := listen(ctx, port)
+		if err != nil {
+			return err
+		}
+		_ = listener.Close()
+	}
+	return nil
+}
+
+func listen(ctx context.Context, port int) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
+}
+
+func kindOf(daemon string) string { return strings.TrimRight(daemon, "0123456789") }
+
+// host gives each node after the first a loopback address of its own: YARN places and excludes by host.
+func host(daemon string) string {
+	if number, ok := strings.CutPrefix(daemon, "nm"); ok && number != "1" {
+		return "127.0.0." + number
+	}
+	return "localhost"
+}
+
+func (c *Cluster) port(daemon string, slot int) int {
+	kind := kindOf(daemon)
+	port := c.FirstPort + portOffsets[kind] + slot
+	if number, err := strconv.Atoi(daemon[len(kind):]); err == nil {
+		port += portsPerDaemon * (number - 1)
+	}
+	return port
+}
+
+func (c *Cluster) address(daemon string, slot int) string {
+	return net.JoinHostPort(host(daemon), strconv.Itoa(c.port(daemon, slot)))
+}
