@@ -1,0 +1,139 @@
+package archive
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// packedTime is every entry's time, 2000-01-01. An earlier one than 1980 would break tools that zip the files again.
+const packedTime = 946684800
+
+// PackDir writes the contents of dir to w as a tar.gz. The bytes depend only on the names, contents, permissions
+// and links, so an unchanged folder has an unchanged hash. Sockets are left out, and so is w if it is a file in dir.
+func PackDir(ctx context.Context, dir string, w io.Writer) error {
+	if err := packDir(ctx, dir, w); err != nil {
+		return fmt.Errorf("cannot pack %s: %w", dir, err)
+	}
+	return nil
+}
+
+type packer struct {
+	archive *tar.Writer
+	output  fs.FileInfo      // nil unless the output is a file
+	linked  map[inode]string // the first name of each file that has several
+	buffer  []byte
+}
+
+type inode struct {
+	device any // its type differs between systems
+	number uint64
+}
+
+func packDir(ctx context.Context, dir string, w io.Writer) error {
+	dir, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return err
+	}
+	zipped := gzip.NewWriter(w)
+	p := &packer{archive: tar.NewWriter(zipped), linked: map[inode]string{}, buffer: make([]byte, copyBufferSize)}
+	if f, ok := w.(*os.File); ok {
+		if p.output, err = f.Stat(); err != nil {
+			return err
+		}
+	}
+	err = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error { // in sorted order
+		switch {
+		case err != nil:
+			return err
+		case path == dir && !d.IsDir():
+			return errors.New("it is not a folder")
+		case path == dir || ctx.Err() != nil:
+			return ctx.Err()
+		}
+		name, err := filepath.Rel(dir, path)
+		if err != nil {
+			return err
+		}
+		return p.add(ctx, path, name)
+	})
+	if err != nil {
+		return err
+	}
+	if err := p.archive.Close(); err != nil {
+		return err
+	}
+	return zipped.Close()
+}
+
+func (p *packer) add(ctx context.Context, path, name string) error {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	h := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: time.Unix(packedTime, 0)}
+	switch kind := info.Mode().Type(); {
+	case kind == fs.ModeSocket, os.SameFile(info, p.output):
+		return nil
+	case kind == fs.ModeDir:
+		h.Typeflag, h.Name = tar.TypeDir, name+"/"
+	case kind == fs.ModeSymlink:
+		h.Typeflag, h.Mode = tar.TypeSymlink, 0o777 // macOS gives links other modes
+		if h.Linkname, err = os.Readlink(path); err != nil {
+			return err
+		}
+	case !kind.IsRegular():
+		return fmt.Errorf("%s is a pipe or a device; move it out of the folder", name)
+	default:
+		if h.Linkname = p.earlierName(info, name); h.Linkname == "" {
+			h.Typeflag, h.Size = tar.TypeReg, info.Size()
+			return p.addFile(ctx, path, h)
+		}
+		h.Typeflag = tar.TypeLink
+	}
+	return p.archive.WriteHeader(h)
+}
+
+// earlierName returns the name under which the same file is already packed, or "".
+func (p *packer) earlierName(info fs.FileInfo, name string) string {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || stat.Nlink < 2 {
+		return ""
+	}
+	key := inode{stat.Dev, stat.Ino}
+	earlier, seen := p.linked[key]
+	if !seen {
+		p.linked[key] = name
+	}
+	return earlier
+}
+
+func (p *packer) addFile(ctx context.Context, path string, h *tar.Header) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := p.archive.WriteHeader(h); err != nil {
+		return err
+	}
+	n, err := io.CopyBuffer(p.archive, readerFunc(func(b []byte) (int, error) {
+		if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		return f.Read(b)
+	}), p.buffer)
+	if errors.Is(err, tar.ErrWriteTooLong) || err == nil && n != h.Size {
+		return fmt.Errorf("%s changed while it was read; try again once nothing writes to it", h.Name)
+	}
+	return err
+}
