@@ -1,0 +1,16 @@
+// Package footprint keeps this process small in YARN's eyes, which counts both address space and resident pages.
+//
+// Importing it gives up over 1 GB of address space that the Go runtime reserves and never uses, if [TrimEnv] is 1.
+// That happens before all but the lightest packages are initialised; package vmem has the details.
+// The package does nothing outside Linux on amd64 and arm64.
+package footprint
+
+import "github.com/yarnctl/yarnctl/internal/footprint/vmem"
+
+// TrimEnv is the variable to set to 1 in a container whose virtual memory YARN checks.
+const TrimEnv = vmem.Env
+
+// DropStartupPages gives the kernel back the freed heap and the resident pages of the binary.
+// Those that are still needed return from the page cache as they are used.
+// It costs a garbage collection, so call it when the process is about to be idle. It is safe at any time.
+func DropStartupPages() { dropStartupPages() }
