@@ -1,0 +1,70 @@
+# CONTRIBUTING.md describes these targets.
+
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/yarnctl/tools
+LINT_VERSION := 2.12.2
+LINTER := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+CLUSTER := bin/testcluster
+SANDBOX := $(CURDIR)/.sandbox
+FUZZTIME := 10s
+
+# The suites would compete for memory and for daemons.
+.NOTPARALLEL:
+.PHONY: build generate tools cluster-tools lint unit portable test test-shared test-private test-all \
+	fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
+
+build:
+	$(GO_BUILD) -o bin/yarnctl ./cmd/yarnctl
+
+generate:
+	go generate ./proto
+
+tools: cluster-tools $(LINTER)
+	scripts/install-packages cc
+
+cluster-tools:
+	scripts/install-packages jdk maven kdc
+
+$(LINTER):
+	scripts/install-linter $(LINT_VERSION) $(TOOLS)/golangci-lint-$(LINT_VERSION)
+
+$(CLUSTER):
+	go build -o $@ ./internal/testcluster/cmd/testcluster
+
+lint: $(LINTER)
+	$(LINTER) run --allow-serial-runners ./...
+
+unit:
+	CGO_ENABLED=1 go test -race ./...
+
+portable:
+	scripts/check-binaries env $(GO_BUILD)
+
+test: tools build portable lint unit test-shared test-private
+
+test-shared: cluster-tools $(CLUSTER)
+	$(CLUSTER) with scripts/test-tag cluster ''
+
+test-private: cluster-tools
+	scripts/test-tag private cluster
+
+test-all: test
+	scripts/test-tag slow cluster,private
+
+fuzz:
+	scripts/fuzz $(FUZZTIME)
+
+sandbox: $(CLUSTER)
+	scripts/install-packages jdk maven $(if $(KERBEROS),kdc)
+	$(CLUSTER) up -nodes 2 -kerberos '$(KERBEROS)' '$(SANDBOX)/cluster'
+
+sandbox-down: $(CLUSTER)
+	$(CLUSTER) down '$(SANDBOX)/cluster'
+
+clusters: cluster-tools $(CLUSTER)
+	$(CLUSTER) shared '$(SANDBOX)'
+	@echo "export YARNCTL_TEST_CLUSTERS='$(SANDBOX)'"
+
+clusters-down: $(CLUSTER)
+	$(CLUSTER) down '$(SANDBOX)/simple'
+	$(CLUSTER) down '$(SANDBOX)/kerberos'
