@@ -62,7 +62,7 @@ func TestOneMistake(t *testing.T) {
 		{"servces: {}", "did you mean services?"},
 		{"script: run", "it belongs under master"},
 		{worker + "    queue: a", "it belongs at the top level"},
-		{head + size + "    scirpt: run", "did you mean script?"},
+		{head + size + "    skript: run", "did you mean script?"},
 		{head + "    script: run\n    memory: 1\n    resources: {vcores: 1}", "it belongs under resources"},
 		{head + "    script: run", "2:3: services.w.resources: is required"},
 		{head + "    script: run\n    resources: {memory: 1}", "resources.vcores: is required"},
@@ -118,6 +118,8 @@ func TestOneMistake(t *testing.T) {
 		{named(strings.Repeat("a", 201)), "longer than 200"},
 		{worker + "\tinstances: 1", "5:1: not valid YAML: the line is indented with a tab"},
 		{worker + "name: 'a\nqueue: b\n", "5:7: not valid YAML"},
+		{"name:\u00a0a\nqueue: b", "no-break space"},
+		{"```yaml\n" + worker + "```", "Markdown fence"},
 		{worker + "name: {{x}}", "put it in quotes"},
 		{worker + "    <<: 1", "merges mappings"},
 		{worker + "---\n" + worker, "second YAML document"},
@@ -136,6 +138,8 @@ func TestOneMistake(t *testing.T) {
 func TestBrokenJSON(t *testing.T) {
 	_, err := Parse([]byte("{\n  \"name\": \"a\"\n  \"queue\": \"b\"\n}"), ParseOptions{Filename: "app.json"})
 	checkProblem(t, err, "app.json:3:3: not valid JSON: unexpected character after object key:value pair")
+	_, err = Parse([]byte("// note\n{}"), ParseOptions{Filename: "app.json"})
+	checkProblem(t, err, "JSON has no comments")
 }
 
 func TestSecretsAreNotEchoed(t *testing.T) {

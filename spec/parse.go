@@ -81,8 +81,11 @@ func readDocument(data []byte, file string) (*node, *Error) {
 }
 
 func isJSON(text, file string) bool {
-	return strings.HasPrefix(strings.TrimSpace(text), "{") &&
-		(strings.EqualFold(filepath.Ext(file), ".json") || json.Valid([]byte(text)))
+	text = strings.TrimSpace(text)
+	if strings.EqualFold(filepath.Ext(file), ".json") && strings.IndexAny(text, "{/") == 0 {
+		return true // so that its mistakes, such as a comment, are explained as JSON's
+	}
+	return strings.HasPrefix(text, "{") && json.Valid([]byte(text))
 }
 
 // readText decodes UTF-8, or UTF-16 with a byte order mark, and makes every line end in a newline alone.

@@ -118,15 +118,17 @@ func (r *resolver) dependencies(p path, services map[string]Service, names []str
 		}
 		trail = append(trail, name)
 		for i, needed := range services[name].Depends {
-			edges = append(edges[:len(trail)-1], p.to(name, "depends", i))
+			edge := p.to(name, "depends", i)
+			edges = append(edges[:len(trail)-1], edge)
 			_, known := services[needed]
-			if done[needed] || r.dropped {
-				continue
-			} else if !known {
-				r.add(edges[len(edges)-1], "there is no service "+showKey(needed), suggest(needed, names))
-			} else if start := slices.Index(trail, needed); start >= 0 {
+			switch {
+			case done[needed], r.dropped, r.touchesUnread(edge):
+			case !known:
+				r.add(edge, "there is no service "+showKey(needed), suggest(needed, names))
+			case slices.Contains(trail, needed):
+				start := slices.Index(trail, needed)
 				r.cycle(trail[start:], edges[start:])
-			} else {
+			default:
 				visit(needed)
 			}
 		}

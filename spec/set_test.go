@@ -46,7 +46,7 @@ func TestSet(t *testing.T) {
 func TestSetMistakesNameTheFlag(t *testing.T) {
 	for set, want := range map[string]string{
 		"name":                                      "--set name: expected path=value",
-		"nmae=a":                                    "--set nmae: unknown key; did you mean name?",
+		"namr=a":                                    "--set namr: unknown key; did you mean name?",
 		"name.first=a":                              "--set name.first: name: has no keys inside it",
 		"tags=[a":                                   "--set tags: not valid YAML",
 		"services.dask.instances=":                  "--set services.dask.instances: the value is missing",

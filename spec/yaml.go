@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -128,10 +129,10 @@ func merge(n *node, merges []*node) *Error {
 	for _, child := range n.children {
 		owner[child.key] = n
 	}
-	for i := len(merges) - 1; i >= 0; i-- {
-		sources := merges[i : i+1]
-		if merges[i].kind == list {
-			sources = merges[i].children
+	for _, value := range slices.Backward(merges) {
+		sources := []*node{value}
+		if value.kind == list {
+			sources = value.children
 		}
 		for _, source := range sources {
 			if source.kind != mapping {
@@ -169,8 +170,10 @@ func (r *yamlReader) syntaxError(text string, err error) *Error {
 		message, suggestion = "a value that starts with ! is a tag, and this one does not fit", quoteIt
 	case strings.Contains(line[:len(line)-len(strings.TrimLeft(line, " \t"))], "\t"):
 		message, suggestion = "the line is indented with a tab", "indent with spaces"
-	case strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0"):
-		message, suggestion = "the line is indented with no-break spaces, as copied from a web page", "indent with plain spaces"
+	case strings.Contains(line+lineOf(text, e.Mark.Line-1), "\u00a0"):
+		suggestion = "this line or the one above holds a no-break space, as copied from a web page: use a plain one"
+	case strings.HasPrefix(line, "```"):
+		message, suggestion = "the line is a Markdown fence", "remove it"
 	case e.ContextMsg != "" && e.ContextMark.Line != e.Mark.Line && e.Stage == yaml.ScannerStage:
 		// An unclosed quote or a missing colon is noticed lines after its cause.
 		at = r.at(e.ContextMark.Line, e.ContextMark.Column)
