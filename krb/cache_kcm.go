@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"slices"
@@ -53,7 +54,7 @@ func readKCMCache(ctx context.Context, socket, name string) (*cache, error) {
 	return c, err
 }
 
-func queryKCM(conn net.Conn, name string) (*cache, error) {
+func queryKCM(conn io.ReadWriter, name string) (*cache, error) {
 	if name == "" {
 		reply, err := callKCM(conn, kcmGetDefaultCache, "")
 		if err != nil {
@@ -91,7 +92,7 @@ func queryKCM(conn net.Conn, name string) (*cache, error) {
 
 // callKCM makes one call. A reply is a length, a transport status, and that many bytes, which
 // open with the status of the operation.
-func callKCM(conn net.Conn, operation uint16, arguments string) ([]byte, error) {
+func callKCM(conn io.ReadWriter, operation uint16, arguments string) ([]byte, error) {
 	request := binary.BigEndian.AppendUint32(nil, uint32(4+len(arguments)))
 	request = binary.BigEndian.AppendUint16(append(request, 2, 0), operation)
 	if _, err := conn.Write(append(request, arguments...)); err != nil {

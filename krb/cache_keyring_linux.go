@@ -87,6 +87,9 @@ func findCollection(anchor, name string) (int, error) {
 		return findPersistentCollection(name)
 	case "user":
 		parent = unix.KEY_SPEC_USER_KEYRING
+		if err := possess(parent); err != nil {
+			return 0, err
+		}
 	case "session", "legacy":
 		parent = unix.KEY_SPEC_SESSION_KEYRING
 	default: // process and thread keyrings die with the kinit that filled them
@@ -106,12 +109,18 @@ func findPersistentCollection(user string) (int, error) {
 	}
 	parent, err := unix.KeyctlInt(unix.KEYCTL_GET_PERSISTENT, uid, unix.KEY_SPEC_PROCESS_KEYRING, 0, 0)
 	if errors.Is(err, unix.ENOTSUP) && uid == os.Getuid() { // kinit falls back in the same way
-		parent, err = unix.KEY_SPEC_USER_KEYRING, nil
+		parent, err = unix.KEY_SPEC_USER_KEYRING, possess(unix.KEY_SPEC_USER_KEYRING)
 	}
 	if err != nil {
 		return 0, err
 	}
 	return unix.KeyctlSearch(parent, "keyring", "_krb", 0)
+}
+
+// possess links a keyring into this process's own, without which its keys cannot be read.
+func possess(ring int) error {
+	_, err := unix.KeyctlInt(unix.KEYCTL_LINK, ring, unix.KEY_SPEC_PROCESS_KEYRING, 0, 0)
+	return err
 }
 
 func readNamedKey(ring int, name string) ([]byte, error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/iana/chksumtype"
 	"github.com/jcmturner/gokrb5/v8/iana/flags"
 	"github.com/jcmturner/gokrb5/v8/iana/keyusage"
+	"github.com/jcmturner/gokrb5/v8/iana/nametype"
 	"github.com/jcmturner/gokrb5/v8/messages"
 	"github.com/jcmturner/gokrb5/v8/types"
 	"golang.org/x/crypto/cryptobyte"
@@ -56,6 +57,9 @@ func (c *Client) NewContext(ctx context.Context, servicePrincipal string) (_ *Co
 	server, err := parsePrincipal(servicePrincipal)
 	if err != nil {
 		return nil, nil, err
+	}
+	if len(server.parts) == 2 {
+		server.nameType = nametype.KRB_NT_SRV_HST // a KDC gives referrals for no other type
 	}
 	return c.initiate(ctx, server, true)
 }

@@ -38,16 +38,20 @@ func (c *Client) authenticate(ctx context.Context) error {
 
 // authenticateWith gets a ticket-granting ticket by the AS exchange of RFC 4120.
 func (c *Client) authenticateWith(ctx context.Context, entries []keytabEntry) error {
-	keys := newestKeys(entries, c.self, c.config.enctypes("default_tkt_enctypes"))
+	preferred := c.config.enctypes("default_tkt_enctypes")
+	keys := newestKeys(entries, c.self, preferred)
 	if len(keys) == 0 {
 		return failf("get a keytab with AES keys", "the keytab %s has no key of a supported type for %s", c.keytab, c.self)
 	}
 	server := tgsPrincipal(c.self.realm, c.self.realm)
-	request := messages.ASReq{KDCReqFields: newRequest(msgtype.KRB_AS_REQ, server, c.now().Add(c.config.duration("ticket_lifetime", 24*time.Hour)))}
+	until := c.now().Add(c.config.duration("ticket_lifetime", 24*time.Hour))
+	request := messages.ASReq{KDCReqFields: newRequest(msgtype.KRB_AS_REQ, server, until)}
 	request.ReqBody.CName = c.self.wireName()
+	// The KDC encrypts its reply with the first type it can, but may need another for the session key.
 	for _, k := range keys {
-		request.ReqBody.EType = append(request.ReqBody.EType, k.KeyType)
+		request.ReqBody.EType = appendNew(request.ReqBody.EType, k.KeyType)
 	}
+	request.ReqBody.EType = appendNew(request.ReqBody.EType, preferred...)
 
 	data, refused, err := c.call(ctx, server.realm, &request)
 	if refused != nil && refused.ErrorCode == errorcode.KDC_ERR_PREAUTH_REQUIRED {

@@ -100,13 +100,15 @@ func (c *Client) realmsOf(server principal) []string {
 	return appendNew(slices.Clone(c.realmsUsed), c.config.defaultRealm(), c.self.realm)
 }
 
-func appendNew(realms []string, more ...string) []string {
-	for _, realm := range more {
-		if realm != "" && !slices.Contains(realms, realm) {
-			realms = append(realms, realm)
+// appendNew appends the items that are neither zero nor in the list already.
+func appendNew[T comparable](list []T, items ...T) []T {
+	var zero T
+	for _, item := range items {
+		if item != zero && !slices.Contains(list, item) {
+			list = append(list, item)
 		}
 	}
-	return realms
+	return list
 }
 
 // fetch gets a ticket from the KDC of server's realm, or from one that it refers us to.

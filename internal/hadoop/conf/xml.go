@@ -107,6 +107,9 @@ func (l *loader) parse(data []byte, path string) error {
 					return err
 				}
 			case "fallback":
+				if missing == "" {
+					_ = decoder.Skip() // the next Token repeats any error
+				}
 				missing = ""
 			}
 		case xml.EndElement:
