@@ -12,6 +12,7 @@ var portableKeys = []string{
 	"fs.permissions.umask-mode",
 	"fs.viewfs.mounttable",
 	"hadoop.rpc.protection",
+	"hadoop.security.auth_to_local",
 	"hadoop.security.authentication",
 	"hadoop.security.key.provider.path",
 	"hadoop.security.token.service.use_ip",

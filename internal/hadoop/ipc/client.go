@@ -6,7 +6,7 @@
 //	err := client.Call(ctx, "getApplicationReport", request, response)
 //
 // A call fails with a [*RemoteError], an [*UnreachableError], a [*LoginError],
-// [ErrReplyLost], [ErrClosed] or its context's error.
+// [ErrClosed] or its context's error.
 package ipc
 
 import (
@@ -76,20 +76,11 @@ func NewClient(opts Options) *Client {
 	return c
 }
 
-// Call calls a method that is safe to repeat, and repeats it if the connection
-// is lost. Repeats keep their call id, so the NameNode's retry cache makes its
-// mutations safe too.
+// Call calls a method, and calls it again if the connection is lost, so the method
+// must be safe to repeat or its caller must recognise the refusal of a repeat.
+// Repeats keep their call id, by which the NameNode's retry cache makes its
+// mutations safe. An exception is final unless it says that the call did not run.
 func (c *Client) Call(ctx context.Context, method string, request, response proto.Message) error {
-	return c.call(ctx, method, request, response, true)
-}
-
-// CallOnce calls a method that must not run twice. If the request was sent and
-// no reply came, it fails with ErrReplyLost.
-func (c *Client) CallOnce(ctx context.Context, method string, request, response proto.Message) error {
-	return c.call(ctx, method, request, response, false)
-}
-
-func (c *Client) call(ctx context.Context, method string, request, response proto.Message, repeatable bool) error {
 	body, err := proto.Marshal(request)
 	if err != nil {
 		return fmt.Errorf("encode the %s request: %w", method, err)
@@ -104,7 +95,7 @@ func (c *Client) call(ctx context.Context, method string, request, response prot
 		reply, err := conn.roundTrip(ctx, id, callFrame(c.id, id, retries, c.opts.Protocol, method, body))
 		c.log.DebugContext(ctx, "rpc", "method", method, "address", m.address, "took", time.Since(sent), "error", err)
 
-		lost, isLost := errors.AsType[*lostError](err)
+		_, lost := errors.AsType[*lostError](err)
 		switch {
 		case err == nil:
 			c.succeeded(m)
@@ -114,10 +105,7 @@ func (c *Client) call(ctx context.Context, method string, request, response prot
 			return nil
 		case ctx.Err() != nil && errors.Is(err, ctx.Err()):
 			return fmt.Errorf("waiting for the %s at %s to answer %s: %w", c.opts.Service, m.address, method, err)
-		case isLost && lost.sent && !repeatable:
-			c.failed(m, err)
-			return fmt.Errorf("%s to the %s at %s: %w (%w)", method, c.opts.Service, m.address, ErrReplyLost, err)
-		case isLost || notServing(err):
+		case lost || notServing(err):
 			c.failed(m, err)
 		default:
 			c.succeeded(m) // only the active member judges a call

@@ -64,7 +64,7 @@ func (c *conn) roundTrip(ctx context.Context, id int32, frame []byte) ([]byte, e
 	select {
 	case c.outbox <- frame:
 	case <-c.ctx.Done():
-		return nil, c.failure(false)
+		return nil, c.failure()
 	case <-ctx.Done():
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -83,17 +83,17 @@ func (c *conn) roundTrip(ctx context.Context, id int32, frame []byte) ([]byte, e
 	case r := <-call.reply: // it came just before the end
 		return r.body, r.err
 	default:
-		return nil, c.failure(true)
+		return nil, c.failure()
 	}
 }
 
 // failure is the error for a call whose connection has ended.
-func (c *conn) failure(sent bool) error {
+func (c *conn) failure() error {
 	cause := context.Cause(c.ctx)
 	if _, fatal := errors.AsType[*RemoteError](cause); fatal {
 		return cause
 	}
-	return &lostError{sent: sent, cause: cause}
+	return &lostError{cause}
 }
 
 func (c *conn) read(r io.Reader) error {

@@ -14,8 +14,6 @@ import (
 var (
 	// ErrClosed is returned by calls on a client that has been closed.
 	ErrClosed = errors.New("the connection to Hadoop has been closed")
-	// ErrReplyLost means that a call may or may not have taken effect.
-	ErrReplyLost = errors.New("the connection was lost before the reply")
 
 	errSilent = errors.New("no answer")
 	errNotRPC = errors.New("what answers there is not Hadoop RPC")
@@ -130,10 +128,7 @@ func plainly(err error) string {
 }
 
 // lostError is how a call ends when its connection does.
-type lostError struct {
-	sent  bool // the server may have seen the request
-	cause error
-}
+type lostError struct{ cause error }
 
 func (e *lostError) Error() string { return plainly(e.cause) }
 

@@ -117,7 +117,8 @@ func (s *Scheduler) register(ctx context.Context, request *hadooppb.RegisterAppl
 //
 // After an error, take it that nothing in the request was delivered and send it
 // again, with whatever has been added since. No ask is applied twice and no
-// grant or completion is lost, even if the ResourceManager did act on it.
+// grant or completion is lost, even if the ResourceManager did act on it. An ask
+// that is dropped instead may still be granted; release that container.
 func (s *Scheduler) Allocate(ctx context.Context, request *hadooppb.AllocateRequest) (*hadooppb.AllocateResponse, error) {
 	if err := s.takeTurn(ctx); err != nil {
 		return nil, err

@@ -1,0 +1,192 @@
+package ipc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
+
+var standby = &RemoteError{Class: "org.apache.hadoop.ipc.StandbyException", Message: "Operation category READ is not supported"}
+
+func newClient(t *testing.T, patience time.Duration, addresses ...string) *Client {
+	t.Helper()
+	c := NewClient(Options{Service: "Echo", Addresses: addresses, Advice: "start it", Patience: patience, Login: Login{User: "me"}})
+	t.Cleanup(c.Close)
+	return c
+}
+
+func echo(ctx context.Context, c *Client, method string) error {
+	var response hadooppb.StringStringMap
+	err := c.Call(ctx, method, &hadooppb.StringStringMap{Key: &method}, &response)
+	if err == nil && response.GetKey() != method {
+		return fmt.Errorf("%s got the reply to %s", method, response.GetKey())
+	}
+	return err
+}
+
+func mustEcho(t *testing.T, c *Client, method string) {
+	t.Helper()
+	if err := echo(t.Context(), c, method); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestCallsShareOneConnection(t *testing.T) {
+	const n = 50
+	var arrived, callers sync.WaitGroup
+	arrived.Add(n)
+	server := startServer(t, func(string, *hadooppb.RpcRequestHeader) error {
+		arrived.Done()
+		arrived.Wait()
+		return nil
+	})
+	c := newClient(t, time.Minute, server.address)
+	for i := range n {
+		callers.Go(func() { mustEcho(t, c, fmt.Sprint("call", i)) })
+	}
+	callers.Wait()
+	if logins := server.logins.Load(); logins != 1 {
+		t.Errorf("logged in %d times", logins)
+	}
+}
+
+func TestCancellingACallSparesTheConnection(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	release := make(chan struct{})
+	server := startServer(t, func(method string, _ *hadooppb.RpcRequestHeader) error {
+		if method == "slow" {
+			cancel()
+			<-release
+		}
+		return nil
+	})
+	c := newClient(t, time.Minute, server.address)
+	if err := echo(ctx, c, "slow"); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	close(release)
+	mustEcho(t, c, "next")
+	if logins := server.logins.Load(); logins != 1 {
+		t.Errorf("logged in %d times", logins)
+	}
+	c.Redial()
+	mustEcho(t, c, "afresh")
+	if logins := server.logins.Load(); logins != 2 {
+		t.Errorf("logged in %d times with Redial", logins)
+	}
+	c.Close()
+	if err := echo(t.Context(), c, "late"); !errors.Is(err, ErrClosed) {
+		t.Errorf("after Close: %v", err)
+	}
+}
+
+func TestActiveMemberIsFoundAndKept(t *testing.T) {
+	var askedStandby atomic.Int32
+	silent, active := startServer(t, nil), startServer(t, always(nil))
+	silent.frozen.Store(true)
+	waiting := startServer(t, func(string, *hadooppb.RpcRequestHeader) error {
+		askedStandby.Add(1)
+		return standby
+	})
+	c := newClient(t, time.Minute, silent.address, closedPort(t), waiting.address, active.address)
+	ctx, cancel := context.WithTimeout(t.Context(), greetLimit) // waiting out the silent one would take longer
+	defer cancel()
+	if err := echo(ctx, c, "first"); err != nil {
+		t.Fatal(err)
+	}
+	before := askedStandby.Load()
+	mustEcho(t, c, "second")
+	if askedStandby.Load() != before {
+		t.Error("the standby was asked again")
+	}
+}
+
+func TestDeadServerIsToldFromSlowOne(t *testing.T) {
+	t.Parallel()
+	var slowCalls atomic.Int32
+	first := startServer(t, func(string, *hadooppb.RpcRequestHeader) error {
+		slowCalls.Add(1)
+		time.Sleep(quietLimit + greetLimit + time.Second)
+		return nil
+	})
+	second := startServer(t, always(nil))
+	c := newClient(t, time.Second, first.address, second.address)
+	c.members[1].fail(errSilent)
+	c.members[1].rest = 5 * time.Second // so that a busy machine cannot send the first call there
+	mustEcho(t, c, "slow")
+	if slowCalls.Load() != 1 || second.logins.Load() != 0 {
+		t.Error("the slow server was given up")
+	}
+	first.frozen.Store(true)
+	mustEcho(t, c, "unanswered")
+	if second.logins.Load() != 1 {
+		t.Error("the dead server was not replaced")
+	}
+}
+
+func TestLostCallsAreRepeatedButExceptionsAreNot(t *testing.T) {
+	seen := make(chan *hadooppb.RpcRequestHeader, 10)
+	server := startServer(t, func(method string, header *hadooppb.RpcRequestHeader) error {
+		if seen <- header; method == "throws" {
+			return &RemoteError{Class: "java.io.IOException"}
+		}
+		if header.GetRetryCount() == 0 {
+			return errHangUp
+		}
+		return nil
+	})
+	c := newClient(t, time.Minute, server.address)
+	mustEcho(t, c, "safe")
+	if first, again := <-seen, <-seen; first.GetCallId() != again.GetCallId() || string(first.GetClientId()) != string(again.GetClientId()) {
+		t.Errorf("%v was repeated as %v", first, again)
+	}
+	if err := echo(t.Context(), c, "throws"); !IsException(err, "IOException") || len(seen) != 1 {
+		t.Errorf("got %v after %d tries", err, len(seen))
+	}
+}
+
+func TestUnreachable(t *testing.T) {
+	t.Parallel()
+	closed, waiting, silent := closedPort(t), startServer(t, always(standby)), startServer(t, nil)
+	silent.frozen.Store(true)
+	web := listen(t, func(conn net.Conn) {
+		io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
+		io.Copy(io.Discard, conn)
+	})
+	c := newClient(t, 0, closed, waiting.address, silent.address, web)
+	err := echo(t.Context(), c, "hello")
+	want := fmt.Sprintf("cannot reach the Echo at %s (connection refused) or %s (standby) or %s (no answer) or %s (%s) after ", closed, waiting.address, silent.address, web, errNotRPC)
+	if _, ok := errors.AsType[*UnreachableError](err); !ok || !strings.HasPrefix(err.Error(), want) || !strings.HasSuffix(err.Error(), "s: start it") {
+		t.Errorf("got %v\nwant %s", err, want)
+	}
+
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	err = echo(ctx, newClient(t, time.Hour, closed), "hello")
+	if _, ok := errors.AsType[*UnreachableError](err); !ok || !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("with a deadline: %v", err)
+	}
+}
+
+func TestRemoteErrorLosesItsStackTrace(t *testing.T) {
+	for text, want := range map[string]string{
+		"No such file: /a\n\tat org.Foo.bar(Foo.java:1)\n":                   "No such file: /a",
+		"java.io.IOException: org.x.YarnException: two\nlines\nCaused by: x": "two\nlines",
+		"Permission denied: user=a":                                          "Permission denied: user=a",
+		"\n\tat org.Foo.bar(Foo.java:1)":                                     "the server threw InvalidToken",
+	} {
+		server := startServer(t, always(&RemoteError{Class: "org.SecretManager$InvalidToken", Message: text}))
+		if err := echo(t.Context(), newClient(t, time.Minute, server.address), "x"); !IsException(err, "InvalidToken") || err.Error() != want {
+			t.Errorf("%q gives %q, want %q", text, err, want)
+		}
+	}
+}
