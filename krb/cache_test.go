@@ -46,7 +46,9 @@ func cacheFile(owner string, end time.Time, servers ...string) string {
 	return string(data)
 }
 
-func inHours(n time.Duration) time.Time { return time.Now().Add(n * time.Hour).Truncate(time.Second) }
+func inHours(n int) time.Time {
+	return time.Now().Add(time.Duration(n) * time.Hour).Truncate(time.Second)
+}
 
 func login(t *testing.T, opts Options) *Client {
 	t.Helper()

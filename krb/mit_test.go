@@ -224,7 +224,7 @@ func TestTraceHoldsNoSecret(t *testing.T) {
 	}
 	for _, k := range []key{must(readKeytab(r.keytab()))[0].key, c.tgt.key, c.tickets[yarnService].key} {
 		start := k.KeyValue[:6]
-		for _, form := range []string{hex.EncodeToString(start), base64.StdEncoding.EncodeToString(start), strings.Trim(fmt.Sprint(start), "[]"), strings.Trim(fmt.Sprintf("%q", start), `"`)} {
+		for _, form := range []string{hex.EncodeToString(start), base64.StdEncoding.EncodeToString(start), strings.Trim(fmt.Sprintf("%d", start), "[]"), strings.Trim(fmt.Sprintf("%q", start), `"`)} {
 			if strings.Contains(trace, form) {
 				t.Errorf("the trace holds a key:\n%s", trace)
 			}

@@ -134,11 +134,12 @@ func (r *realm) serviceRequests() int {
 
 // useRealms writes a krb5.conf of the realms, the first being the default, and returns the cache's path.
 func useRealms(t *testing.T, extra string, realms ...*realm) string {
-	text := "[libdefaults]\ndefault_realm = " + realms[0].name + "\n" + extra + "\n[realms]\n"
+	var text strings.Builder
+	fmt.Fprintf(&text, "[libdefaults]\ndefault_realm = %s\n%s\n[realms]\n", realms[0].name, extra)
 	for _, r := range realms {
-		text += fmt.Sprintf("%s = {\nkdc = 127.0.0.1:%d\n}\n", r.name, r.port)
+		fmt.Fprintf(&text, "%s = {\nkdc = 127.0.0.1:%d\n}\n", r.name, r.port)
 	}
-	return useConfig(t, text)
+	return useConfig(t, text.String())
 }
 
 func wantContext(t *testing.T, c *Client, server string) {

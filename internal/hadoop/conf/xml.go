@@ -176,7 +176,7 @@ func declaredEntities(doctype []byte) map[string]string {
 // toUTF8 decodes a file by its byte order mark, else by its declaration. It removes both, since
 // encoding/xml accepts only version 1.0 in UTF-8, and keeps the line numbers.
 func toUTF8(raw []byte) ([]byte, error) {
-	var unmarked encoding.Encoding = encoding.Nop
+	unmarked := encoding.Nop
 	switch {
 	case bytes.HasPrefix(raw, []byte("<\x00")):
 		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
