@@ -1,0 +1,155 @@
+package logs
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf16"
+
+	"github.com/klauspost/compress/zlib"
+)
+
+// bufferSize makes each read from HDFS worth its round trip.
+const bufferSize = 256 << 10
+
+// region is a range of an upload, as its index claims it.
+type region struct{ offset, size int64 }
+
+func (r region) open(upload *io.SectionReader) (*bufio.Reader, error) {
+	if r.offset < 0 || r.size < 0 || r.size > upload.Size()-r.offset {
+		return nil, errors.New("its index points outside it")
+	}
+	return bufio.NewReaderSize(io.NewSectionReader(upload, r.offset, r.size), int(min(r.size, bufferSize))), nil
+}
+
+func (r region) decompress(upload *io.SectionReader, codec string) (io.Reader, error) {
+	stored, err := r.open(upload)
+	if err != nil {
+		return nil, err
+	}
+	switch codec {
+	case "none":
+		return stored, nil
+	case "gz": // zlib, in spite of the name
+		return zlib.NewReader(stored)
+	}
+	return nil, fmt.Errorf("%w: yarnctl cannot read logs compressed with %.20q; use `yarn logs`", errors.ErrUnsupported, codec)
+}
+
+// zlibHeader opens every stream that Hadoop compresses.
+const zlibHeader = 0x78
+
+// zlibStreams reads consecutive zlib streams as one, for uploads that have lost their index.
+type zlibStreams struct {
+	stored  *bufio.Reader // a ByteReader, so that no stream reads past its own end
+	current io.Reader
+}
+
+func (z *zlibStreams) Read(p []byte) (int, error) {
+	for {
+		if z.current == nil {
+			if _, err := z.stored.Peek(1); err != nil {
+				return 0, err
+			}
+			next, err := zlib.NewReader(z.stored)
+			if err != nil {
+				return 0, err
+			}
+			z.current = next
+		}
+		n, err := z.current.Read(p)
+		if !errors.Is(err, io.EOF) {
+			return n, err
+		}
+		if z.current = nil; n > 0 {
+			return n, nil
+		}
+	}
+}
+
+// salvage returns what an upload holds from offset on, guessing its codec.
+func salvage(upload *io.SectionReader, offset int64) (io.Reader, error) {
+	stored, err := region{offset, upload.Size() - offset}.open(upload)
+	if err != nil {
+		return nil, err
+	}
+	head, err := stored.Peek(2)
+	if isStorageError(err) {
+		return nil, err
+	}
+	if len(head) == 2 && head[0] == zlibHeader && binary.BigEndian.Uint16(head)%31 == 0 {
+		return &zlibStreams{stored: stored}, nil
+	}
+	return stored, nil
+}
+
+// exactly reads a known number of bytes, and fails if there are fewer.
+type exactly struct {
+	from io.Reader
+	left int64
+	err  error
+}
+
+func (e *exactly) Read(p []byte) (int, error) {
+	if e.left == 0 {
+		return 0, io.EOF
+	}
+	if e.err != nil {
+		return 0, e.err
+	}
+	n, err := e.from.Read(p[:min(int64(len(p)), e.left)])
+	e.left -= int64(n)
+	if e.left > 0 {
+		err = unexpected(err)
+	}
+	e.err = err
+	return n, err
+}
+
+// unexpected is for places where the input must not end.
+func unexpected(err error) error {
+	if err == io.EOF { //nolint:errorlint // only the bare value means the end
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// readRange reads a range whose size the caller has bounded.
+func readRange(upload *io.SectionReader, offset, size int64) ([]byte, error) {
+	return readBytes(io.NewSectionReader(upload, offset, size), size)
+}
+
+// readBytes allocates only as the bytes arrive.
+func readBytes(r io.Reader, size int64) ([]byte, error) {
+	if size < 0 {
+		return nil, errors.New("a length is negative")
+	}
+	return io.ReadAll(&exactly{from: r, left: size})
+}
+
+// readUTF reads what Java's writeUTF wrote. It returns io.EOF only if there was no byte at all.
+func readUTF(r io.Reader) (string, error) {
+	var size [2]byte
+	if _, err := io.ReadFull(r, size[:]); err != nil {
+		return "", err
+	}
+	data, err := readBytes(r, int64(binary.BigEndian.Uint16(size[:])))
+	return decodeModifiedUTF8(data), err
+}
+
+// decodeModifiedUTF8 decodes Java's form, in which each UTF-16 unit is encoded by itself.
+func decodeModifiedUTF8(data []byte) string {
+	units := make([]uint16, 0, len(data))
+	for len(data) > 0 {
+		unit, size := uint16(data[0]), 1
+		if unit>>4 == 0b1110 && len(data) >= 3 {
+			unit, size = unit<<12|uint16(data[1]&0x3f)<<6|uint16(data[2]&0x3f), 3
+		} else if unit>>5 == 0b110 && len(data) >= 2 {
+			unit, size = unit&0x1f<<6|uint16(data[1]&0x3f), 2
+		}
+		units, data = append(units, unit), data[size:]
+	}
+	return string(utf16.Decode(units))
+}
