@@ -169,7 +169,7 @@ func TestTruncationGivesAnErrorAndOnlyTrueBytes(t *testing.T) {
 			s := loadSample(t, name)
 			file := s.files[s.firstUpload()]
 			whole := file.Data
-			for size := range len(whole) {
+			for size := range whole {
 				if size > 100 && size < len(whole)-100 && size%23 != 0 {
 					continue // the middle is all alike
 				}
