@@ -68,7 +68,7 @@ func TestWebLogin(t *testing.T) {
 		if r.URL.Path == "/guarded" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
-		io.WriteString(w, r.URL.RawQuery)
+		_, _ = io.WriteString(w, r.URL.RawQuery)
 	}))
 	defer server.Close()
 	get := func(c *Cluster, path string) string {

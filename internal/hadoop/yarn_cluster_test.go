@@ -51,7 +51,8 @@ func TestClusterInventory(t *testing.T) {
 		}
 
 		request := must(http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.Nodes()[0].WebAddress+"/ws/v1/node/info", nil))(t)
-		response := must(cluster.HTTPClient().Do(request))(t)
+		response, err := cluster.HTTPClient().Do(request)
+		check(t, err)
 		defer response.Body.Close()
 		if response.StatusCode != http.StatusOK {
 			t.Errorf("a node's web port answers %s", response.Status)

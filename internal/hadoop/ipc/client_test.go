@@ -159,8 +159,8 @@ func TestUnreachable(t *testing.T) {
 	closed, waiting, silent := closedPort(t), startServer(t, always(standby)), startServer(t, nil)
 	silent.frozen.Store(true)
 	web := listen(t, func(conn net.Conn) {
-		io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
-		io.Copy(io.Discard, conn)
+		_, _ = io.WriteString(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
+		_, _ = io.Copy(io.Discard, conn)
 	})
 	c := newClient(t, 0, closed, waiting.address, silent.address, web)
 	err := echo(t.Context(), c, "hello")

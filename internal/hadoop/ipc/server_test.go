@@ -76,29 +76,29 @@ func (s *fakeServer) serve(conn net.Conn) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	r := bufio.NewReader(conn)
-	r.Discard(len(preamble))
+	_, _ = r.Discard(len(preamble))
 	for {
 		messages, err := ReadFrame(r)
 		if err != nil || s.frozen.Load() {
-			io.Copy(io.Discard, r)
+			_, _ = io.Copy(io.Discard, r)
 			return
 		}
 		var header hadooppb.RpcRequestHeader
 		var method hadooppb.RequestHeader
-		proto.Unmarshal(messages[0], &header)
+		_ = proto.Unmarshal(messages[0], &header)
 		switch header.GetCallId() {
 		case saslCallID:
-			conn.Write(replyFrame(saslCallID, encode(&hadooppb.RpcSasl{State: hadooppb.RpcSasl_SUCCESS.Enum()}), nil))
+			_, _ = conn.Write(replyFrame(saslCallID, encode(&hadooppb.RpcSasl{State: hadooppb.RpcSasl_SUCCESS.Enum()}), nil))
 		case contextCallID:
 			s.logins.Add(1)
 		default:
-			proto.Unmarshal(messages[1], &method)
+			_ = proto.Unmarshal(messages[1], &method)
 			wg.Go(func() {
 				err := s.handle(method.GetMethodName(), &header)
 				if errors.Is(err, errHangUp) {
 					conn.Close()
 				}
-				conn.Write(replyFrame(header.GetCallId(), messages[2], err))
+				_, _ = conn.Write(replyFrame(header.GetCallId(), messages[2], err))
 			})
 		}
 	}
