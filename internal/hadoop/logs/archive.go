@@ -123,10 +123,13 @@ func (a *Archive) readNode(ctx context.Context, f *folder, appID string, request
 		if c == nil {
 			continue
 		}
+		if !c.found {
+			unanswered--
+		}
 		if c.advance(file, incremental) && !yield(file, nil) {
 			return false
 		}
-		if unanswered--; unanswered == 0 && !u.rolling {
+		if unanswered == 0 && !u.rolling {
 			break
 		}
 	}
