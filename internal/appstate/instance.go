@@ -47,6 +47,9 @@ func Host(node string) string {
 	return node
 }
 
+// TailSize is how much of a log's end goes with the report of an exit.
+const TailSize = 32 << 10
+
 // LogName is the name of an instance's log file in its container's log folder.
 func LogName(instance string) string { return instance + ".log" }
 

@@ -9,7 +9,8 @@ import (
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-// Wait is a group of a service's instances that are held up for one reason.
+// Wait is a group of a service's instances that are held up for one reason. Without a service, it is
+// the application as a whole.
 type Wait struct {
 	Service string
 	Count   int
@@ -20,17 +21,14 @@ type Wait struct {
 
 // Waits says why each pending instance has not started.
 func Waits(state *pb.State, now time.Time) []Wait {
-	obstacles := map[string]string{}
-	for _, service := range state.GetServices() {
-		obstacles[service.GetName()] = service.GetObstacle()
-	}
+	obstacles := Obstacles(state)
 	var waits []Wait
 	index := map[[2]string]int{}
 	for _, instance := range state.GetInstances() {
 		if !Pending(instance) || instance.GetStop() != nil {
 			continue
 		}
-		reason, sinceMilli := holdUp(instance, obstacles[instance.GetService()], now)
+		reason, sinceMilli := HoldUp(instance, obstacles[instance.GetService()], now)
 		since, key := time.UnixMilli(sinceMilli), [2]string{instance.GetService(), reason}
 		at, seen := index[key]
 		if !seen {
@@ -45,7 +43,17 @@ func Waits(state *pb.State, now time.Time) []Wait {
 	return waits
 }
 
-func holdUp(i *pb.Instance, obstacle string, now time.Time) (reason string, since int64) {
+// Obstacles returns each service's obstacle, by name.
+func Obstacles(state *pb.State) map[string]string {
+	obstacles := map[string]string{}
+	for _, service := range state.GetServices() {
+		obstacles[service.GetName()] = service.GetObstacle()
+	}
+	return obstacles
+}
+
+// HoldUp says why a pending instance has not started, given its service's obstacle, and since when.
+func HoldUp(i *pb.Instance, obstacle string, now time.Time) (reason string, since int64) {
 	switch {
 	case i.GetState() == Localizing:
 		return "localizing: its node is fetching and unpacking the files", i.GetGrantedAt()
@@ -65,7 +73,10 @@ func holdUp(i *pb.Instance, obstacle string, now time.Time) (reason string, sinc
 func Describe(waits []Wait, now time.Time) string {
 	parts := make([]string, len(waits))
 	for i, wait := range waits {
-		parts[i] = fmt.Sprintf("%s: %d waiting for %s: %s", wait.Service, wait.Count, Span(now.Sub(wait.Since)), wait.Reason)
+		parts[i] = fmt.Sprintf("waiting for %s: %s", Span(now.Sub(wait.Since)), wait.Reason)
+		if wait.Service != "" {
+			parts[i] = fmt.Sprintf("%s: %d %s", wait.Service, wait.Count, parts[i])
+		}
 	}
 	return strings.Join(parts, "; ")
 }

@@ -11,6 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/yarnctl/yarnctl/internal/hadoop"
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	"github.com/yarnctl/yarnctl/internal/hadoop/token"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -86,4 +88,38 @@ func Load() (*Container, error) {
 		return nil, fmt.Errorf("reading the container's settings from %s: %w", c.File, err)
 	}
 	return c, nil
+}
+
+// OpenCluster returns the cluster as the container's user, with the settings that the client resolved.
+func (c *Container) OpenCluster(options hadoop.Options) (*hadoop.Cluster, error) {
+	// From the file again, which may have been given fresh tokens since.
+	credentials, err := token.ReadFiles(c.File)
+	if err != nil {
+		return nil, err
+	}
+	options.Credentials, options.User = credentials, c.GetUser()
+	return hadoop.Open(conf.FromMap(c.GetHadoop()), options)
+}
+
+// Replace puts other credentials in the container's file, in one step, since a script may be reading it.
+func (c *Container) Replace(credentials *token.Credentials) error {
+	draft := c.File + ".new"
+	if err := os.WriteFile(draft, credentials.Marshal(), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, c.File)
+}
+
+// Refresh adds fresh tokens to the container's file, where programs that start from now on find them.
+func (c *Container) Refresh(tokens []byte) error {
+	fresh, err := token.Parse(tokens)
+	if err != nil {
+		return err
+	}
+	current, err := token.ReadFiles(c.File)
+	if err != nil {
+		return err
+	}
+	current.Merge(fresh)
+	return c.Replace(current)
 }

@@ -39,7 +39,7 @@ func deepestCause(diagnostics string) string {
 // Remedies for files that cannot be localized. The checks before submission give the same ones.
 const (
 	HintMissingBlock = "HDFS has lost part of this file, and no restart brings it back. Upload it again, with more replicas if the cluster has room."
-	HintMissingFile  = "The file was there at submission. Put it back, and keep it in place while the application runs."
+	HintMissingFile  = "Check the path. The file must stay in place for as long as the application runs."
 	HintChangedFile  = "YARN refuses a file that changed after submission. Submit again, and write new versions under new names."
 	HintUnreadable   = "Give your user the right to read the file and to enter the folders above it."
 	hintDamaged      = "Pack the archive again, and check that it unpacks on your machine. Its name must match its format."

@@ -26,6 +26,7 @@ type Hub struct {
 
 	mu       sync.Mutex
 	sessions map[string]*session // by container
+	tokens   *pb.MasterMessage   // the latest, for agents that attach after it was sent
 }
 
 // NewHub returns a hub that passes what agents say to emit.
@@ -88,6 +89,9 @@ func (h *Hub) open(container string, s *session) {
 		old.end()
 	}
 	h.sessions[container] = s
+	if h.tokens != nil {
+		s.post(h.tokens)
+	}
 	h.mu.Unlock()
 	h.emit(supervisor.Attached{Container: container})
 }
@@ -116,6 +120,16 @@ func (h *Hub) Perform(action supervisor.Action) {
 		if s := h.session(container); s != nil {
 			s.post(order)
 		}
+	}
+}
+
+// ShareTokens hands fresh tokens to every agent, now and when it attaches.
+func (h *Hub) ShareTokens(tokens []byte) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.tokens = &pb.MasterMessage{Message: &pb.MasterMessage_Tokens{Tokens: tokens}}
+	for _, s := range h.sessions {
+		s.post(h.tokens)
 	}
 }
 

@@ -16,6 +16,8 @@ type Orders struct {
 	// Address is the master's host:port.
 	Address  string
 	Services map[string]spec.Service
+	// Env holds variables that every script gets unless it sets them itself.
+	Env map[string]string
 }
 
 // translate returns the message for an action and the container to send it to, or nil if it is not for an agent.
@@ -38,6 +40,7 @@ func (o Orders) variables(run supervisor.Run) map[string]string {
 	i, service := run.Instance, o.Services[run.Instance.GetService()]
 	memory, vcores := strconv.FormatInt(int64(service.Resources.Memory), 10), strconv.Itoa(service.Resources.VCores)
 	env := map[string]string{}
+	maps.Copy(env, o.Env)
 	maps.Copy(env, service.Env)
 	maps.Copy(env, i.GetEnv())
 	maps.Copy(env, map[string]string{

@@ -113,7 +113,7 @@ type Launch struct {
 type Run struct {
 	Container string
 	Instance  *pb.Instance
-	// Size is the number of instances that the service wants.
+	// Size is the service's number of ranks.
 	Size int
 }
 

@@ -65,7 +65,12 @@ func (s *Supervisor) Scale(now time.Time, request *pb.ScaleRequest) ([]*pb.Insta
 			s.remove(i, "scaled down")
 		}
 	}
-	svc.Parked = want == 0
+	svc.Parked, svc.Size = want == 0, 0
+	for _, i := range svc.active {
+		if appstate.Wanted(i.Instance) {
+			svc.Size = max(svc.GetSize(), i.GetRank()+1)
+		}
+	}
 	states := make([]*pb.Instance, len(changed))
 	for n, i := range changed {
 		states[n] = proto.CloneOf(i.Instance)

@@ -23,7 +23,7 @@ func (s *Supervisor) add(svc *service, template *pb.Instance) *instance {
 	i.Id = fmt.Sprintf("%s_%d", svc.GetName(), i.GetNumber())
 	i.State, i.CreatedAt = appstate.Waiting, s.now
 	svc.NextNumber++
-	svc.Parked = false
+	svc.Parked, svc.Size = false, max(svc.GetSize(), i.GetRank()+1)
 	svc.active = append(svc.active, i)
 	s.instances[i.GetId()] = i
 	s.peak = max(s.peak, len(s.instances)-len(s.ended))
@@ -47,7 +47,7 @@ func (s *Supervisor) advance(i *instance) {
 	}
 	if appstate.Pending(i.Instance) && !c.toldRun && s.app.GetDoom() == nil && s.partner(i) == nil && s.due(i.GetNotBefore()) {
 		c.toldRun, c.mayRun = true, true
-		s.emit(Run{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Size: i.service.count(appstate.Wanted)})
+		s.emit(Run{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Size: int(i.service.GetSize())})
 	}
 }
 

@@ -27,6 +27,8 @@ type Config struct {
 	AppID       string
 	User        string
 	SubmittedAt time.Time
+	// TokensEndAt is only passed on, for clients to see.
+	TokensEndAt int64
 	Attempt     int
 	// Container is the master's own.
 	Container *pb.Container
@@ -94,6 +96,7 @@ func New(config Config, saved *pb.State, now time.Time) *Supervisor {
 		containers: map[string]*container{},
 		app: &pb.Application{
 			Id: config.AppID, Name: config.Spec.Name, User: config.User, SubmittedAt: config.SubmittedAt.UnixMilli(),
+			TokensEndAt: config.TokensEndAt,
 		},
 	}
 	services := appstate.Services(config.Spec)

@@ -367,6 +367,7 @@ type MasterMessage struct {
 	//	*MasterMessage_Halt
 	//	*MasterMessage_Dismiss
 	//	*MasterMessage_Log
+	//	*MasterMessage_Tokens
 	Message       isMasterMessage_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -454,6 +455,15 @@ func (x *MasterMessage) GetLog() *LogQuery {
 	return nil
 }
 
+func (x *MasterMessage) GetTokens() []byte {
+	if x != nil {
+		if x, ok := x.Message.(*MasterMessage_Tokens); ok {
+			return x.Tokens
+		}
+	}
+	return nil
+}
+
 type isMasterMessage_Message interface {
 	isMasterMessage_Message()
 }
@@ -478,6 +488,11 @@ type MasterMessage_Log struct {
 	Log *LogQuery `protobuf:"bytes,5,opt,name=log,proto3,oneof"`
 }
 
+type MasterMessage_Tokens struct {
+	// Fresh tokens for the container, in the form of a credentials file.
+	Tokens []byte `protobuf:"bytes,6,opt,name=tokens,proto3,oneof"`
+}
+
 func (*MasterMessage_Welcome) isMasterMessage_Message() {}
 
 func (*MasterMessage_Run) isMasterMessage_Message() {}
@@ -487,6 +502,8 @@ func (*MasterMessage_Halt) isMasterMessage_Message() {}
 func (*MasterMessage_Dismiss) isMasterMessage_Message() {}
 
 func (*MasterMessage_Log) isMasterMessage_Message() {}
+
+func (*MasterMessage_Tokens) isMasterMessage_Message() {}
 
 type Welcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -768,13 +785,14 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\bLogReply\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x127\n" +
 	"\bresponse\x18\x02 \x01(\v2\x1b.yarnctl.v1.ReadLogResponseR\bresponse\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xf3\x01\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\x8d\x02\n" +
 	"\rMasterMessage\x12/\n" +
 	"\awelcome\x18\x01 \x01(\v2\x13.yarnctl.v1.WelcomeH\x00R\awelcome\x12#\n" +
 	"\x03run\x18\x02 \x01(\v2\x0f.yarnctl.v1.RunH\x00R\x03run\x12&\n" +
 	"\x04halt\x18\x03 \x01(\v2\x10.yarnctl.v1.HaltH\x00R\x04halt\x12/\n" +
 	"\adismiss\x18\x04 \x01(\v2\x13.yarnctl.v1.DismissH\x00R\adismiss\x12(\n" +
-	"\x03log\x18\x05 \x01(\v2\x14.yarnctl.v1.LogQueryH\x00R\x03logB\t\n" +
+	"\x03log\x18\x05 \x01(\v2\x14.yarnctl.v1.LogQueryH\x00R\x03log\x12\x18\n" +
+	"\x06tokens\x18\x06 \x01(\fH\x00R\x06tokensB\t\n" +
 	"\amessage\"#\n" +
 	"\aWelcome\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\"\x9d\x01\n" +
@@ -867,6 +885,7 @@ func file_yarnctl_v1_agent_proto_init() {
 		(*MasterMessage_Halt)(nil),
 		(*MasterMessage_Dismiss)(nil),
 		(*MasterMessage_Log)(nil),
+		(*MasterMessage_Tokens)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -38,8 +38,12 @@ type Bootstrap struct {
 	Master *Endpoint `protobuf:"bytes,7,opt,name=master,proto3" json:"master,omitempty"`
 	// How long an agent keeps its script running without any master.
 	OrphanTimeoutMs int64 `protobuf:"varint,8,opt,name=orphan_timeout_ms,json=orphanTimeoutMs,proto3" json:"orphan_timeout_ms,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The agent is the master's own child process, and ends with it.
+	ChildOfMaster bool `protobuf:"varint,9,opt,name=child_of_master,json=childOfMaster,proto3" json:"child_of_master,omitempty"`
+	// For the master alone, if it is to replace the application's tokens as they age.
+	Renewal       *Renewal `protobuf:"bytes,10,opt,name=renewal,proto3" json:"renewal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Bootstrap) Reset() {
@@ -128,6 +132,99 @@ func (x *Bootstrap) GetOrphanTimeoutMs() int64 {
 	return 0
 }
 
+func (x *Bootstrap) GetChildOfMaster() bool {
+	if x != nil {
+		return x.ChildOfMaster
+	}
+	return false
+}
+
+func (x *Bootstrap) GetRenewal() *Renewal {
+	if x != nil {
+		return x.Renewal
+	}
+	return nil
+}
+
+type Renewal struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Keytab    []byte                 `protobuf:"bytes,1,opt,name=keytab,proto3" json:"keytab,omitempty"`
+	Principal string                 `protobuf:"bytes,2,opt,name=principal,proto3" json:"principal,omitempty"`
+	// The user whom the principal impersonates, if any.
+	ProxyUser string `protobuf:"bytes,3,opt,name=proxy_user,json=proxyUser,proto3" json:"proxy_user,omitempty"`
+	// The file systems to get tokens for.
+	Uris []string `protobuf:"bytes,4,rep,name=uris,proto3" json:"uris,omitempty"`
+	// How long a token lasts when nobody renews it.
+	LastsMs       int64 `protobuf:"varint,5,opt,name=lasts_ms,json=lastsMs,proto3" json:"lasts_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Renewal) Reset() {
+	*x = Renewal{}
+	mi := &file_yarnctl_v1_files_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Renewal) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Renewal) ProtoMessage() {}
+
+func (x *Renewal) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_files_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Renewal.ProtoReflect.Descriptor instead.
+func (*Renewal) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Renewal) GetKeytab() []byte {
+	if x != nil {
+		return x.Keytab
+	}
+	return nil
+}
+
+func (x *Renewal) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
+}
+
+func (x *Renewal) GetProxyUser() string {
+	if x != nil {
+		return x.ProxyUser
+	}
+	return ""
+}
+
+func (x *Renewal) GetUris() []string {
+	if x != nil {
+		return x.Uris
+	}
+	return nil
+}
+
+func (x *Renewal) GetLastsMs() int64 {
+	if x != nil {
+		return x.LastsMs
+	}
+	return 0
+}
+
 // Key is the certificate and private key, in PEM, that every party of an application holds.
 type Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -139,7 +236,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[1]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -151,7 +248,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[1]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -164,7 +261,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{1}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Key) GetCertificate() []byte {
@@ -192,7 +289,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -204,7 +301,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -217,7 +314,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{2}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Endpoint) GetAddress() string {
@@ -249,14 +346,16 @@ type Manifest struct {
 	// The attempts that YARN will make, as far as the client could tell.
 	MaxAttempts int32 `protobuf:"varint,7,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	// Variables for YARN's launch script. They are ours; the user's travel to the agent.
-	LaunchEnv     map[string]string `protobuf:"bytes,8,rep,name=launch_env,json=launchEnv,proto3" json:"launch_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	LaunchEnv map[string]string `protobuf:"bytes,8,rep,name=launch_env,json=launchEnv,proto3" json:"launch_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// When the tokens end for good. 0 if there are none, or the master replaces them.
+	TokensEndAt   int64 `protobuf:"varint,9,opt,name=tokens_end_at,json=tokensEndAt,proto3" json:"tokens_end_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Manifest) Reset() {
 	*x = Manifest{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -268,7 +367,7 @@ func (x *Manifest) String() string {
 func (*Manifest) ProtoMessage() {}
 
 func (x *Manifest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -281,7 +380,7 @@ func (x *Manifest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Manifest.ProtoReflect.Descriptor instead.
 func (*Manifest) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{3}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Manifest) GetVersion() int32 {
@@ -340,6 +439,13 @@ func (x *Manifest) GetLaunchEnv() map[string]string {
 	return nil
 }
 
+func (x *Manifest) GetTokensEndAt() int64 {
+	if x != nil {
+		return x.TokensEndAt
+	}
+	return 0
+}
+
 type Files struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Files         []*File                `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
@@ -349,7 +455,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +467,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +480,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{4}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Files) GetFiles() []*File {
@@ -405,7 +511,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +523,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +536,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{5}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *File) GetName() string {
@@ -506,7 +612,7 @@ type JournalEntry struct {
 
 func (x *JournalEntry) Reset() {
 	*x = JournalEntry{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -518,7 +624,7 @@ func (x *JournalEntry) String() string {
 func (*JournalEntry) ProtoMessage() {}
 
 func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -531,7 +637,7 @@ func (x *JournalEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
 func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{6}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JournalEntry) GetState() *State {
@@ -554,7 +660,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +672,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +685,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{7}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Record) GetVersion() int32 {
@@ -615,7 +721,7 @@ type LogTail struct {
 
 func (x *LogTail) Reset() {
 	*x = LogTail{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +733,7 @@ func (x *LogTail) String() string {
 func (*LogTail) ProtoMessage() {}
 
 func (x *LogTail) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +746,7 @@ func (x *LogTail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogTail.ProtoReflect.Descriptor instead.
 func (*LogTail) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LogTail) GetOffset() int64 {
@@ -662,7 +768,7 @@ var File_yarnctl_v1_files_proto protoreflect.FileDescriptor
 const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\n" +
 	"\x16yarnctl/v1/files.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/state.proto\"\xd3\x02\n" +
+	"yarnctl.v1\x1a\x16yarnctl/v1/state.proto\"\xaa\x03\n" +
 	"\tBootstrap\x12\x15\n" +
 	"\x06app_id\x18\x01 \x01(\tR\x05appId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -671,17 +777,27 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\x06hadoop\x18\x05 \x03(\v2!.yarnctl.v1.Bootstrap.HadoopEntryR\x06hadoop\x12\x14\n" +
 	"\x05local\x18\x06 \x01(\bR\x05local\x12,\n" +
 	"\x06master\x18\a \x01(\v2\x14.yarnctl.v1.EndpointR\x06master\x12*\n" +
-	"\x11orphan_timeout_ms\x18\b \x01(\x03R\x0forphanTimeoutMs\x1a9\n" +
+	"\x11orphan_timeout_ms\x18\b \x01(\x03R\x0forphanTimeoutMs\x12&\n" +
+	"\x0fchild_of_master\x18\t \x01(\bR\rchildOfMaster\x12-\n" +
+	"\arenewal\x18\n" +
+	" \x01(\v2\x13.yarnctl.v1.RenewalR\arenewal\x1a9\n" +
 	"\vHadoopEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8d\x01\n" +
+	"\aRenewal\x12\x16\n" +
+	"\x06keytab\x18\x01 \x01(\fR\x06keytab\x12\x1c\n" +
+	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x1d\n" +
+	"\n" +
+	"proxy_user\x18\x03 \x01(\tR\tproxyUser\x12\x12\n" +
+	"\x04uris\x18\x04 \x03(\tR\x04uris\x12\x19\n" +
+	"\blasts_ms\x18\x05 \x01(\x03R\alastsMs\"H\n" +
 	"\x03Key\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x1f\n" +
 	"\vprivate_key\x18\x02 \x01(\fR\n" +
 	"privateKey\">\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xdf\x03\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x83\x04\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x1b\n" +
 	"\tspec_json\x18\x02 \x01(\fR\bspecJson\x12!\n" +
@@ -691,7 +807,8 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\bruntimes\x18\x06 \x01(\v2\x11.yarnctl.v1.FilesR\bruntimes\x12!\n" +
 	"\fmax_attempts\x18\a \x01(\x05R\vmaxAttempts\x12B\n" +
 	"\n" +
-	"launch_env\x18\b \x03(\v2#.yarnctl.v1.Manifest.LaunchEnvEntryR\tlaunchEnv\x1aK\n" +
+	"launch_env\x18\b \x03(\v2#.yarnctl.v1.Manifest.LaunchEnvEntryR\tlaunchEnv\x12\"\n" +
+	"\rtokens_end_at\x18\t \x01(\x03R\vtokensEndAt\x1aK\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
@@ -740,42 +857,44 @@ func file_yarnctl_v1_files_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_files_proto_rawDescData
 }
 
-var file_yarnctl_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_yarnctl_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_yarnctl_v1_files_proto_goTypes = []any{
 	(*Bootstrap)(nil),    // 0: yarnctl.v1.Bootstrap
-	(*Key)(nil),          // 1: yarnctl.v1.Key
-	(*Endpoint)(nil),     // 2: yarnctl.v1.Endpoint
-	(*Manifest)(nil),     // 3: yarnctl.v1.Manifest
-	(*Files)(nil),        // 4: yarnctl.v1.Files
-	(*File)(nil),         // 5: yarnctl.v1.File
-	(*JournalEntry)(nil), // 6: yarnctl.v1.JournalEntry
-	(*Record)(nil),       // 7: yarnctl.v1.Record
-	(*LogTail)(nil),      // 8: yarnctl.v1.LogTail
-	nil,                  // 9: yarnctl.v1.Bootstrap.HadoopEntry
-	nil,                  // 10: yarnctl.v1.Manifest.FilesEntry
-	nil,                  // 11: yarnctl.v1.Manifest.LaunchEnvEntry
-	nil,                  // 12: yarnctl.v1.Record.TailsEntry
-	(*State)(nil),        // 13: yarnctl.v1.State
+	(*Renewal)(nil),      // 1: yarnctl.v1.Renewal
+	(*Key)(nil),          // 2: yarnctl.v1.Key
+	(*Endpoint)(nil),     // 3: yarnctl.v1.Endpoint
+	(*Manifest)(nil),     // 4: yarnctl.v1.Manifest
+	(*Files)(nil),        // 5: yarnctl.v1.Files
+	(*File)(nil),         // 6: yarnctl.v1.File
+	(*JournalEntry)(nil), // 7: yarnctl.v1.JournalEntry
+	(*Record)(nil),       // 8: yarnctl.v1.Record
+	(*LogTail)(nil),      // 9: yarnctl.v1.LogTail
+	nil,                  // 10: yarnctl.v1.Bootstrap.HadoopEntry
+	nil,                  // 11: yarnctl.v1.Manifest.FilesEntry
+	nil,                  // 12: yarnctl.v1.Manifest.LaunchEnvEntry
+	nil,                  // 13: yarnctl.v1.Record.TailsEntry
+	(*State)(nil),        // 14: yarnctl.v1.State
 }
 var file_yarnctl_v1_files_proto_depIdxs = []int32{
-	1,  // 0: yarnctl.v1.Bootstrap.key:type_name -> yarnctl.v1.Key
-	9,  // 1: yarnctl.v1.Bootstrap.hadoop:type_name -> yarnctl.v1.Bootstrap.HadoopEntry
-	2,  // 2: yarnctl.v1.Bootstrap.master:type_name -> yarnctl.v1.Endpoint
-	1,  // 3: yarnctl.v1.Manifest.key:type_name -> yarnctl.v1.Key
-	10, // 4: yarnctl.v1.Manifest.files:type_name -> yarnctl.v1.Manifest.FilesEntry
-	4,  // 5: yarnctl.v1.Manifest.runtimes:type_name -> yarnctl.v1.Files
-	11, // 6: yarnctl.v1.Manifest.launch_env:type_name -> yarnctl.v1.Manifest.LaunchEnvEntry
-	5,  // 7: yarnctl.v1.Files.files:type_name -> yarnctl.v1.File
-	13, // 8: yarnctl.v1.JournalEntry.state:type_name -> yarnctl.v1.State
-	13, // 9: yarnctl.v1.Record.state:type_name -> yarnctl.v1.State
-	12, // 10: yarnctl.v1.Record.tails:type_name -> yarnctl.v1.Record.TailsEntry
-	4,  // 11: yarnctl.v1.Manifest.FilesEntry.value:type_name -> yarnctl.v1.Files
-	8,  // 12: yarnctl.v1.Record.TailsEntry.value:type_name -> yarnctl.v1.LogTail
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	2,  // 0: yarnctl.v1.Bootstrap.key:type_name -> yarnctl.v1.Key
+	10, // 1: yarnctl.v1.Bootstrap.hadoop:type_name -> yarnctl.v1.Bootstrap.HadoopEntry
+	3,  // 2: yarnctl.v1.Bootstrap.master:type_name -> yarnctl.v1.Endpoint
+	1,  // 3: yarnctl.v1.Bootstrap.renewal:type_name -> yarnctl.v1.Renewal
+	2,  // 4: yarnctl.v1.Manifest.key:type_name -> yarnctl.v1.Key
+	11, // 5: yarnctl.v1.Manifest.files:type_name -> yarnctl.v1.Manifest.FilesEntry
+	5,  // 6: yarnctl.v1.Manifest.runtimes:type_name -> yarnctl.v1.Files
+	12, // 7: yarnctl.v1.Manifest.launch_env:type_name -> yarnctl.v1.Manifest.LaunchEnvEntry
+	6,  // 8: yarnctl.v1.Files.files:type_name -> yarnctl.v1.File
+	14, // 9: yarnctl.v1.JournalEntry.state:type_name -> yarnctl.v1.State
+	14, // 10: yarnctl.v1.Record.state:type_name -> yarnctl.v1.State
+	13, // 11: yarnctl.v1.Record.tails:type_name -> yarnctl.v1.Record.TailsEntry
+	5,  // 12: yarnctl.v1.Manifest.FilesEntry.value:type_name -> yarnctl.v1.Files
+	9,  // 13: yarnctl.v1.Record.TailsEntry.value:type_name -> yarnctl.v1.LogTail
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_files_proto_init() }
@@ -790,7 +909,7 @@ func file_yarnctl_v1_files_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_files_proto_rawDesc), len(file_yarnctl_v1_files_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -277,7 +277,9 @@ type Application struct {
 	// Every service has started a script, so start_timeout no longer applies.
 	Started bool `protobuf:"varint,9,opt,name=started,proto3" json:"started,omitempty"`
 	// The master's own container in each attempt.
-	Masters       []*Container `protobuf:"bytes,10,rep,name=masters,proto3" json:"masters,omitempty"`
+	Masters []*Container `protobuf:"bytes,10,rep,name=masters,proto3" json:"masters,omitempty"`
+	// As in the manifest.
+	TokensEndAt   int64 `protobuf:"varint,11,opt,name=tokens_end_at,json=tokensEndAt,proto3" json:"tokens_end_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -380,6 +382,13 @@ func (x *Application) GetMasters() []*Container {
 		return x.Masters
 	}
 	return nil
+}
+
+func (x *Application) GetTokensEndAt() int64 {
+	if x != nil {
+		return x.TokensEndAt
+	}
+	return 0
 }
 
 type Doom struct {
@@ -644,7 +653,9 @@ type Service struct {
 	Broken  *FileProblem `protobuf:"bytes,11,opt,name=broken,proto3" json:"broken,omitempty"`
 	Strikes []*Strike    `protobuf:"bytes,12,rep,name=strikes,proto3" json:"strikes,omitempty"`
 	// Instances with lower numbers belong to an attempt that failed and was retried.
-	FirstNumber   int64 `protobuf:"varint,13,opt,name=first_number,json=firstNumber,proto3" json:"first_number,omitempty"`
+	FirstNumber int64 `protobuf:"varint,13,opt,name=first_number,json=firstNumber,proto3" json:"first_number,omitempty"`
+	// The number of ranks. Unlike the number wanted, it stays as instances finish, so scripts can divide work by it.
+	Size          int32 `protobuf:"varint,14,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -766,6 +777,13 @@ func (x *Service) GetStrikes() []*Strike {
 func (x *Service) GetFirstNumber() int64 {
 	if x != nil {
 		return x.FirstNumber
+	}
+	return 0
+}
+
+func (x *Service) GetSize() int32 {
+	if x != nil {
+		return x.Size
 	}
 	return 0
 }
@@ -1358,7 +1376,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\vapplication\x18\x01 \x01(\v2\x17.yarnctl.v1.ApplicationR\vapplication\x12/\n" +
 	"\bservices\x18\x02 \x03(\v2\x13.yarnctl.v1.ServiceR\bservices\x122\n" +
 	"\tinstances\x18\x03 \x03(\v2\x14.yarnctl.v1.InstanceR\tinstances\x12\x1c\n" +
-	"\tforgotten\x18\x04 \x03(\tR\tforgotten\"\xbe\x02\n" +
+	"\tforgotten\x18\x04 \x03(\tR\tforgotten\"\xe2\x02\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1370,7 +1388,8 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\aoutcome\x18\b \x01(\v2\x13.yarnctl.v1.OutcomeR\aoutcome\x12\x18\n" +
 	"\astarted\x18\t \x01(\bR\astarted\x12/\n" +
 	"\amasters\x18\n" +
-	" \x03(\v2\x15.yarnctl.v1.ContainerR\amasters\"|\n" +
+	" \x03(\v2\x15.yarnctl.v1.ContainerR\amasters\x12\"\n" +
+	"\rtokens_end_at\x18\v \x01(\x03R\vtokensEndAt\"|\n" +
 	"\x04Doom\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12.\n" +
@@ -1391,7 +1410,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12\x12\n" +
 	"\x04hint\x18\a \x01(\tR\x04hintB\f\n" +
 	"\n" +
-	"_exit_code\"\x96\x03\n" +
+	"_exit_code\"\xaa\x03\n" +
 	"\aService\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fmax_restarts\x18\x02 \x01(\x05R\vmaxRestarts\x12\x1f\n" +
@@ -1408,7 +1427,8 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	" \x01(\tR\bobstacle\x12/\n" +
 	"\x06broken\x18\v \x01(\v2\x17.yarnctl.v1.FileProblemR\x06broken\x12,\n" +
 	"\astrikes\x18\f \x03(\v2\x12.yarnctl.v1.StrikeR\astrikes\x12!\n" +
-	"\ffirst_number\x18\r \x01(\x03R\vfirstNumber\";\n" +
+	"\ffirst_number\x18\r \x01(\x03R\vfirstNumber\x12\x12\n" +
+	"\x04size\x18\x0e \x01(\x05R\x04size\";\n" +
 	"\vFileProblem\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x12\n" +
 	"\x04hint\x18\x02 \x01(\tR\x04hint\"K\n" +

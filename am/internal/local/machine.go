@@ -1,0 +1,133 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/archive"
+	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// Host is the node of every container in a local run.
+const Host = "localhost"
+
+// Machine is the [Site] of a local run. As on a node, each file is copied or unpacked once and linked into
+// the containers, so that a script cannot change the user's original.
+type Machine struct {
+	dir         appdir.Dir
+	manifest    *pb.Manifest
+	credentials string
+	containers  atomic.Int64
+
+	mu      sync.Mutex
+	fetched map[string]string // by source and type
+}
+
+// NewMachine returns a site under the application's staging directory. Its agents read the given credentials file.
+func NewMachine(dir appdir.Dir, manifest *pb.Manifest, credentials string) *Machine {
+	return &Machine{dir: dir, manifest: manifest, credentials: credentials, fetched: map[string]string{}}
+}
+
+// Allocate implements [Site].
+func (m *Machine) Allocate() *pb.Container {
+	return &pb.Container{Id: fmt.Sprintf("container_%06d", m.containers.Add(1)), Node: Host}
+}
+
+func (m *Machine) folder(container string) string { return filepath.Join(m.dir.Staging(), container) }
+
+// Prepare implements [Site].
+func (m *Machine) Prepare(ctx context.Context, service, container string) (string, []string, error) {
+	folder, logs := m.folder(container), m.dir.LocalLogs(container)
+	for _, dir := range []string{filepath.Join(folder, "tmp"), logs} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return "", nil, err
+		}
+	}
+	for _, file := range m.manifest.GetFiles()[service].GetFiles() {
+		fetched, err := m.fetch(ctx, file)
+		if err != nil {
+			return "", nil, err
+		}
+		if err := os.Symlink(fetched, filepath.Join(folder, file.GetName())); err != nil {
+			return "", nil, err
+		}
+	}
+	return folder, []string{
+		"PWD=" + folder, bootstrap.EnvContainerID + "=" + container, bootstrap.EnvHost + "=" + Host,
+		bootstrap.EnvLogDirs + "=" + logs, bootstrap.EnvLocalFile + "=" + m.credentials,
+	}, nil
+}
+
+// Clean implements [Site].
+func (m *Machine) Clean(ctx context.Context, container string) {
+	_ = m.dir.FS.RemoveAll(ctx, m.folder(container)) // it goes with the staging directory at the latest
+}
+
+func (m *Machine) fetch(ctx context.Context, file *pb.File) (string, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	key := strconv.FormatBool(file.GetArchive()) + file.GetPath()
+	if path, ok := m.fetched[key]; ok {
+		return path, nil
+	}
+	parent, err := os.MkdirTemp(m.dir.Staging(), "file")
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(parent, filepath.Base(file.GetPath()))
+	info, err := os.Stat(file.GetPath())
+	switch {
+	case os.IsNotExist(err):
+		err = fmt.Errorf("File does not exist: %s", file.GetPath()) //nolint:staticcheck // YARN's words, which the verdict knows
+	case err != nil:
+	case info.IsDir():
+		err = os.CopyFS(path, os.DirFS(file.GetPath()))
+	case file.GetArchive():
+		err = archive.Unpack(ctx, file.GetPath(), path)
+	default:
+		err = copyFile(file.GetPath(), path)
+	}
+	if err != nil {
+		return "", err
+	}
+	m.fetched[key] = path
+	return path, nil
+}
+
+// copyFile makes the copy executable and read-only, as YARN does.
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o500) //nolint:gosec // see above
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(target, source); err != nil {
+		_ = target.Close() // the copy's error says more
+		return err
+	}
+	return target.Close()
+}
+
+// Beside is the [Site] of the master's script under YARN: the master's own container, as it is.
+type Beside struct{ Container *pb.Container }
+
+// Allocate implements [Site].
+func (b Beside) Allocate() *pb.Container { return b.Container }
+
+// Prepare implements [Site].
+func (Beside) Prepare(context.Context, string, string) (string, []string, error) { return "", nil, nil }
+
+// Clean implements [Site].
+func (Beside) Clean(context.Context, string) {}

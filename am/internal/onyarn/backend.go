@@ -1,0 +1,103 @@
+// Package onyarn is the back end that gets containers from YARN: it heartbeats to the scheduler, and starts
+// and probes containers on the NodeManagers.
+package onyarn
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/hadoop"
+	"github.com/yarnctl/yarnctl/internal/hadoop/token"
+	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	"github.com/yarnctl/yarnctl/internal/launch"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// Config is what the back end needs to run an application's containers.
+type Config struct {
+	Cluster  *hadoop.Cluster
+	Session  *Session
+	Spec     *spec.Spec
+	Manifest *pb.Manifest
+	Emit     func(supervisor.Event)
+	Progress func() float32
+	Log      *slog.Logger
+}
+
+// Backend carries out the supervisor's actions on YARN.
+type Backend struct {
+	Config
+	// hurry wakes the heartbeat, and work the dispatcher of calls to nodes and HDFS.
+	hurry, work chan struct{}
+
+	mu       sync.Mutex
+	contexts map[string]*hadooppb.ContainerLaunchContext // by service
+	asks     map[string]supervisor.Ask                   // those that the heartbeat has yet to see
+	releases []*hadooppb.ContainerId
+	granted  map[string]*hadooppb.Container // until launched or released
+	errands  []supervisor.Action
+	// answeredAt is when the ResourceManager last answered a heartbeat.
+	answeredAt time.Time
+}
+
+// New returns a back end for a registered session.
+func New(config Config, credentials *token.Credentials) *Backend {
+	b := &Backend{
+		Config: config, contexts: map[string]*hadooppb.ContainerLaunchContext{},
+		hurry: make(chan struct{}, 1), work: make(chan struct{}, 1),
+		asks: map[string]supervisor.Ask{}, granted: map[string]*hadooppb.Container{},
+	}
+	b.SetCredentials(credentials)
+	return b
+}
+
+// SetCredentials sets what containers are given from now on.
+func (b *Backend) SetCredentials(credentials *token.Credentials) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for name := range b.Spec.Services {
+		b.contexts[name] = launch.Context(b.Manifest, b.Spec.ACLs, name, credentials)
+	}
+}
+
+// Perform queues an action.
+func (b *Backend) Perform(action supervisor.Action) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch a := action.(type) {
+	case supervisor.Ask:
+		b.asks[a.Service] = a
+		nudge(b.hurry)
+	case supervisor.Release:
+		delete(b.granted, a.Container)
+		if id, err := yarn.ParseContainerID(a.Container); err == nil {
+			b.releases = append(b.releases, id)
+			nudge(b.hurry)
+		}
+	case supervisor.Launch, supervisor.Probe, supervisor.CheckFiles:
+		b.errands = append(b.errands, action)
+		nudge(b.work)
+	}
+}
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends, or fails when YARN has ended this attempt.
+func (b *Backend) Run(ctx context.Context) error {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tasks.Go(func() { b.dispatch(ctx) })
+	return b.beat(ctx)
+}

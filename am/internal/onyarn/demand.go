@@ -1,0 +1,216 @@
+package onyarn
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/capacity"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+const (
+	// hintFor is how long a hint may go unmet. After that it would only bring on delay scheduling.
+	hintFor = 2 * time.Second
+	// explainAfter is past the node heartbeat that any ask has to wait for.
+	explainAfter = 1500 * time.Millisecond
+	// The node list is fetched for a new ask unless it is this fresh, and again at intervals while asks wait.
+	nodesFreshFor = 500 * time.Millisecond
+	nodesEvery    = 5 * time.Second
+)
+
+// demand is the bookkeeping of asks: what each service wants, and what the scheduler has been told. It has no I/O.
+type demand struct {
+	services []*serviceDemand // in the order of their priorities
+	hints    bool
+	// nodes is nil if the list could not be had.
+	nodes     []*hadooppb.NodeReport
+	nodesAt   time.Time
+	blacklist []string
+}
+
+type serviceDemand struct {
+	supervisor.Ask
+	spec spec.Service
+	need capacity.Need
+	// priority is also the allocation request id. Grants are matched by it, never by their size.
+	priority int32
+
+	// changedAt is the last time that it asked for more or was granted any.
+	changedAt time.Time
+	grew      bool
+	// sent is what the scheduler holds, as far as we know. It lowers its own count with each grant.
+	sent     placement
+	shunned  []string
+	shortage string
+}
+
+func newDemand(app *spec.Spec, countCores bool) *demand {
+	d := &demand{hints: *app.NodeHints}
+	// The scheduler serves priorities in order, so a lone chief goes before the workers that could fill the cluster.
+	crowd := func(name string) int { return cmp.Or(*app.Services[name].Instances, spec.MaxInstances) }
+	names := slices.SortedFunc(maps.Keys(app.Services), func(a, b string) int {
+		return cmp.Or(cmp.Compare(crowd(a), crowd(b)), cmp.Compare(a, b))
+	})
+	for n, name := range names {
+		s := &serviceDemand{Ask: supervisor.Ask{Service: name}, spec: app.Services[name], priority: int32(n + 1)}
+		s.need = capacity.NeedOf(app, s.spec)
+		s.need.CountCores = countCores
+		d.services = append(d.services, s)
+	}
+	return d
+}
+
+func (d *demand) want(ask supervisor.Ask, now time.Time) {
+	for _, s := range d.services {
+		if s.Service == ask.Service {
+			if ask.Count > s.Count {
+				s.changedAt, s.grew = now, true
+			}
+			s.Ask = ask
+		}
+	}
+}
+
+// granted takes a container off its service's count, and says whether the service can use it.
+func (d *demand) granted(container *hadooppb.Container, now time.Time) (service string, usable bool) {
+	at := container.GetPriority().GetPriority() - 1
+	if at < 0 || int(at) >= len(d.services) {
+		return "", false
+	}
+	s := d.services[at]
+	s.sent.count = max(s.sent.count-1, 0)
+	if s.Count == 0 || slices.Contains(s.shunned, container.GetNodeId().GetHost()) {
+		return s.Service, false
+	}
+	s.Count--
+	s.changedAt = now
+	return s.Service, true
+}
+
+func (d *demand) pending() []*serviceDemand {
+	return slices.DeleteFunc(slices.Clone(d.services), func(s *serviceDemand) bool { return s.Count == 0 })
+}
+
+func (d *demand) pause(now time.Time) time.Duration {
+	pause := idlePause
+	for _, s := range d.pending() {
+		pause = min(pause, max(now.Sub(s.changedAt)/pauseDivisor, shortestPause))
+	}
+	return pause
+}
+
+func (d *demand) needsNodes(now time.Time) bool {
+	age := now.Sub(d.nodesAt)
+	return slices.ContainsFunc(d.pending(), func(s *serviceDemand) bool {
+		explainAt := s.changedAt.Add(explainAfter)
+		return (s.grew && age > nodesFreshFor) || age > nodesEvery || (now.After(explainAt) && d.nodesAt.Before(explainAt))
+	})
+}
+
+func (d *demand) setNodes(nodes []*hadooppb.NodeReport, now time.Time) {
+	d.nodes, d.nodesAt = nodes, now
+}
+
+// forgetSent makes the next request say everything, to a ResourceManager that has lost it all.
+func (d *demand) forgetSent() {
+	d.blacklist = nil
+	for _, s := range d.services {
+		s.sent = placement{}
+	}
+}
+
+// request returns what the scheduler has yet to be told, and a function to call once it has been.
+func (d *demand) request(now time.Time) (*hadooppb.AllocateRequest, func()) {
+	request := &hadooppb.AllocateRequest{}
+	changed := map[*serviceDemand]placement{}
+	for _, s := range d.services {
+		s.shunned = s.shun(d.nodes)
+		hint := d.hints && now.Sub(s.changedAt) < hintFor
+		if s.Count == s.sent.count && (hint || !s.sent.hinted) && (s.Count == 0 || slices.Equal(s.shunned, s.sent.shunned)) {
+			continue
+		}
+		changed[s] = s.place(d.nodes, hint)
+		request.Ask = append(request.Ask, s.asks(changed[s])...)
+	}
+	blacklist := d.shunnedByAll()
+	if !slices.Equal(blacklist, d.blacklist) {
+		request.BlacklistRequest = &hadooppb.ResourceBlacklistRequest{
+			BlacklistAdditions: without(blacklist, d.blacklist), BlacklistRemovals: without(d.blacklist, blacklist),
+		}
+	}
+	return request, func() {
+		d.blacklist = blacklist
+		for _, s := range d.services {
+			if s.grew = false; changed[s].relax != nil {
+				s.sent = changed[s]
+			}
+		}
+	}
+}
+
+// shunnedByAll is the blacklist, which YARN applies to the whole application. A grant on a host that only
+// some services shun is handed back instead.
+func (d *demand) shunnedByAll() []string {
+	pending := d.pending()
+	if len(pending) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(pending[0].shunned), func(host string) bool {
+		return slices.ContainsFunc(pending, func(s *serviceDemand) bool { return !slices.Contains(s.shunned, host) })
+	})
+}
+
+func without(list, drop []string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(item string) bool { return slices.Contains(drop, item) })
+}
+
+// shortages returns the reasons for waiting that have changed.
+func (d *demand) shortages(headroom *hadooppb.Resource, queue string, now time.Time) []supervisor.Shortage {
+	var events []supervisor.Shortage
+	for _, s := range d.services {
+		var reason string
+		if s.Count > 0 && now.Sub(s.changedAt) > explainAfter && d.nodesAt.Sub(s.changedAt) > explainAfter {
+			reason = s.explain(d.nodes, headroom, queue)
+		}
+		if reason != s.shortage {
+			s.shortage = reason
+			events = append(events, supervisor.Shortage{Service: s.Service, Reason: reason})
+		}
+	}
+	return events
+}
+
+func (s *serviceDemand) explain(nodes []*hadooppb.NodeReport, headroom *hadooppb.Resource, queue string) string {
+	if nodes != nil {
+		if reason := s.need.Obstacle(nodes); reason != "" {
+			return reason
+		}
+		if len(s.shunned) > 0 && s.need.Obstacle(except(nodes, s.shunned)) != "" {
+			return "only " + strings.Join(s.shunned, ", ") + " has room, and is excluded for a while because the service keeps failing there"
+		}
+	}
+	if left := spec.MiB(headroom.GetMemory()); headroom != nil && left < s.need.Size.Memory {
+		return fmt.Sprintf("the queue %s has %d MiB of headroom left for this user, and it needs %d MiB", queue, left, s.need.Size.Memory)
+	}
+	return ""
+}
+
+// blame names the service whose ask the scheduler refused. The refusal itself does not.
+func (d *demand) blame(largest *hadooppb.Resource, refusal string) string {
+	pending := d.pending()
+	if len(pending) == 0 {
+		return ""
+	}
+	at := slices.IndexFunc(pending, func(s *serviceDemand) bool {
+		need := s.need
+		need.CountCores = true
+		return need.Within(capacity.FromResource(largest)) == 0 || (need.Label != "" && strings.Contains(refusal, need.Label))
+	})
+	return pending[max(at, 0)].Service
+}

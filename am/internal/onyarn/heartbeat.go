@@ -1,0 +1,189 @@
+package onyarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/capacity"
+	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	// A grant is only collected by a later call, so the pause is short after a change in what is asked or
+	// granted. It grows as the wait does, up to that of an idle application.
+	shortestPause = 20 * time.Millisecond
+	idlePause     = time.Second
+	pauseDivisor  = 40
+	// allocateWithin bounds one heartbeat, so that a hung ResourceManager is left for its standby.
+	allocateWithin = 30 * time.Second
+	// nodesWithin is short because the node list only improves placement.
+	nodesWithin = 2 * time.Second
+	// preemptionNotice is the default time from YARN's warning to its kill. The warning does not say.
+	preemptionNotice = 15 * time.Second
+)
+
+// beat is the conversation with the scheduler. It rides out any outage; only YARN ends an attempt.
+func (b *Backend) beat(ctx context.Context) error {
+	demand := newDemand(b.Spec, slices.Contains(b.Session.welcome.GetSchedulerResourceTypes(), hadooppb.SchedulerResourceTypes_CPU))
+	b.inherit(ctx, b.Session.welcome.GetContainersFromPreviousAttempts())
+	// unconfirmed holds the releases that a restarted ResourceManager must be told of again.
+	unconfirmed := map[string]*hadooppb.ContainerId{}
+	for failing := false; ; {
+		err := b.allocate(ctx, demand, unconfirmed)
+		if errors.Is(err, yarn.ErrNotRegistered) {
+			b.Log.Info("the ResourceManager has restarted; registering again")
+			if err = b.Session.register(ctx); err == nil {
+				demand.forgetSent()
+				b.requeue(unconfirmed)
+				continue
+			}
+		}
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, yarn.ErrAttemptOver):
+			return err
+		case err != nil && !failing:
+			b.Log.Warn("no answer from the ResourceManager; running instances carry on", "error", err)
+		}
+		pause, hurry := demand.pause(time.Now()), b.hurry
+		if failing = err != nil; failing {
+			pause, hurry = idlePause, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-hurry:
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (b *Backend) allocate(ctx context.Context, demand *demand, unconfirmed map[string]*hadooppb.ContainerId) error {
+	b.mu.Lock()
+	for _, ask := range b.asks {
+		demand.want(ask, time.Now())
+	}
+	clear(b.asks)
+	releases := b.releases
+	b.releases = nil
+	b.mu.Unlock()
+
+	if demand.needsNodes(time.Now()) {
+		demand.setNodes(b.nodes(ctx, hadooppb.NodeState_NS_RUNNING), time.Now())
+	}
+	request, sent := demand.request(time.Now())
+	request.Release, request.Progress = releases, new(b.Progress())
+	for _, id := range releases {
+		unconfirmed[yarn.FormatContainerID(id)] = id
+	}
+	bounded, cancel := context.WithTimeout(ctx, allocateWithin)
+	defer cancel()
+	response, err := b.Session.scheduler.Allocate(bounded, request)
+	if err != nil {
+		b.mu.Lock()
+		b.releases = append(b.releases, releases...)
+		b.mu.Unlock()
+		if errors.Is(err, yarn.ErrBadAsk) {
+			b.Emit(supervisor.Rejected{Service: demand.blame(b.Session.welcome.GetMaximumCapability(), err.Error()), Reason: err.Error()})
+		}
+		return err
+	}
+	sent()
+	b.mu.Lock()
+	b.answeredAt = time.Now()
+	b.mu.Unlock()
+
+	for _, container := range response.GetAllocatedContainers() {
+		b.receive(demand, container)
+	}
+	for _, status := range response.GetCompletedContainerStatuses() {
+		event := completed(status)
+		delete(unconfirmed, event.Container)
+		b.Emit(event)
+	}
+	b.inherit(ctx, response.GetContainersFromPreviousAttempts())
+	b.giveNotice(response.GetUpdatedNodes(), response.GetPreempt())
+	for _, shortage := range demand.shortages(response.GetLimit(), b.Session.welcome.GetQueue(), time.Now()) {
+		b.Emit(shortage)
+	}
+	return nil
+}
+
+func (b *Backend) requeue(releases map[string]*hadooppb.ContainerId) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, id := range releases {
+		b.releases = append(b.releases, id)
+	}
+}
+
+// nodes returns nothing if the list cannot be had.
+func (b *Backend) nodes(ctx context.Context, state hadooppb.NodeState) []*hadooppb.NodeReport {
+	ctx, cancel := context.WithTimeout(ctx, nodesWithin)
+	defer cancel()
+	nodes, err := b.Cluster.ResourceManager().Nodes(ctx, state)
+	if err != nil {
+		b.Log.Debug("cannot list the nodes", "error", err)
+		return nil
+	}
+	return append([]*hadooppb.NodeReport{}, nodes...)
+}
+
+// receive passes a grant on, or hands it back if it is of no use.
+func (b *Backend) receive(demand *demand, container *hadooppb.Container) {
+	id := yarn.FormatContainerID(container.GetId())
+	service, usable := demand.granted(container, time.Now())
+	if !usable {
+		b.Perform(supervisor.Release{Container: id})
+		return
+	}
+	asked, got := b.Spec.Services[service].Resources, capacity.FromResource(container.GetResource())
+	if got.GPUs < asked.GPUs || got.FPGAs < asked.FPGAs {
+		b.Perform(supervisor.Release{Container: id})
+		b.Emit(supervisor.Rejected{Service: service, Reason: fmt.Sprintf(
+			"it granted %d GPUs and %d FPGAs; its scheduler counts them only under the DominantResourceCalculator", got.GPUs, got.FPGAs)})
+		return
+	}
+	b.mu.Lock()
+	b.granted[id] = container
+	b.mu.Unlock()
+	b.Emit(supervisor.Granted{Service: service, Container: &pb.Container{
+		Id: id, Node: yarn.FormatNodeID(container.GetNodeId()), NodeHttpAddress: container.GetNodeHttpAddress(),
+	}})
+}
+
+func (b *Backend) inherit(ctx context.Context, containers []*hadooppb.Container) {
+	for _, container := range containers {
+		b.Emit(supervisor.Inherited{Container: yarn.FormatContainerID(container.GetId())})
+	}
+	if len(containers) > 0 {
+		// YARN announces a decommissioning once, and may have told an earlier attempt.
+		b.giveNotice(b.nodes(ctx, hadooppb.NodeState_NS_DECOMMISSIONING), nil)
+	}
+}
+
+func (b *Backend) giveNotice(nodes []*hadooppb.NodeReport, preemption *hadooppb.PreemptionMessage) {
+	for _, node := range nodes {
+		if node.GetNodeState() == hadooppb.NodeState_NS_DECOMMISSIONING {
+			// Signed, because "no limit" is -1 in a field declared unsigned.
+			within := time.Duration(max(int32(node.GetDecommissioningTimeout()), 0)) * time.Second
+			b.Emit(supervisor.Notice{Node: yarn.FormatNodeID(node.GetNodeId()), Within: within})
+		}
+	}
+	for _, container := range slices.Concat(preemption.GetStrictContract().GetContainer(), preemption.GetContract().GetContainer()) {
+		b.Emit(supervisor.Notice{Container: yarn.FormatContainerID(container.GetId()), Within: preemptionNotice})
+	}
+}
+
+func completed(status *hadooppb.ContainerStatus) supervisor.Completed {
+	return supervisor.Completed{
+		Container: yarn.FormatContainerID(status.GetContainerId()), Status: status.GetExitStatus(), Diagnostics: status.GetDiagnostics(),
+	}
+}

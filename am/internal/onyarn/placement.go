@@ -1,0 +1,125 @@
+package onyarn
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/yarnctl/yarnctl/internal/capacity"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
+
+const (
+	anywhere    = "*"
+	defaultRack = "/default-rack"
+	// minHinted is how many nodes even one container is offered, so that the first of them to heartbeat gets it.
+	minHinted = 32
+)
+
+// placement is one service's ask as the scheduler takes it: a count for the cluster, and for racks and hosts.
+type placement struct {
+	count   int
+	counts  map[string]int
+	relax   map[string]bool
+	hinted  bool
+	shunned []string
+}
+
+func except(nodes []*hadooppb.NodeReport, hosts []string) []*hadooppb.NodeReport {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *hadooppb.NodeReport) bool {
+		return slices.Contains(hosts, node.GetNodeId().GetHost())
+	})
+}
+
+// shun returns the hosts to keep away from: the excluded ones unless no other could ever take the container,
+// and the avoided ones unless no other can now.
+func (s *serviceDemand) shun(nodes []*hadooppb.NodeReport) []string {
+	if s.Count == 0 || len(s.Exclude)+len(s.Avoid) == 0 {
+		return nil
+	}
+	eligible := s.need.Eligible(nodes)
+	large := func(node *hadooppb.NodeReport) bool {
+		return s.need.Within(capacity.FromResource(node.GetCapability())) > 0
+	}
+	free := func(node *hadooppb.NodeReport) bool { return s.need.Room(node) > 0 }
+	var shunned []string
+	if slices.ContainsFunc(except(eligible, s.Exclude), large) {
+		shunned = s.Exclude
+	}
+	if both := slices.Concat(shunned, s.Avoid); slices.ContainsFunc(except(eligible, both), free) {
+		shunned = both
+	}
+	return slices.Compact(slices.Sorted(slices.Values(shunned)))
+}
+
+// place works out the counts. The CapacityScheduler grants one container without locality for each node
+// heartbeat, but any number that name the node; hence the hints.
+func (s *serviceDemand) place(nodes []*hadooppb.NodeReport, hint bool) placement {
+	p := placement{count: s.Count, counts: map[string]int{}, relax: map[string]bool{}, shunned: s.shunned}
+	set := func(name string, count int, relax bool) { p.counts[name], p.relax[name] = min(count, s.Count), relax }
+	confined := len(s.need.Nodes)+len(s.need.Racks) > 0
+	set(anywhere, s.Count, !confined)
+	if s.Count == 0 {
+		return p
+	}
+	for _, host := range s.spec.Nodes {
+		set(rackOf(nodes, host), s.Count, !confined)
+		set(host, s.Count, true)
+	}
+	for _, rack := range s.spec.Racks {
+		set(rack, s.Count, true)
+	}
+	if !hint || len(s.spec.Nodes)+len(s.spec.Racks) > 0 {
+		return p
+	}
+	for node, share := range s.spread(except(s.need.Eligible(nodes), s.shunned)) {
+		host, rack := node.GetNodeId().GetHost(), node.GetRackName()
+		set(host, p.counts[host]+share, true)
+		set(rack, p.counts[rack]+share, true)
+		p.hinted = true
+	}
+	return p
+}
+
+// spread shares the count out evenly among the roomiest nodes. Rounding up leaves a little to spare.
+func (s *serviceDemand) spread(nodes []*hadooppb.NodeReport) map[*hadooppb.NodeReport]int {
+	nodes = slices.DeleteFunc(nodes, func(node *hadooppb.NodeReport) bool { return s.need.Room(node) == 0 })
+	slices.SortStableFunc(nodes, func(a, b *hadooppb.NodeReport) int { return cmp.Compare(s.need.Room(b), s.need.Room(a)) })
+	nodes = nodes[:min(len(nodes), max(s.Count, minHinted))]
+	shares, left := map[*hadooppb.NodeReport]int{}, s.Count
+	for n, node := range slices.Backward(nodes) { // fullest first, so that the others make up for it
+		shares[node] = min(s.need.Room(node), max((left+n)/(n+1), 1))
+		left -= shares[node]
+	}
+	return shares
+}
+
+func rackOf(nodes []*hadooppb.NodeReport, host string) string {
+	for _, node := range nodes {
+		if node.GetNodeId().GetHost() == host {
+			return node.GetRackName()
+		}
+	}
+	return defaultRack
+}
+
+// asks spells a placement out, with a zero for each place that was asked for before and is not now.
+func (s *serviceDemand) asks(p placement) []*hadooppb.ResourceRequest {
+	names := slices.Concat(slices.Collect(maps.Keys(p.counts)), slices.Collect(maps.Keys(s.sent.counts)))
+	slices.Sort(names)
+	var asks []*hadooppb.ResourceRequest
+	for _, name := range slices.Compact(names) {
+		relax, current := p.relax[name]
+		ask := &hadooppb.ResourceRequest{
+			Priority: &hadooppb.Priority{Priority: &s.priority}, AllocationRequestId: new(int64(s.priority)),
+			ResourceName: &name, NumContainers: new(int32(p.counts[name])), RelaxLocality: new(relax || !current),
+			Capability:           capacity.ToResource(s.spec.Resources),
+			ExecutionTypeRequest: &hadooppb.ExecutionTypeRequest{ExecutionType: hadooppb.ExecutionType_GUARANTEED.Enum()},
+		}
+		if name == anywhere && s.need.Label != "" {
+			ask.NodeLabelExpression = &s.need.Label
+		}
+		asks = append(asks, ask)
+	}
+	return asks
+}

@@ -1,0 +1,56 @@
+package onyarn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// Session is an attempt's registration with the scheduler.
+type Session struct {
+	scheduler *yarn.Scheduler
+	request   *hadooppb.RegisterApplicationMasterRequest
+	welcome   *hadooppb.RegisterApplicationMasterResponse
+}
+
+// Register tells YARN, and through it every client and agent, where this master listens.
+func Register(ctx context.Context, scheduler *yarn.Scheduler, host string, port int) (*Session, error) {
+	s := &Session{
+		scheduler: scheduler,
+		request:   &hadooppb.RegisterApplicationMasterRequest{Host: &host, RpcPort: new(int32(port)), TrackingUrl: new("")},
+	}
+	return s, s.register(ctx)
+}
+
+func (s *Session) register(ctx context.Context) error {
+	welcome, err := s.scheduler.Register(ctx, s.request)
+	if err != nil {
+		return fmt.Errorf("registering with the ResourceManager: %w", err)
+	}
+	s.welcome = welcome
+	return nil
+}
+
+// Finish gives YARN the application's outcome. No further attempt follows.
+func (s *Session) Finish(ctx context.Context, outcome *pb.Outcome) error {
+	status := map[pb.FinalStatus]hadooppb.FinalApplicationStatus{
+		pb.FinalStatus_FINAL_STATUS_SUCCEEDED: hadooppb.FinalApplicationStatus_APP_SUCCEEDED,
+		pb.FinalStatus_FINAL_STATUS_FAILED:    hadooppb.FinalApplicationStatus_APP_FAILED,
+		pb.FinalStatus_FINAL_STATUS_KILLED:    hadooppb.FinalApplicationStatus_APP_KILLED,
+	}[outcome.GetStatus()]
+	request := &hadooppb.FinishApplicationMasterRequest{FinalApplicationStatus: &status, Diagnostics: new(outcome.GetDiagnostics())}
+	err := s.scheduler.Finish(ctx, request)
+	if errors.Is(err, yarn.ErrNotRegistered) {
+		if err = s.register(ctx); err == nil {
+			err = s.scheduler.Finish(ctx, request)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("reporting the outcome to the ResourceManager: %w", err)
+	}
+	return nil
+}

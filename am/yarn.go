@@ -1,0 +1,138 @@
+package am
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/yarnctl/yarnctl/am/internal/api"
+	"github.com/yarnctl/yarnctl/am/internal/local"
+	"github.com/yarnctl/yarnctl/am/internal/loop"
+	"github.com/yarnctl/yarnctl/am/internal/onyarn"
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/hadoop"
+	"github.com/yarnctl/yarnctl/internal/hadoop/token"
+	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+type yarnPlatform struct {
+	cluster *hadoop.Cluster
+	host    string
+	session *onyarn.Session
+}
+
+func openYARN(ctx context.Context, a *attempt) error {
+	id, err := yarn.ParseContainerID(a.container.ID)
+	if err != nil {
+		return err
+	}
+	// Every call is bounded by its own context, so the patience only has to outlast them.
+	cluster, err := a.container.OpenCluster(hadoop.Options{Patience: startWithin, Logger: a.log.Logger})
+	if err != nil {
+		return err
+	}
+	root, err := cluster.Config().Resolve(a.container.GetRoot())
+	if err != nil {
+		return err
+	}
+	fsys, err := cluster.FileSystem(root.Authority)
+	if err != nil {
+		return err
+	}
+	host := a.container.Host
+	a.platform = &yarnPlatform{cluster: cluster, host: host}
+	a.number = int(id.GetAppAttemptId().GetAttemptId())
+	a.dir = appdir.Dir{FS: appdir.HDFS{FileSystem: fsys}, Root: root.Path, ID: a.container.GetAppId(), Owner: a.container.GetUser()}
+	a.own = &pb.Container{
+		Id:   a.container.ID,
+		Node: net.JoinHostPort(host, os.Getenv("NM_PORT")), NodeHttpAddress: net.JoinHostPort(host, os.Getenv("NM_HTTP_PORT")),
+	}
+	if !cluster.Config().Kerberos() {
+		// Containers run as YARN's own Unix user there, so Hadoop's clients in them must be told whose they are.
+		a.scriptEnv = map[string]string{"HADOOP_USER_NAME": a.container.GetUser()}
+	}
+	// On every interface, since a node's name need not resolve to the same address on it as elsewhere.
+	if a.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", ":0"); err != nil {
+		return fmt.Errorf("opening the master's port: %w", err)
+	}
+	return nil
+}
+
+func (p *yarnPlatform) register(ctx context.Context, port int) error {
+	scheduler, err := p.cluster.Scheduler()
+	if err == nil {
+		p.session, err = onyarn.Register(ctx, scheduler, p.host, port)
+	}
+	return err
+}
+
+func (p *yarnPlatform) backend(a *attempt, l *loop.Loop, hub *api.Hub) (backend, error) {
+	credentials, err := a.agentCredentials(false)
+	if err != nil {
+		return nil, err
+	}
+	containers := onyarn.New(onyarn.Config{
+		Cluster: p.cluster, Session: p.session, Spec: a.spec, Manifest: a.manifest,
+		Emit: l.Emit, Progress: l.Progress, Log: a.log.Logger,
+	}, credentials)
+	var cluster backend = containers
+	if renewal := a.container.GetRenewal(); renewal != nil {
+		cluster = &renewer{
+			backend: containers, renewal: renewal, settings: p.cluster.Config(), log: a.log.Logger,
+			share: func(fresh *token.Credentials) {
+				p.cluster.AddCredentials(fresh)
+				credentials.Merge(fresh)
+				containers.SetCredentials(credentials)
+				hub.ShareTokens(fresh.Marshal())
+			},
+		}
+	}
+	if a.spec.Master.Script == "" {
+		return cluster, nil
+	}
+	return withScript{cluster: cluster, script: local.New(local.Beside{Container: a.own}, l.Emit), own: a.own.GetId()}, a.shareCredentials()
+}
+
+func (p *yarnPlatform) finish(ctx context.Context, outcome *pb.Outcome) error {
+	return p.session.Finish(ctx, outcome)
+}
+
+func (p *yarnPlatform) close() { p.cluster.Close() }
+
+// withScript runs the master's script beside the master, and everything else on the cluster.
+type withScript struct {
+	cluster, script backend
+	own             string
+}
+
+func (w withScript) Perform(action supervisor.Action) {
+	var forScript bool
+	switch a := action.(type) {
+	case supervisor.Ask:
+		forScript = a.Service == spec.MasterService
+	case supervisor.Launch:
+		forScript = a.Service == spec.MasterService
+	case supervisor.Release:
+		forScript = a.Container == w.own
+	case supervisor.Probe:
+		forScript = a.Container.GetId() == w.own
+	}
+	if forScript {
+		w.script.Perform(action)
+	} else {
+		w.cluster.Perform(action)
+	}
+}
+
+func (w withScript) Run(ctx context.Context) error {
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error { return w.cluster.Run(ctx) })
+	both.Go(func() error { return w.script.Run(ctx) })
+	return both.Wait()
+}

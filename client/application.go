@@ -1,0 +1,224 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/appkey"
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/journal"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
+)
+
+// answerWithin is how long a master may take over a call that waits for nothing.
+const answerWithin = 10 * time.Second
+
+// Application is a handle on a submitted application. It follows the application from one master to the next,
+// and most of it works without any. It is safe for concurrent use.
+type Application struct {
+	client   *Client
+	platform platform
+	id       string
+
+	mu      sync.Mutex
+	key     *pb.Key
+	conn    *appkey.Conn
+	address string
+}
+
+// report is a Report with what only this package needs.
+type report struct {
+	Report
+	// master is the current master's host:port, if it has registered.
+	master string
+	// root is the URI of the staging root.
+	root string
+	// logsSettled is set once no more logs will be aggregated.
+	logsSettled bool
+}
+
+// observation is what could be learnt of an application at one moment.
+type observation struct {
+	*report
+	state    *pb.State // nil if there is none, or it is not ours to read
+	revision uint64
+	tails    map[string]*pb.LogTail
+	warnings []string
+	// api is nil unless the master answered; then cut says why, if it should have.
+	api yarnctlpbconnect.MasterServiceClient
+	cut error
+}
+
+func (c *Client) newApplication(p platform, id string) *Application {
+	return &Application{client: c, platform: p, id: id}
+}
+
+// ID returns the application's id.
+func (a *Application) ID() string { return a.id }
+
+// observe asks the ResourceManager, and then the best source there is: the master, the history or the journal.
+func (a *Application) observe(ctx context.Context) (*observation, error) {
+	r, err := a.platform.report(ctx, a.id)
+	if err != nil {
+		return nil, err
+	}
+	o := &observation{report: r}
+	if r.State.Ended() {
+		a.client.track(a, false)
+		a.disconnect()
+	}
+	if r.Type != applicationType || (r.Attempt <= 1 && r.master == "" && !r.State.Ended() && r.State != StateRunning) {
+		return o, nil
+	}
+	if r.master != "" {
+		if o.cut = a.askMaster(ctx, o); o.cut == nil {
+			return o, nil
+		}
+	}
+	if err := a.readStored(ctx, o); ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if errors.Is(err, fs.ErrPermission) {
+		o.warnings = append(o.warnings, fmt.Sprintf("only %s can see its services and instances", r.User))
+	} else if err != nil {
+		o.warnings = append(o.warnings, "its saved state cannot be read: "+err.Error())
+	} else if o.cut != nil && o.state.GetApplication().GetOutcome() == nil {
+		o.warnings = append(o.warnings, o.cut.Error())
+	}
+	return o, nil
+}
+
+func (a *Application) askMaster(ctx context.Context, o *observation) error {
+	api, err := a.connect(ctx, o.report)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	response, err := api.GetState(ctx, &pb.GetStateRequest{})
+	if err != nil {
+		return mark(ErrUnreachable, fmt.Errorf("its master at %s does not answer; if this lasts, check that this machine may reach that port (%w)", o.master, err))
+	}
+	o.api, o.state, o.revision, o.warnings = api, response.GetState(), response.GetRevision(), response.GetWarnings()
+	return nil
+}
+
+// connect returns a client for the master that the report names.
+func (a *Application) connect(ctx context.Context, r *report) (yarnctlpbconnect.MasterServiceClient, error) {
+	a.mu.Lock()
+	key := a.key
+	a.mu.Unlock()
+	if key == nil {
+		manifest, err := a.manifest(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		key = manifest.GetKey()
+	}
+	a.client.track(a, true)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.key = key; a.address != r.master {
+		conn, err := appkey.Dial(key, r.master)
+		if err != nil {
+			return nil, err
+		}
+		if a.conn != nil {
+			a.conn.Close()
+		}
+		a.conn, a.address = conn, r.master
+	}
+	return yarnctlpbconnect.NewMasterServiceClient(a.conn.Client), nil
+}
+
+func (a *Application) disconnect() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.conn != nil {
+		a.conn.Close()
+	}
+	a.conn, a.address = nil, ""
+}
+
+func (a *Application) manifest(ctx context.Context, r *report) (*pb.Manifest, error) {
+	dir, err := a.platform.dir(r)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := dir.ReadManifest(ctx)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, mark(ErrDenied, fmt.Errorf("only %s can read the key of %s: %w", r.User, a.id, err))
+	}
+	return manifest, err
+}
+
+// readStored fills in the state from the history or the journal. If the application ended with no master to
+// close its staging directory, that is done now.
+func (a *Application) readStored(ctx context.Context, o *observation) error {
+	dir, err := a.platform.dir(o.report)
+	if err != nil {
+		return err
+	}
+	record, err := dir.ReadRecord(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		record, err = a.recordFromJournal(ctx, dir, o.report, nil)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		// Either it was closed between those two reads, or nothing is left.
+		if record, err = dir.ReadRecord(ctx); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+	}
+	o.state, o.tails = record.GetState(), record.GetTails()
+	return err
+}
+
+// recordFromJournal reads the journal and, if the application has ended, saves it as the history. The outcome
+// is the one given, else the master's if it reached one, else what YARN's report amounts to.
+func (a *Application) recordFromJournal(ctx context.Context, dir appdir.Dir, r *report, outcome *pb.Outcome) (*pb.Record, error) {
+	state, err := journal.Load(ctx, dir.FS, dir.Journal())
+	if err != nil || !r.State.Ended() {
+		return &pb.Record{State: state}, err
+	}
+	if state == nil {
+		state = &pb.State{Application: r.application()}
+	}
+	if r.State != StateKilled {
+		outcome = cmp.Or(outcome, state.GetApplication().GetOutcome())
+	}
+	if outcome == nil || (outcome.GetStatus() == pb.FinalStatus_FINAL_STATUS_SUCCEEDED && r.FinalStatus != Succeeded) {
+		outcome = r.outcome()
+	}
+	record := &pb.Record{State: appstate.Conclude(state, outcome)}
+	if err := dir.Close(ctx, record); err != nil {
+		a.client.notify("cannot remove the staging directory of %s: %v", a.id, err)
+	}
+	return record, nil
+}
+
+func (r *report) application() *pb.Application {
+	return &pb.Application{Id: r.ID, Name: r.Name, User: r.User, SubmittedAt: r.StartedAt.UnixMilli(), Attempt: int32(r.Attempt)}
+}
+
+// outcome explains an ended application from its report alone.
+func (r *report) outcome() *pb.Outcome {
+	status := pb.FinalStatus(pb.FinalStatus_value["FINAL_STATUS_"+string(r.FinalStatus)])
+	if r.State == StateFinished {
+		// The master's own words. Its structured verdict is in a history that we cannot read.
+		outcome := &pb.Outcome{Status: status, Diagnostics: r.Diagnostics, At: r.EndedAt.UnixMilli()}
+		if r.FinalStatus == Killed {
+			outcome.Verdict = &pb.Verdict{Cause: verdict.Killed, Message: r.Diagnostics}
+		} else if r.FinalStatus != Succeeded {
+			outcome.Verdict = &pb.Verdict{Cause: verdict.Master, Message: r.Diagnostics}
+		}
+		return outcome
+	}
+	return verdict.Conclude(r.application(), status, verdict.OfReport(r.State == StateKilled, r.Diagnostics), r.EndedAt)
+}

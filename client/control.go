@@ -1,0 +1,189 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
+)
+
+const (
+	// masterWithin bounds the wait for a master that is starting or being replaced.
+	masterWithin = 2 * time.Minute
+	// unansweredWithin is shorter: YARN notices a dead master in about a second, so one that it still calls
+	// running after this long is out of our reach.
+	unansweredWithin = 15 * time.Second
+)
+
+type masterAPI = yarnctlpbconnect.MasterServiceClient
+
+// Scale sets how many instances of a service are wanted, and returns those that were added or told to stop.
+// Scaling down takes the named victims first, then waiting instances, then the highest ranks.
+func (a *Application) Scale(ctx context.Context, service string, count int, victims ...string) ([]Instance, error) {
+	request := &pb.ScaleRequest{
+		Service: service, Victims: victims,
+		Target: &pb.ScaleRequest_Count{Count: int32(min(max(count, math.MinInt32), math.MaxInt32))},
+	}
+	var changed []Instance
+	err := a.call(ctx, true, func(ctx context.Context, api masterAPI) error {
+		response, err := api.Scale(ctx, request)
+		changed = toInstances(nil, response.GetInstances())
+		return err
+	})
+	return changed, err
+}
+
+// AddInstance adds one instance to a service, with variables of its own that its replacements keep.
+func (a *Application) AddInstance(ctx context.Context, service string, env map[string]string) (Instance, error) {
+	var added *pb.Instance
+	err := a.call(ctx, false, func(ctx context.Context, api masterAPI) error {
+		response, err := api.AddInstance(ctx, &pb.AddInstanceRequest{Service: service, Env: env})
+		added = response.GetInstance()
+		return err
+	})
+	if err != nil {
+		return Instance{}, err
+	}
+	return toInstances(nil, []*pb.Instance{added})[0], nil
+}
+
+// KillInstance stops one instance, within its grace period. It is not replaced.
+func (a *Application) KillInstance(ctx context.Context, instance string) error {
+	return a.call(ctx, true, func(ctx context.Context, api masterAPI) error {
+		_, err := api.KillInstance(ctx, &pb.KillInstanceRequest{Instance: instance})
+		return err
+	})
+}
+
+// SetProgress records how far the application has come, from 0 to 1, for YARN's reports.
+func (a *Application) SetProgress(ctx context.Context, progress float64) error {
+	return a.call(ctx, true, func(ctx context.Context, api masterAPI) error {
+		_, err := api.SetProgress(ctx, &pb.SetProgressRequest{Progress: float32(progress)})
+		return err
+	})
+}
+
+// Stop begins a graceful end, with the given status and message; an empty status is [Succeeded]. It returns
+// before the instances have stopped, so that one of them can call it. An application that has ended stays as
+// it is, and one that is still queued is killed.
+func (a *Application) Stop(ctx context.Context, status FinalStatus, message string) error {
+	number := pb.FinalStatus_value["FINAL_STATUS_"+string(cmp.Or(status, Succeeded))]
+	if number == 0 {
+		return mark(ErrInvalid, fmt.Errorf("the final status must be SUCCEEDED, FAILED or KILLED, not %q", status))
+	}
+	r, err := a.platform.report(ctx, a.id)
+	if err != nil {
+		return classify(err)
+	}
+	if r.State == StateAccepted && r.Attempt <= 1 && (status == Killed || time.Since(r.StartedAt) > explainAfter) {
+		return classify(a.kill(ctx, r, killedOutcome(r, cmp.Or(message, "it was stopped before its master started"))))
+	}
+	err = a.call(ctx, true, func(ctx context.Context, api masterAPI) error {
+		_, err := api.Shutdown(ctx, &pb.ShutdownRequest{Status: pb.FinalStatus(number), Message: message})
+		return err
+	})
+	if errors.Is(err, ErrEnded) {
+		return nil
+	}
+	return err
+}
+
+// Kill has YARN end the application at once, with no grace period. It needs no master.
+func (a *Application) Kill(ctx context.Context) error {
+	r, err := a.platform.report(ctx, a.id)
+	if err == nil {
+		err = a.kill(ctx, r, nil)
+	}
+	return classify(err)
+}
+
+func killedOutcome(r *report, message string) *pb.Outcome {
+	return verdict.Conclude(r.application(), pb.FinalStatus_FINAL_STATUS_KILLED, &pb.Verdict{Cause: verdict.Killed, Message: message}, time.Now())
+}
+
+// kill ends the application and closes its staging directory, as its master no longer can.
+func (a *Application) kill(ctx context.Context, r *report, outcome *pb.Outcome) error {
+	if !r.State.Ended() {
+		if err := a.platform.kill(ctx, r, outcome.GetDiagnostics()); err != nil {
+			return err
+		}
+		outcome = cmp.Or(outcome, killedOutcome(r, "it was killed with yarnctl kill"))
+	}
+	r, err := a.platform.report(ctx, a.id)
+	if err != nil || r.Type != applicationType {
+		return err
+	}
+	dir, err := a.platform.dir(r)
+	if err == nil {
+		_, err = a.recordFromJournal(ctx, dir, r, outcome)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		a.client.notify("cannot remove the staging directory of %s: %v", a.id, err)
+	}
+	return nil
+}
+
+// Move moves the application to another queue.
+func (a *Application) Move(ctx context.Context, queue string) error {
+	cluster, ok := a.platform.(*onYARN)
+	if !ok {
+		return mark(ErrInvalid, errors.New("a local run has no queue"))
+	}
+	return classify(cluster.move(ctx, a.id, queue))
+}
+
+// call makes a call to the master, waiting for one if it must. A call that may have arrived is made again only
+// if it is repeatable.
+func (a *Application) call(ctx context.Context, repeatable bool, call func(context.Context, masterAPI) error) error {
+	narrator := narrator{app: a, told: map[string]time.Time{}}
+	start := time.Now()
+	answeredAt := start
+	for o, err := range a.watch(ctx) {
+		now := time.Now()
+		switch {
+		case err != nil:
+			return classify(err)
+		case o.Type != applicationType:
+			return mark(ErrInvalid, fmt.Errorf("%s is a %s application, which yarnctl can kill but not control", a.id, o.Type))
+		case o.State.Ended():
+			return mark(ErrEnded, fmt.Errorf("%s has ended (%s); yarnctl status says why", a.id, o.FinalStatus))
+		case o.api != nil:
+			err := call(ctx, o.api)
+			if connect.CodeOf(err) != connect.CodeUnavailable || !repeatable || now.Sub(start) > masterWithin {
+				return fromMaster(a.id, err)
+			}
+		case errors.Is(o.cut, ErrDenied), o.cut != nil && now.Sub(answeredAt) > unansweredWithin:
+			return classify(fmt.Errorf("%s: %w", a.id, o.cut))
+		case now.Sub(start) > masterWithin:
+			return mark(ErrUnreachable, fmt.Errorf("%s has no master yet: %s", a.id, appstate.Describe(o.waits(now), now)))
+		case o.cut == nil:
+			answeredAt = now
+			narrator.tell(o, now)
+		}
+	}
+	return ctx.Err()
+}
+
+func fromMaster(id string, err error) error {
+	refusal, ok := errors.AsType[*connect.Error](err)
+	if !ok || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if !refusal.IsRemote() {
+		return mark(ErrUnreachable, fmt.Errorf("the master of %s was lost in mid-call, so it may or may not have acted; check with yarnctl ps (%w)", id, err))
+	}
+	kind := map[connect.Code]error{
+		connect.CodeNotFound: ErrNotFound, connect.CodeInvalidArgument: ErrInvalid, connect.CodeFailedPrecondition: ErrEnded,
+	}[refusal.Code()]
+	return mark(cmp.Or(kind, ErrUnreachable), errors.New(refusal.Message()))
+}

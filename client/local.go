@@ -1,0 +1,243 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	"github.com/yarnctl/yarnctl/internal/hadoop/logs"
+	"github.com/yarnctl/yarnctl/internal/hadoop/token"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+const (
+	localPrefix = "local_"
+	localHost   = "127.0.0.1"
+	localQueue  = "local"
+	// localMaster stands in for the id of the master's container.
+	localMaster = "container_000000"
+	// localPatience bounds the wait for a local master to start, or to end when it is killed.
+	localPatience = 10 * time.Second
+)
+
+// onMachine is the platform of local runs. Its staging root is under XDG_STATE_HOME.
+type onMachine struct {
+	client *Client
+	root   string
+}
+
+func (c *Client) local() (*onMachine, error) {
+	if c.inside != nil && c.inside.GetLocal() {
+		return &onMachine{client: c, root: c.inside.GetRoot()}, nil
+	}
+	state := os.Getenv("XDG_STATE_HOME")
+	if !filepath.IsAbs(state) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil, fmt.Errorf("a local run needs a folder for its state; set XDG_STATE_HOME: %w", err)
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	return &onMachine{client: c, root: filepath.Join(state, "yarnctl", "local")}, nil
+}
+
+func (*onMachine) user(context.Context) (string, error) {
+	if current, err := user.Current(); err == nil {
+		return current.Username, nil
+	}
+	return strconv.Itoa(os.Getuid()), nil
+}
+
+func (m *onMachine) owner(context.Context, *report) platform { return m }
+
+func (m *onMachine) dirOf(id string) appdir.Dir {
+	return appdir.Dir{FS: appdir.Local{}, Root: m.root, ID: id}
+}
+
+func (m *onMachine) dir(r *report) (appdir.Dir, error) { return m.dirOf(r.ID), nil }
+
+func (m *onMachine) submit(ctx context.Context, s *spec.Spec) (*Application, error) {
+	var f findings
+	program, err := m.client.localBinary()
+	if err != nil {
+		f.refuse("", err.Error(), runtimeAdvice)
+	}
+	key := f.applicationKey(s.Master.Security, func(uri string) ([]byte, error) { return nil, fmt.Errorf("a local run cannot read %s", uri) })
+	manifest, err := newManifest(s, key)
+	if err != nil {
+		return nil, err
+	}
+	for _, u := range usesOf(appstate.Services(s)) {
+		if name, local := u.file.LocalPath(); !local {
+			f.refuse(u.field(), "a local run cannot read "+u.file.Source, "point it at a local copy with --set "+u.field()+"=PATH")
+		} else if f.checkLocal([]use{u}, name) != nil {
+			addFile(manifest, u.service, &pb.File{Name: u.name, Source: u.file.Source, Path: name, Archive: u.file.Type == spec.TypeArchive})
+		}
+	}
+	if err := f.refusal(); err != nil {
+		return nil, err
+	}
+	dir := m.dirOf(fmt.Sprintf("%s%d_%04d", localPrefix, time.Now().UnixMilli(), rand.N(10000))) //nolint:gosec // only to tell runs apart
+	if err := m.start(ctx, dir, manifest, program); err != nil {
+		return nil, errors.Join(fmt.Errorf("starting a local run: %w", err), os.RemoveAll(dir.Staging()), os.RemoveAll(dir.History()))
+	}
+	app := m.client.newApplication(m, dir.ID)
+	app.key = key
+	return app, nil
+}
+
+// start leaves a master running in a session of its own, so that it outlives this process and its terminal.
+func (m *onMachine) start(ctx context.Context, dir appdir.Dir, manifest *pb.Manifest, program binary) error {
+	if err := dir.WriteManifest(ctx, manifest); err != nil {
+		return err
+	}
+	name, _ := m.user(ctx)
+	credentials, err := bootstrap.Attach(new(token.Credentials), &pb.Bootstrap{
+		AppId: dir.ID, User: name, Root: m.root, Key: manifest.GetKey(), Local: true, OrphanTimeoutMs: time.Minute.Milliseconds(),
+	})
+	if err != nil {
+		return err
+	}
+	file, logDir := filepath.Join(dir.Staging(), "credentials"), dir.LocalLogs(localMaster)
+	if err := errors.Join(os.WriteFile(file, credentials.Marshal(), 0o600), os.MkdirAll(logDir, 0o700)); err != nil {
+		return err
+	}
+	lease, err := dir.TakeLease()
+	if err != nil {
+		return err
+	}
+	defer lease.Close()
+	master := exec.CommandContext(context.WithoutCancel(ctx), program.path, bootstrap.RoleMaster)
+	master.Dir, master.ExtraFiles, master.SysProcAttr = dir.History(), []*os.File{lease}, &syscall.SysProcAttr{Setsid: true}
+	master.Env = append(os.Environ(), bootstrap.EnvLocalFile+"="+file, bootstrap.EnvContainerID+"="+localMaster,
+		bootstrap.EnvHost+"="+localHost, bootstrap.EnvLogDirs+"="+logDir)
+	if err := master.Start(); err != nil {
+		return err
+	}
+	// Only so that no zombie is left. It ends with the master, which may well outlive the client.
+	go func() { _ = master.Wait() }()
+	return nil
+}
+
+// lease returns the process and port of a local run's master, which are 0 until it has started.
+func (m *onMachine) lease(id string) (pid, port int, alive bool, err error) {
+	content, alive, err := m.dirOf(id).ReadLease()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = mark(ErrNotFound, fmt.Errorf("there is no local run %s; yarnctl ls --local lists them", id))
+	}
+	if _, scanErr := fmt.Sscanf(content, "%d %d\n", &pid, &port); scanErr != nil {
+		pid, port = 0, 0
+	}
+	return pid, port, alive, err
+}
+
+func (m *onMachine) report(ctx context.Context, id string) (*report, error) {
+	_, port, alive, err := m.lease(id)
+	if err != nil {
+		return nil, err
+	}
+	dir := m.dirOf(id)
+	// The manifest first: it is removed only once the record is there.
+	manifest, manifestErr := dir.ReadManifest(ctx)
+	record, err := dir.ReadRecord(ctx)
+	if err == nil && (manifestErr != nil || !alive) {
+		r := recordedReport(record.GetState().GetApplication())
+		r.Queue = localQueue
+		return r, nil
+	}
+	var s spec.Spec
+	if err := cmp.Or(manifestErr, json.Unmarshal(manifest.GetSpecJson(), &s)); err != nil {
+		return nil, fmt.Errorf("reading the local run %s: %w", id, err)
+	}
+	r := &report{logsSettled: true, Report: Report{
+		ID: id, Name: s.Name, Type: applicationType, Queue: localQueue, Tags: s.Tags, Attempt: 1,
+		State: StateAccepted, FinalStatus: Undefined, StartedAt: toTime(manifest.GetSubmittedAt()),
+	}}
+	r.User, _ = m.user(ctx)
+	if !alive {
+		r.State, r.FinalStatus, r.EndedAt = StateFailed, Failed, time.Now()
+		r.Diagnostics = "the local master ended unexpectedly; its log is in " + dir.LocalLogs(localMaster)
+	} else if port != 0 {
+		r.State, r.master = StateRunning, net.JoinHostPort(localHost, strconv.Itoa(port))
+	}
+	return r, nil
+}
+
+// recordedReport makes the report of an ended application from its history.
+func recordedReport(app *pb.Application) *report {
+	outcome := app.GetOutcome()
+	r := &report{logsSettled: true, Report: Report{
+		ID: app.GetId(), Name: app.GetName(), Type: applicationType, User: app.GetUser(), Tags: []string{}, Attempt: int(app.GetAttempt()),
+		State: StateFinished, FinalStatus: FinalStatus(appstate.StatusName(outcome.GetStatus())), Progress: 1,
+		Diagnostics: outcome.GetDiagnostics(), StartedAt: toTime(app.GetSubmittedAt()), EndedAt: toTime(outcome.GetAt()),
+	}}
+	if r.FinalStatus == Killed {
+		r.State = StateKilled
+	}
+	return r
+}
+
+func (m *onMachine) list(ctx context.Context, _ ListOptions) ([]*report, error) {
+	ids, err := appdir.Local{}.List(ctx, appdir.Histories(m.root))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var reports []*report
+	for _, id := range ids {
+		if r, err := m.report(ctx, id); err == nil { // else it is being submitted or removed
+			reports = append(reports, r)
+		}
+	}
+	return reports, err
+}
+
+// kill terminates the master, which takes its agents with it.
+func (m *onMachine) kill(ctx context.Context, r *report, _ string) error {
+	ctx, cancel := context.WithTimeout(ctx, localPatience)
+	defer cancel()
+	for signalled := false; ; {
+		pid, _, alive, err := m.lease(r.ID)
+		if err != nil || !alive {
+			return err
+		}
+		if pid > 0 && !signalled {
+			signalled = syscall.Kill(pid, syscall.SIGTERM) == nil
+		}
+		if sleep(ctx, shortestPoll) != nil {
+			return fmt.Errorf("the master of %s, process %d, has not ended: %w", r.ID, pid, ctx.Err())
+		}
+	}
+}
+
+func (m *onMachine) openLog(_ context.Context, r *report, container *pb.Container, name string, offset int64) (io.ReadCloser, error) {
+	file, err := os.Open(filepath.Join(m.dirOf(r.ID).LocalLogs(container.GetId()), name))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.Seek(offset, io.SeekStart); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func (*onMachine) aggregated(context.Context, *report, []logs.Request) iter.Seq2[*logs.File, error] {
+	return func(func(*logs.File, error) bool) {}
+}

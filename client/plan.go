@@ -1,0 +1,211 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
+	"github.com/yarnctl/yarnctl/internal/hadoop/token"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// Plan is what submitting a spec would do now.
+type Plan struct {
+	User       string `json:"user"`
+	Queue      string `json:"queue"`
+	StagingDir string `json:"staging_dir"`
+	// Master and Services are the containers to be asked for.
+	Master   PlannedService            `json:"master"`
+	Services map[string]PlannedService `json:"services"`
+	Files    []PlannedFile             `json:"files"`
+	// TokensEndAt is when containers would lose access to HDFS. It is zero without Kerberos, and with
+	// [Options.RenewTokens].
+	TokensEndAt time.Time `json:"tokens_end_at,omitzero"`
+	// Warnings are reasons for which the application may have to wait.
+	Warnings []string `json:"warnings"`
+	// Problems are reasons for which it would be refused.
+	Problems []spec.Problem `json:"problems"`
+}
+
+// PlannedService is the size of a service's containers, and the room for them.
+type PlannedService struct {
+	Instances int            `json:"instances"`
+	Asked     spec.Resources `json:"asked"`
+	// Memory is what YARN makes of the memory asked for.
+	Memory spec.MiB `json:"rounded_memory"`
+	// FitNow is how many would fit on the nodes now, beside the master, if the queue allows and no other
+	// service takes the room.
+	FitNow int `json:"fit_now"`
+}
+
+// PlannedFile is a file, and how it gets to the nodes.
+type PlannedFile struct {
+	Source string `json:"source"`
+	Size   int64  `json:"size"`
+	// Action is "upload", "cached" if it was uploaded before, or "direct" if the nodes read it where it is.
+	Action string `json:"action"`
+}
+
+// Plan makes every check that [Client.Submit] would, and changes nothing. If the spec would be refused, it
+// returns both the plan and a [*RefusedError].
+func (c *Client) Plan(ctx context.Context, s *spec.Spec) (*Plan, error) {
+	resolved, err := resolve(s)
+	if err != nil {
+		return nil, err
+	}
+	if c.options.Local {
+		return nil, mark(ErrInvalid, errors.New("a plan is made against a cluster, and a local run has none"))
+	}
+	y, err := c.yarn()
+	if err != nil {
+		return nil, classify(err)
+	}
+	p, err := y.prepare(ctx, resolved)
+	if err != nil {
+		return nil, classify(err)
+	}
+	defer p.close()
+	return &p.plan, p.refusal()
+}
+
+// preparation is a submission that has been checked, and has not yet changed anything.
+type preparation struct {
+	*onYARN
+	spec     *spec.Spec
+	services map[string]spec.Service // with the master, whether or not it has a script
+	root     conf.Location
+	fs       *hdfs.FileSystem
+	id       *hadooppb.ApplicationId
+	queues   []Queue
+	tags     []string
+	tokens   *token.Credentials
+	key      *pb.Key
+	renewal  *pb.Renewal
+	shipment
+
+	findings
+	plan Plan
+}
+
+// findings collects what concurrent checks have to say.
+type findings struct {
+	mu       sync.Mutex
+	problems []spec.Problem
+	warnings []string
+}
+
+func (f *findings) refuse(field, message, suggestion string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.problems = append(f.problems, spec.Problem{Field: field, Message: message, Suggestion: suggestion})
+}
+
+func (f *findings) warn(format string, args ...any) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
+}
+
+func (f *findings) refusal() error {
+	if len(f.problems) == 0 {
+		return nil
+	}
+	return &RefusedError{Problems: f.sortedProblems()}
+}
+
+func (f *findings) sortedProblems() []spec.Problem {
+	slices.SortStableFunc(f.problems, func(a, b spec.Problem) int { return strings.Compare(a.Field, b.Field) })
+	return append([]spec.Problem{}, f.problems...)
+}
+
+// withMaster returns a spec's services and the master's container as one more.
+func withMaster(s *spec.Spec) map[string]spec.Service {
+	services := appstate.Services(s)
+	services[spec.MasterService] = spec.Service{Resources: s.Master.Resources, Files: s.Master.Files, Instances: new(1)}
+	return services
+}
+
+// fieldOf returns the path in the spec of a service's field.
+func fieldOf(service, field string) string {
+	if service == spec.MasterService {
+		return "master." + field
+	}
+	return "services." + service + "." + field
+}
+
+// prepare makes all checks at once. Its error is for a cluster that could not be asked; what is wrong with the
+// spec is in the findings.
+func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error) {
+	y, user, err := y.as(ctx, s.User)
+	if err != nil {
+		return nil, err
+	}
+	p := &preparation{onYARN: y, spec: s, services: withMaster(s), plan: Plan{User: user, Queue: s.Queue}}
+	if p.root, p.fs, err = y.stagingRoot(s.StagingDir, user); err != nil {
+		p.refuse("staging_dir", err.Error(), "set staging_dir to a folder on HDFS, such as hdfs://NAMENODE/tmp/"+user)
+	} else {
+		p.plan.StagingDir = p.root.String()
+	}
+	var taggedRoot string
+	if s.StagingDir != "" {
+		taggedRoot = p.plan.StagingDir
+	}
+	if p.tags, err = joinTags(s.Tags, taggedRoot); err != nil {
+		p.refuse("tags", err.Error(), "use fewer tags, or a shorter staging_dir")
+	}
+
+	// The ResourceManager's answer comes first, so that a cluster that is down gives one message about it.
+	var storage errgroup.Group
+	storing, cancel := context.WithCancel(ctx)
+	defer cancel()
+	storage.Go(func() error { return p.checkStaging(storing) })
+	storage.Go(func() error { return p.checkFiles(storing) })
+	if err = p.checkCluster(ctx); err != nil {
+		cancel()
+	}
+	if storageErr := storage.Wait(); err == nil {
+		err = storageErr
+	}
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	p.key = p.applicationKey(s.Master.Security, func(uri string) ([]byte, error) { return p.readRemote(ctx, uri) })
+	if err := p.planTokens(ctx); err != nil {
+		p.close()
+		return nil, err
+	}
+	slices.Sort(p.warnings)
+	p.plan.Warnings, p.plan.Problems = append([]string{}, p.warnings...), p.sortedProblems()
+	return p, nil
+}
+
+func (p *preparation) checkStaging(ctx context.Context) error {
+	if p.fs == nil {
+		return nil
+	}
+	advice := "set staging_dir to a folder of your own, such as hdfs:///tmp/" + p.plan.User
+	info, err := p.fs.Stat(ctx, p.root.Path)
+	if err == nil && (!info.IsDir() || (info.Owner() != p.plan.User && info.Mode()&fs.ModeSticky == 0 && info.Mode()&0o022 != 0)) {
+		p.refuse("staging_dir", fmt.Sprintf("%s is not a folder, or is one where others could replace what is staged", p.root), advice)
+		return nil
+	}
+	if err = p.fs.CheckAccess(ctx, appdir.Apps(p.root.Path)); errors.Is(err, fs.ErrPermission) {
+		p.refuse("staging_dir", fmt.Sprintf("%s may not write to %s", p.plan.User, p.root), advice)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,214 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/appkey"
+	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	"github.com/yarnctl/yarnctl/internal/capacity"
+	"github.com/yarnctl/yarnctl/internal/footprint"
+	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
+	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	"github.com/yarnctl/yarnctl/internal/launch"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+const (
+	// lifetimeSlack is how long after the spec's timeout and grace periods YARN steps in, should the master not.
+	lifetimeSlack = time.Minute
+	// lostMastersCountFor keeps the occasional lost master from adding up over a run of weeks.
+	lostMastersCountFor = time.Hour
+	// handOverWithin bounds the submission proper, which is not cut short: the caller must learn the id of
+	// whatever it has started.
+	handOverWithin = time.Minute
+)
+
+func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error) {
+	p, err := y.prepare(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	defer p.close()
+	if err := p.refusal(); err != nil {
+		return nil, err
+	}
+	for _, warning := range p.plan.Warnings {
+		y.client.notify("warning: %s", warning)
+	}
+	steps, stepping := errgroup.WithContext(ctx)
+	steps.Go(func() error { return p.upload(stepping) })
+	steps.Go(func() error { return p.fetchTokens(stepping) })
+	if err := steps.Wait(); err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverWithin)
+	defer cancel()
+	dir := appdir.Dir{FS: appdir.HDFS{FileSystem: p.fs}, Root: p.root.Path, ID: yarn.FormatApplicationID(p.id)}
+	if err := p.handOver(ctx, dir); err != nil {
+		// Without its manifest an application cannot start, even if YARN did take it after all.
+		_ = dir.FS.RemoveAll(ctx, dir.Staging())
+		return nil, err
+	}
+	app := y.client.newApplication(p.onYARN, dir.ID)
+	app.key = p.key
+	return app, nil
+}
+
+func (p *preparation) handOver(ctx context.Context, dir appdir.Dir) error {
+	manifest, err := newManifest(p.spec, p.key)
+	if err != nil {
+		return err
+	}
+	settings := p.cluster.Config()
+	p.enter(manifest)
+	manifest.MaxAttempts = int32(p.attempts())
+	if settings.Bool("yarn.nodemanager.vmem-check-enabled") {
+		manifest.LaunchEnv = map[string]string{footprint.TrimEnv: "1"}
+	}
+	if end := p.tokens.MaxDate(); !end.IsZero() && p.renewal == nil {
+		manifest.TokensEndAt = end.UnixMilli()
+	}
+	if err := dir.WriteManifest(ctx, manifest); err != nil {
+		return fmt.Errorf("staging the application: %w", err)
+	}
+	credentials, err := bootstrap.Attach(p.tokens, &pb.Bootstrap{
+		AppId: dir.ID, User: p.plan.User, Root: p.root.String(), Key: p.key, Hadoop: settings.Portable(), Renewal: p.renewal,
+		OrphanTimeoutMs: 2 * settings.Int("yarn.am.liveness-monitor.expiry-interval-ms"),
+	})
+	if err != nil {
+		return err
+	}
+	submission := p.submission()
+	submission.AmContainerSpec = launch.Context(manifest, p.spec.ACLs, spec.MasterService, credentials)
+
+	report, err := p.cluster.ResourceManager().Submit(ctx, submission)
+	if remote, ok := errors.AsType[*ipc.RemoteError](err); ok && !isDenial(remote) {
+		return p.rejected(remote.Message)
+	} else if err != nil {
+		return err
+	}
+	// With no attempt made, it was the submission that failed.
+	if report.GetYarnApplicationState() == hadooppb.YarnApplicationState_FAILED && report.GetCurrentApplicationAttemptId().GetAttemptId() < 1 {
+		return p.rejected(report.GetDiagnostics())
+	}
+	return nil
+}
+
+func (p *preparation) rejected(reason string) error {
+	problem := spec.Problem{Message: "YARN refused the application: " + verdict.OfReport(false, reason).GetMessage()}
+	if strings.Contains(strings.ToLower(reason), "queue") {
+		problem.Field, problem.Suggestion = "queue", "the queues are "+leafNames(p.queues)
+	}
+	return &RefusedError{Problems: []spec.Problem{problem}}
+}
+
+func (p *preparation) submission() *hadooppb.ApplicationSubmissionContext {
+	s := p.spec
+	submission := &hadooppb.ApplicationSubmissionContext{
+		ApplicationId: p.id, ApplicationName: &s.Name, ApplicationType: new(applicationType), ApplicationTags: p.tags,
+		Queue: &p.plan.Queue, Priority: &hadooppb.Priority{Priority: new(int32(0))},
+		Resource:       capacity.ToResource(s.Master.Resources),
+		MaxAppAttempts: new(int32(p.askedAttempts())), KeepContainersAcrossApplicationAttempts: new(true),
+		// Tokens that we were lent are still needed by their owner.
+		CancelTokensWhenComplete: new(len(p.cluster.Credentials().Tokens()) == 0),
+	}
+	if s.MaxAttempts == 0 {
+		submission.AttemptFailuresValidityInterval = new(lostMastersCountFor.Milliseconds())
+	}
+	if s.NodeLabel != "" {
+		submission.NodeLabelExpression = &s.NodeLabel
+	}
+	if s.Timeout > 0 {
+		var grace spec.Duration
+		for _, service := range s.Services {
+			grace = max(grace, *service.Stop.Grace)
+		}
+		submission.ApplicationTimeouts = []*hadooppb.ApplicationTimeoutMap{{
+			ApplicationTimeoutType: hadooppb.ApplicationTimeoutType_APP_TIMEOUT_LIFETIME.Enum(),
+			Timeout:                new(int64(time.Duration(s.Timeout).Seconds() + time.Duration(grace).Seconds() + lifetimeSlack.Seconds())),
+		}}
+	}
+	return submission
+}
+
+// askedAttempts is the limit to give YARN, where 0 is the cluster's own. A master's script is not run twice
+// unless the spec says so.
+func (p *preparation) askedAttempts() int {
+	if p.spec.MaxAttempts == 0 && p.spec.Master.Script != "" {
+		return 1
+	}
+	return p.spec.MaxAttempts
+}
+
+// attempts is the limit that YARN will apply, which it caps without a word.
+func (p *preparation) attempts() int {
+	settings := p.cluster.Config()
+	usual := int(settings.Int("yarn.resourcemanager.am.max-attempts"))
+	return min(cmp.Or(p.askedAttempts(), usual), cmp.Or(int(settings.Int("yarn.resourcemanager.am.global.max-attempts")), usual))
+}
+
+func newManifest(s *spec.Spec, key *pb.Key) (*pb.Manifest, error) {
+	public := *s
+	public.Master.Security = nil
+	text, err := json.Marshal(&public)
+	if err != nil {
+		return nil, fmt.Errorf("encoding the spec: %w", err)
+	}
+	return &pb.Manifest{SpecJson: text, Key: key, SubmittedAt: time.Now().UnixMilli(), MaxAttempts: 1, Files: map[string]*pb.Files{}}, nil
+}
+
+// applicationKey returns the caller's own key, or a new one. It returns nil after a refusal.
+func (f *findings) applicationKey(own *spec.Security, readRemote func(uri string) ([]byte, error)) *pb.Key {
+	read := func(file *spec.File, text string) ([]byte, error) {
+		if file == nil {
+			return []byte(text), nil
+		}
+		if name, local := file.LocalPath(); local {
+			return os.ReadFile(name)
+		}
+		return readRemote(file.Source)
+	}
+	key, err := appkey.Generate()
+	if own != nil && err == nil {
+		if key.Certificate, err = read(own.CertFile, own.CertBytes); err == nil {
+			key.PrivateKey, err = read(own.KeyFile, own.KeyBytes)
+		}
+		if err == nil {
+			_, err = appkey.TLS(key)
+		}
+	}
+	if err != nil {
+		f.refuse("master.security", err.Error(), "give a matching certificate and key in PEM, or leave security out to have them made")
+		return nil
+	}
+	return key
+}
+
+func (y *onYARN) readRemote(ctx context.Context, uri string) ([]byte, error) {
+	location, err := y.cluster.Config().Resolve(uri)
+	if err != nil {
+		return nil, err
+	}
+	if location.Scheme != "hdfs" {
+		return nil, fmt.Errorf("%s is neither local nor on HDFS", uri)
+	}
+	fsys, err := y.cluster.FileSystem(location.Authority)
+	if err != nil {
+		return nil, err
+	}
+	return fsys.ReadFile(ctx, location.Path)
+}

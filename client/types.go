@@ -1,0 +1,143 @@
+package client
+
+import "time"
+
+// State is an application's state, as YARN spells it.
+type State string
+
+// The states of an application. One that ended by its master's decision is Finished, whatever its [FinalStatus].
+const (
+	StateNew       State = "NEW"
+	StateNewSaving State = "NEW_SAVING"
+	StateSubmitted State = "SUBMITTED"
+	StateAccepted  State = "ACCEPTED"
+	StateRunning   State = "RUNNING"
+	StateFinished  State = "FINISHED"
+	StateFailed    State = "FAILED"
+	StateKilled    State = "KILLED"
+)
+
+// Ended reports whether the state is final.
+func (s State) Ended() bool { return s == StateFinished || s == StateFailed || s == StateKilled }
+
+// FinalStatus is how an application ended.
+type FinalStatus string
+
+// The final statuses. It is Undefined until the application has ended.
+const (
+	Undefined FinalStatus = "UNDEFINED"
+	Succeeded FinalStatus = "SUCCEEDED"
+	Failed    FinalStatus = "FAILED"
+	Killed    FinalStatus = "KILLED"
+)
+
+// Report is what the ResourceManager knows of an application.
+type Report struct {
+	ID          string      `json:"id"`
+	Name        string      `json:"name"`
+	Type        string      `json:"type"`
+	User        string      `json:"user"`
+	Queue       string      `json:"queue"`
+	Tags        []string    `json:"tags"`
+	State       State       `json:"state"`
+	FinalStatus FinalStatus `json:"final_status"`
+	Attempt     int         `json:"attempt"`
+	// Progress is from 0 to 1.
+	Progress    float64   `json:"progress"`
+	Diagnostics string    `json:"diagnostics"`
+	StartedAt   time.Time `json:"started_at"`
+	EndedAt     time.Time `json:"ended_at,omitzero"`
+	// Containers, MemoryMB and VCores are what it holds now, its master included.
+	Containers int   `json:"containers"`
+	MemoryMB   int64 `json:"memory_mb"`
+	VCores     int   `json:"vcores"`
+}
+
+// Status is a [Report] with what the application's master knows, or knew.
+type Status struct {
+	Report
+	// WaitingReason says what is being waited for, and for how long. It is empty if nothing is.
+	WaitingReason string `json:"waiting_reason"`
+	// Verdict is nil unless the application failed or was killed.
+	Verdict  *Verdict                 `json:"verdict"`
+	Services map[string]ServiceStatus `json:"services"`
+	// TokensEndAt is as in [Plan].
+	TokensEndAt time.Time `json:"tokens_end_at,omitzero"`
+	Warnings    []string  `json:"warnings"`
+}
+
+// ServiceStatus counts a service's instances.
+type ServiceStatus struct {
+	Wanted  int `json:"wanted"`
+	Running int `json:"running"`
+	Pending int `json:"pending"`
+	// Failures counts those that were charged to MaxRestarts.
+	Failures    int `json:"failures"`
+	MaxRestarts int `json:"max_restarts"`
+}
+
+// Cause is the kind of a [Verdict]. Later releases may add more.
+type Cause string
+
+// The causes of a verdict.
+const (
+	CauseExit          Cause = "exit"
+	CauseMemory        Cause = "memory"
+	CauseLocalization  Cause = "localization"
+	CauseLaunch        Cause = "launch"
+	CauseTimeout       Cause = "timeout"
+	CauseUnschedulable Cause = "unschedulable"
+	CauseMaster        Cause = "master"
+	CauseKilled        Cause = "killed"
+)
+
+// Verdict says why an application did not succeed. Fields that do not apply are empty.
+type Verdict struct {
+	Cause    Cause  `json:"cause"`
+	Service  string `json:"service"`
+	Instance string `json:"instance"`
+	Node     string `json:"node"`
+	ExitCode *int   `json:"exit_code"`
+	Message  string `json:"message"`
+	Hint     string `json:"hint"`
+}
+
+// InstanceState is an instance's state.
+type InstanceState string
+
+// The states of an instance, in the order in which it passes through them.
+const (
+	// InstanceWaiting: for a service that it depends on, or for its restart delay.
+	InstanceWaiting InstanceState = "WAITING"
+	// InstanceRequested: YARN has been asked for its container.
+	InstanceRequested InstanceState = "REQUESTED"
+	// InstanceLocalizing: its node is fetching its files.
+	InstanceLocalizing InstanceState = "LOCALIZING"
+	// InstanceRunning: its script has started.
+	InstanceRunning   InstanceState = "RUNNING"
+	InstanceSucceeded InstanceState = "SUCCEEDED"
+	InstanceFailed    InstanceState = "FAILED"
+	// InstanceKilled: it was stopped on purpose.
+	InstanceKilled InstanceState = "KILLED"
+)
+
+// Instance is one launch of a service's script.
+type Instance struct {
+	ID      string        `json:"id"`
+	Service string        `json:"service"`
+	Rank    int           `json:"rank"`
+	State   InstanceState `json:"state"`
+	// Node is YARN's name for the node, host:port.
+	Node        string `json:"node"`
+	ContainerID string `json:"container_id"`
+	// ExitCode is the script's or, if negative, YARN's reason for ending the container.
+	ExitCode *int `json:"exit_code"`
+	// Message says why it is waiting, stopping or over.
+	Message string `json:"message"`
+	// Charged is set for a failure that counted against max_restarts.
+	Charged bool `json:"charged"`
+	// Restarts counts the instances that held its rank before it.
+	Restarts  int       `json:"restarts"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	EndedAt   time.Time `json:"ended_at,omitzero"`
+}

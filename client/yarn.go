@@ -1,0 +1,215 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"net"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/hadoop"
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
+	"github.com/yarnctl/yarnctl/internal/hadoop/logs"
+	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	yarnPrefix = "application_"
+	// applicationType is how YARN's reports tell our applications from others.
+	applicationType = "yarnctl"
+)
+
+// onYARN is the platform of a real cluster, as one user sees it.
+type onYARN struct {
+	client  *Client
+	cluster *hadoop.Cluster
+}
+
+func (c *Client) yarn() (*onYARN, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.cluster == nil {
+		cluster, err := c.openCluster()
+		if err != nil {
+			return nil, err
+		}
+		c.cluster = &onYARN{client: c, cluster: cluster}
+	}
+	return c.cluster, nil
+}
+
+func (c *Client) openCluster() (*hadoop.Cluster, error) {
+	options := hadoop.Options{Keytab: c.options.Keytab, Principal: c.options.Principal, Logger: c.options.Logger}
+	if c.inside != nil && !c.inside.GetLocal() && c.options.ConfDir == "" && c.options.Keytab == "" {
+		return c.inside.OpenCluster(options)
+	}
+	load := conf.Load
+	if c.options.ConfDir != "" {
+		load = func() (*conf.Config, error) { return conf.LoadDir(c.options.ConfDir) }
+	}
+	settings, err := load()
+	if err != nil {
+		return nil, mark(ErrUnreachable, err)
+	}
+	cluster, err := hadoop.Open(settings, options)
+	if err != nil {
+		return nil, mark(ErrUnreachable, err)
+	}
+	return cluster, nil
+}
+
+func (y *onYARN) user(ctx context.Context) (string, error) { return y.cluster.User(ctx) }
+
+// as returns the cluster as the given user sees it, and that user's name. An empty name is our own.
+func (y *onYARN) as(ctx context.Context, user string) (*onYARN, string, error) {
+	self, err := y.user(ctx)
+	if err != nil || user == "" || user == self {
+		return y, self, err
+	}
+	return &onYARN{client: y.client, cluster: y.cluster.As(user)}, user, nil
+}
+
+func (y *onYARN) owner(ctx context.Context, r *report) platform {
+	if other, _, err := y.as(ctx, r.User); err == nil && other != y {
+		if _, err := other.report(ctx, r.ID); err == nil {
+			return other
+		}
+	}
+	return y
+}
+
+func (y *onYARN) report(ctx context.Context, id string) (*report, error) {
+	parsed, err := yarn.ParseApplicationID(id)
+	if err != nil {
+		return nil, mark(ErrNotFound, err)
+	}
+	found, err := y.cluster.ResourceManager().Report(ctx, parsed)
+	if errors.Is(err, yarn.ErrApplicationNotFound) {
+		return y.remember(ctx, id)
+	} else if err != nil {
+		return nil, err
+	}
+	return toReport(found), nil
+}
+
+// remember looks in the user's history for an application that the ResourceManager has forgotten.
+func (y *onYARN) remember(ctx context.Context, id string) (*report, error) {
+	user, err := y.user(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if dir, err := y.dir(&report{Report: Report{ID: id, User: user}}); err == nil {
+		if record, err := dir.ReadRecord(ctx); err == nil {
+			return recordedReport(record.GetState().GetApplication()), nil
+		}
+	}
+	return nil, mark(ErrNotFound, fmt.Errorf("the ResourceManager does not know %s, and it is not in the history of %s; yarnctl ls lists applications", id, user))
+}
+
+func (y *onYARN) list(ctx context.Context, options ListOptions) ([]*report, error) {
+	filter := &hadooppb.GetApplicationsRequest{}
+	if !options.AnyType {
+		filter.ApplicationTypes = []string{applicationType}
+	}
+	if options.User != "" {
+		filter.Users = []string{options.User}
+	}
+	for _, state := range options.States {
+		number, known := hadooppb.YarnApplicationState_value[string(state)]
+		if !known {
+			return nil, mark(ErrInvalid, fmt.Errorf("%q is not a state; try ACCEPTED, RUNNING, FINISHED, FAILED or KILLED", state))
+		}
+		filter.ApplicationStates = append(filter.ApplicationStates, hadooppb.YarnApplicationState(number))
+	}
+	found, err := y.cluster.ResourceManager().Applications(ctx, filter)
+	reports := make([]*report, len(found))
+	for i, r := range found {
+		reports[i] = toReport(r)
+	}
+	return reports, err
+}
+
+func toReport(from *hadooppb.ApplicationReport) *report {
+	usage := from.GetAppResource_Usage()
+	r := &report{Report: Report{
+		ID: yarn.FormatApplicationID(from.GetApplicationId()), Name: from.GetName(), Type: from.GetApplicationType(),
+		User: from.GetUser(), Queue: from.GetQueue(),
+		State:       State(from.GetYarnApplicationState().String()),
+		FinalStatus: FinalStatus(strings.TrimPrefix(from.GetFinalApplicationStatus().String(), "APP_")),
+		Attempt:     max(int(from.GetCurrentApplicationAttemptId().GetAttemptId()), 0),
+		Progress:    float64(from.GetProgress()),
+		StartedAt:   toTime(from.GetStartTime()), EndedAt: toTime(from.GetFinishTime()),
+		// YARN says -1 of an application that holds nothing, or that is not ours to see.
+		Containers: max(int(usage.GetNumUsedContainers()), 0),
+		MemoryMB:   max(usage.GetUsedResources().GetMemory(), 0), VCores: max(int(usage.GetUsedResources().GetVirtualCores()), 0),
+	}}
+	r.Tags, r.root = splitTags(from.GetApplicationTags())
+	if text := from.GetDiagnostics(); text != "N/A" {
+		r.Diagnostics = text
+	}
+	if r.State == StateRunning && from.GetRpcPort() > 0 {
+		r.master = net.JoinHostPort(from.GetHost(), strconv.Itoa(int(from.GetRpcPort())))
+	}
+	r.logsSettled = from.LogAggregationStatus == nil || slices.Contains([]hadooppb.LogAggregationStatus{
+		hadooppb.LogAggregationStatus_LOG_DISABLED, hadooppb.LogAggregationStatus_LOG_SUCCEEDED,
+		hadooppb.LogAggregationStatus_LOG_FAILED, hadooppb.LogAggregationStatus_LOG_TIME_OUT,
+	}, from.GetLogAggregationStatus())
+	return r
+}
+
+// stagingRoot resolves a spec's staging_dir, which may be empty or relative to the user's home.
+func (y *onYARN) stagingRoot(given, user string) (conf.Location, *hdfs.FileSystem, error) {
+	settings := y.cluster.Config()
+	if given == "" {
+		given = ".yarnctl"
+	}
+	if !strings.Contains(given, ":/") && !path.IsAbs(given) {
+		given = path.Join(settings.Get("dfs.user.home.dir.prefix"), user, given)
+	}
+	root, err := settings.Resolve(given)
+	if err != nil {
+		return root, nil, err
+	}
+	if root.Scheme != "hdfs" {
+		return root, nil, fmt.Errorf("%s is not on HDFS", root)
+	}
+	fsys, err := y.cluster.FileSystem(root.Authority)
+	return root, fsys, err
+}
+
+func (y *onYARN) dir(r *report) (appdir.Dir, error) {
+	root, fsys, err := y.stagingRoot(r.root, r.User)
+	return appdir.Dir{FS: appdir.HDFS{FileSystem: fsys}, Root: root.Path, ID: r.ID, Owner: r.User}, err
+}
+
+func (y *onYARN) kill(ctx context.Context, r *report, reason string) error {
+	id, err := yarn.ParseApplicationID(r.ID)
+	if err != nil {
+		return err
+	}
+	return y.cluster.ResourceManager().Kill(ctx, id, reason)
+}
+
+func (y *onYARN) openLog(ctx context.Context, _ *report, container *pb.Container, name string, offset int64) (io.ReadCloser, error) {
+	return logs.NewLive(y.cluster.Config(), y.cluster.HTTPClient()).Open(ctx, container.GetNodeHttpAddress(), container.GetId(), name, offset)
+}
+
+func (y *onYARN) aggregated(ctx context.Context, r *report, requests []logs.Request) iter.Seq2[*logs.File, error] {
+	mount := func(root conf.Location) (logs.FileSystem, error) {
+		if root.Scheme != "hdfs" {
+			return nil, fmt.Errorf("yarnctl cannot read %s; try yarn logs -applicationId %s", root, r.ID)
+		}
+		fsys, err := y.cluster.FileSystem(root.Authority)
+		return logs.Adapt(fsys), err
+	}
+	return logs.NewArchive(y.cluster.Config(), mount).Read(ctx, logs.Application{ID: r.ID, User: r.User}, requests)
+}

@@ -1,0 +1,133 @@
+// Package agent runs inside every container. It takes a script from the application master, runs and watches
+// it, keeps its log, and reports its end. It outlives the master and finds the next one.
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	"github.com/yarnctl/yarnctl/internal/footprint"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	// lastWords is how long an interrupted agent stays for its report to reach the master.
+	lastWords = 200 * time.Millisecond
+	// settleAfter is when start-up is over, and the memory that it needed can go back.
+	settleAfter = 300 * time.Millisecond
+)
+
+type agent struct {
+	folder *folder
+	procs  *reaper
+	logs   *logStore
+	link   *link
+
+	current *script // the latest instance, ended or not
+	exit    *pb.Exit
+}
+
+// Run is the agent's whole life. It returns the last script's exit code, for YARN to record.
+func Run(ctx context.Context) (int, error) {
+	// The agent's memory and CPU come out of the user's container.
+	runtime.GOMAXPROCS(1)
+	container, err := bootstrap.Load()
+	if err != nil {
+		return 0, err
+	}
+	// The script shares our process group, so signals that it sends to that group reach us too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+
+	a := &agent{logs: newLogStore(container.LogDir)}
+	if a.folder, err = openFolder(ctx, container.Host); err != nil {
+		return 0, err
+	}
+	if a.procs, err = newReaper(); err != nil {
+		return 0, err
+	}
+	a.link = newLink(container, a.logs)
+
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	reaping, stopReaping := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopReaping()
+	tasks.Go(func() { a.procs.run(reaping) })
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	tasks.Go(func() { cancel(a.link.run(ctx)) })
+
+	err = a.serve(ctx)
+	if a.current != nil && a.exit == nil {
+		a.current.kill()
+		a.exit = <-a.current.ended
+	}
+	return int(a.exit.GetCode()), err
+}
+
+// serve obeys the master until it dismisses the agent, or no master is left.
+func (a *agent) serve(ctx context.Context) error {
+	var ended <-chan *pb.Exit
+	var leave, settle <-chan time.Time
+	interrupted := a.procs.interrupted
+	for {
+		select {
+		case <-ctx.Done():
+			if cause := context.Cause(ctx); !errors.Is(cause, errDismissed) {
+				return cause
+			}
+			return nil
+		case order := <-a.link.orders:
+			if run := order.GetRun(); run != nil && run.GetInstance() != a.current.id() && ended == nil {
+				a.start(ctx, run)
+				ended, settle = a.current.ended, time.After(settleAfter)
+			} else if halt := order.GetHalt(); halt != nil && halt.GetInstance() == a.current.id() {
+				a.current.halt(halt)
+			} else if halt != nil {
+				// The order to run it never arrived.
+				a.link.report(&pb.Report{Instance: halt.GetInstance(), Exit: &pb.Exit{LaunchError: "it was stopped first"}})
+			}
+		case a.exit = <-ended:
+			ended = nil
+			a.link.report(&pb.Report{Instance: a.current.id(), Exit: a.exit})
+			if a.exit.GetInterrupted() {
+				leave = time.After(lastWords)
+			}
+		case <-interrupted:
+			if interrupted = nil; ended == nil {
+				leave = time.After(lastWords)
+			}
+		case <-leave:
+			if a.exit == nil {
+				return errors.New("terminated before the script started")
+			}
+			return nil
+		case <-settle:
+			footprint.DropStartupPages()
+		}
+	}
+}
+
+func (a *agent) start(ctx context.Context, run *pb.Run) {
+	again := a.current != nil
+	a.current, a.exit = newScript(run.GetInstance(), a.procs, a.folder), nil
+	var err error
+	if again {
+		err = a.folder.reset(ctx)
+	}
+	if err == nil {
+		err = a.current.start(run, a.logs)
+	}
+	if err != nil {
+		a.current.ended <- &pb.Exit{Code: 1, LaunchError: err.Error()}
+		return
+	}
+	a.link.report(&pb.Report{Instance: run.GetInstance()})
+}

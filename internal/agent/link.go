@@ -1,0 +1,183 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appkey"
+	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
+)
+
+const (
+	// firstContactWithin is short because an agent that never reached its master is probably behind a firewall.
+	firstContactWithin = 30 * time.Second
+	// The pause between tries grows with the silence, since each try also asks the ResourceManager.
+	shortestPause = 200 * time.Millisecond
+	longestPause  = 10 * time.Second
+)
+
+var errDismissed = errors.New("dismissed")
+
+// link is the agent's stream to whichever master is current.
+type link struct {
+	container *bootstrap.Container
+	logs      *logStore
+	orders    chan *pb.MasterMessage
+	// reported signals that latest has changed.
+	reported chan struct{}
+
+	mu     sync.Mutex
+	latest *pb.Report
+}
+
+func newLink(container *bootstrap.Container, logs *logStore) *link {
+	return &link{container: container, logs: logs, orders: make(chan *pb.MasterMessage), reported: make(chan struct{}, 1)}
+}
+
+// report replaces what the master is told, now and after every reconnection.
+func (l *link) report(report *pb.Report) {
+	l.mu.Lock()
+	l.latest = report
+	l.mu.Unlock()
+	l.resend()
+}
+
+func (l *link) resend() {
+	select {
+	case l.reported <- struct{}{}:
+	default:
+	}
+}
+
+// run keeps the stream up, and returns why the agent should end.
+func (l *link) run(ctx context.Context) error {
+	finder := newMasterFinder(l.container)
+	defer finder.close()
+	master, lastContact, patience := l.container.GetMaster(), time.Now(), firstContactWithin
+	orphanTimeout := time.Duration(l.container.GetOrphanTimeoutMs()) * time.Millisecond
+	for {
+		welcomed, err := l.attach(ctx, master, finder)
+		if errors.Is(err, errDismissed) || ctx.Err() != nil {
+			return errDismissed
+		}
+		if welcomed {
+			lastContact, patience = time.Now(), orphanTimeout
+		}
+		silence := time.Since(lastContact)
+		if silence > patience {
+			return fmt.Errorf("no answer from the application master at %s for %s; can this node reach that port? %w",
+				master.GetAddress(), silence.Round(time.Second), err)
+		}
+		pause := min(max(silence/8, shortestPause), longestPause)
+		if wait(ctx.Done(), time.After(pause/2+rand.N(pause/2)), nil) { //nolint:gosec // jitter
+			return errDismissed
+		}
+		found, err := finder.find(ctx)
+		if errors.Is(err, errOver) {
+			return err
+		}
+		if err == nil && found.GetAttempt() > master.GetAttempt() {
+			// A new attempt has no address until it has registered, which may take as long as its queue is full.
+			master, patience = found, orphanTimeout
+		} else if err == nil && found.GetAttempt() == master.GetAttempt() && found.GetAddress() != "" {
+			master = found
+		}
+	}
+}
+
+// attach serves one connection until it breaks.
+func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFinder) (welcomed bool, err error) {
+	if master.GetAddress() == "" {
+		return false, errors.New("the new master has not started")
+	}
+	conn, err := appkey.Dial(l.container.GetKey(), master.GetAddress())
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	stream, err := yarnctlpbconnect.NewAgentServiceClient(conn.Client).Attach(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer stream.Close()
+	// A failed send shows in the next receive, with its cause.
+	_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: &pb.Hello{Container: l.container.ID}}})
+	message, err := stream.Receive()
+	if err != nil {
+		return false, err
+	}
+	if attempt := message.GetWelcome().GetAttempt(); attempt < master.GetAttempt() {
+		return false, fmt.Errorf("the master there is attempt %d, which has been replaced", attempt)
+	}
+
+	replies := make(chan *pb.LogReply)
+	l.resend()
+	tasks.Go(func() { l.send(ctx, stream, replies) })
+	for {
+		if message, err = stream.Receive(); err != nil {
+			return true, err
+		}
+		if message.GetDismiss() != nil {
+			return true, errDismissed
+		}
+		if tokens := message.GetTokens(); tokens != nil {
+			finder.close() // it holds the old ones
+			if err := l.container.Refresh(tokens); err != nil {
+				fmt.Fprintf(os.Stderr, "yarnctl agent: cannot save fresh tokens: %v\n", err)
+			}
+		} else if query := message.GetLog(); query != nil {
+			tasks.Go(func() { deliver(ctx, replies, l.answer(ctx, query)) })
+		} else {
+			deliver(ctx, l.orders, message)
+		}
+	}
+}
+
+func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachClientStream, replies <-chan *pb.LogReply) {
+	for {
+		message := &pb.AgentMessage{}
+		select {
+		case <-ctx.Done():
+			return
+		case reply := <-replies:
+			message.Message = &pb.AgentMessage_Log{Log: reply}
+		case <-l.reported:
+			l.mu.Lock()
+			message.Message = &pb.AgentMessage_Report{Report: l.latest}
+			l.mu.Unlock()
+			if message.GetReport() == nil {
+				continue
+			}
+		}
+		if stream.Send(message) != nil {
+			return
+		}
+	}
+}
+
+func (l *link) answer(ctx context.Context, query *pb.LogQuery) *pb.LogReply {
+	response, err := l.logs.read(ctx, query.GetRead())
+	if err != nil {
+		return &pb.LogReply{Request: query.GetRequest(), Error: err.Error()}
+	}
+	return &pb.LogReply{Request: query.GetRequest(), Response: response}
+}
+
+func deliver[T any](ctx context.Context, to chan<- T, value T) {
+	select {
+	case to <- value:
+	case <-ctx.Done():
+	}
+}

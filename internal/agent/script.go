@@ -1,0 +1,151 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+const (
+	// flushFor lets a helper such as tee pass on the last output before it is killed as a leftover.
+	flushFor = 100 * time.Millisecond
+	// beforeYARNKills is within the 250 ms that YARN by default leaves between SIGTERM and SIGKILL.
+	beforeYARNKills = 100 * time.Millisecond
+)
+
+// script is one instance: a bash process and everything that it starts.
+type script struct {
+	instance string
+	procs    *reaper
+	folder   *folder
+	env      []string
+	halts    chan *pb.Halt
+	kills    chan struct{}
+	// ended delivers the exit once no process of the instance is left and its log is whole.
+	ended chan *pb.Exit
+}
+
+func newScript(instance string, procs *reaper, folder *folder) *script {
+	return &script{
+		instance: instance, procs: procs, folder: folder,
+		halts: make(chan *pb.Halt, 1), kills: make(chan struct{}), ended: make(chan *pb.Exit, 1),
+	}
+}
+
+func (s *script) id() string {
+	if s == nil {
+		return ""
+	}
+	return s.instance
+}
+
+// start launches the script and a goroutine that ends with a send on s.ended.
+func (s *script) start(run *pb.Run, logs *logStore) error {
+	log, err := logs.create(s.instance)
+	if err != nil {
+		return err
+	}
+	s.env = s.folder.environment(run.GetEnv())
+	exited, err := s.bash("script.sh", run.GetScript(), log.input)
+	if err != nil {
+		log.finish()
+		return err
+	}
+	go func() { s.ended <- s.watch(exited, log) }()
+	return nil
+}
+
+// bash runs text from a file, so that no command line or shell ever has to quote it.
+func (s *script) bash(name, text string, output *os.File) (<-chan syscall.WaitStatus, error) {
+	path, err := s.folder.write(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return s.procs.start([]string{"bash", path}, s.env, output)
+}
+
+// halt starts a graceful stop, unless one is under way.
+func (s *script) halt(order *pb.Halt) {
+	select {
+	case s.halts <- order:
+	default:
+	}
+}
+
+// kill ends the script at once. It may be called only once.
+func (s *script) kill() { close(s.kills) }
+
+func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile) *pb.Exit {
+	status := s.await(exited, log)
+	// Asked before the clean-up, whose own signals must not count.
+	exit := &pb.Exit{Code: int32(status.ExitStatus()), Interrupted: s.procs.wasInterrupted()}
+	if status.Signaled() {
+		exit.Code, exit.Signal = 128+int32(status.Signal()), unix.SignalName(status.Signal())
+	}
+	log.awaitWriters(flushFor)
+	s.procs.killAll()
+	exit.Tail = log.finish()
+	return exit
+}
+
+// await returns the status of the script's bash, once there is nothing more to wait for.
+func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile) syscall.WaitStatus {
+	interrupted := s.procs.interrupted
+	var strays <-chan time.Time
+	for {
+		select {
+		case status := <-exited:
+			return status
+		case <-interrupted:
+			interrupted, strays = nil, time.After(beforeYARNKills)
+			continue
+		case <-strays:
+			// YARN's SIGKILL reaches our process group alone. A signal that was not YARN's may have missed the script.
+			s.procs.signalStrays(syscall.SIGKILL)
+			s.procs.signalAll(syscall.SIGTERM)
+			continue
+		case order := <-s.halts:
+			s.stopGracefully(order, log)
+		case <-s.kills:
+		}
+		s.procs.killAll()
+		select {
+		case status := <-exited:
+			return status
+		default: // stuck in the kernel; it has its signal
+			return syscall.WaitStatus(syscall.SIGKILL)
+		}
+	}
+}
+
+// stopGracefully runs the stop script, then sends SIGTERM, and waits for the whole tree rather than for bash:
+// bash dies at once, while the program under it may be saving its work.
+func (s *script) stopGracefully(order *pb.Halt, log *logFile) {
+	grace := time.After(time.Duration(order.GetGraceMs()) * time.Millisecond)
+	if order.GetScript() != "" {
+		done, err := s.bash("stop.sh", order.GetScript(), log.input)
+		if err != nil {
+			fmt.Fprintf(os.Stderr, "yarnctl agent: running stop.script: %v\n", err)
+		} else if !wait(done, grace, s.kills) {
+			return
+		}
+	}
+	s.procs.signalAll(syscall.SIGTERM)
+	wait(s.procs.childless(), grace, s.kills)
+}
+
+// wait reports whether done came first.
+func wait[T any](done <-chan T, limit <-chan time.Time, abort <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-limit:
+	case <-abort:
+	}
+	return false
+}

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yarnctl/yarnctl/client"
+	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// maxStdin is above the largest spec, so that the parser is the one to refuse.
+const maxStdin = 64 << 20
+
+// specSource reads the SPEC argument.
+type specSource struct{ sets []string }
+
+func (s *specSource) addFlags(command *cobra.Command) {
+	command.Flags().StringArrayVar(&s.sets, "set", nil, "change a field of the spec, as `path=value`; may be repeated")
+}
+
+// load reads standard input for "-".
+func (s *specSource) load(stdin io.Reader, path string) (*spec.Spec, error) {
+	if path != "-" {
+		loaded, err := spec.Load(path, s.sets...)
+		if _, bad := errors.AsType[*spec.Error](err); err != nil && !bad {
+			err = usageError{err}
+		}
+		return loaded, err
+	}
+	text, err := io.ReadAll(io.LimitReader(stdin, maxStdin))
+	if err != nil {
+		return nil, usageError{fmt.Errorf("reading the spec from standard input: %w", err)}
+	}
+	return spec.Parse(text, spec.ParseOptions{Filename: "<stdin>", Dir: ".", Set: s.sets})
+}
+
+func (p *program) validateCommand() *cobra.Command {
+	var source specSource
+	command := &cobra.Command{
+		Use:   "validate SPEC",
+		Short: "Check a spec's text, with no cluster",
+		Long:  "Check a spec's text, with no cluster, and list all its mistakes. Whether its files exist is checked by plan and at submission.",
+		Example: `  yarnctl validate spec.yaml
+  yarnctl validate spec.yaml --json    # the spec with its defaults filled in`,
+		Args: exactly("SPEC"), ValidArgsFunction: completeSpec,
+		RunE: func(_ *cobra.Command, args []string) error {
+			s, err := source.load(p.stdin, args[0])
+			if bad, ok := errors.AsType[*spec.Error](err); ok && p.json {
+				return errors.Join(err, p.result(map[string]any{"problems": bad.Problems}, nil))
+			} else if err != nil {
+				return err
+			}
+			return p.result(s, func() {
+				instances := 0
+				for _, service := range s.Services {
+					instances += *service.Instances
+				}
+				summary := verdict.Count(len(s.Services), "service") + ", " + verdict.Count(instances, "instance")
+				if s.Master.Script != "" {
+					summary += ", and a script in the master"
+				}
+				fmt.Fprintf(p.stdout, "%s is valid: %s\n", args[0], summary)
+			})
+		},
+	}
+	source.addFlags(command)
+	return command
+}
+
+func (p *program) planCommand() *cobra.Command {
+	var source specSource
+	command := &cobra.Command{
+		Use:   "plan SPEC",
+		Short: "Check a spec against the cluster, changing nothing",
+		Long: `Make every check of a submission, and change nothing: sizes, queue, labels, GPUs, files, and the
+staging directory. Show what YARN rounds each size to, how many fit now, and what would be uploaded.`,
+		Example: `  yarnctl plan spec.yaml`,
+		Args:    exactly("SPEC"), ValidArgsFunction: completeSpec,
+		RunE: func(command *cobra.Command, args []string) error {
+			s, err := source.load(p.stdin, args[0])
+			if err != nil {
+				return err
+			}
+			plan, err := p.client().Plan(command.Context(), s)
+			if plan == nil {
+				return err
+			}
+			return errors.Join(err, p.result(plan, func() { p.printPlan(plan) }))
+		},
+	}
+	source.addFlags(command)
+	return command
+}
+
+func (p *program) printPlan(plan *client.Plan) {
+	head := [][]any{{"User:", plan.User}, {"Queue:", plan.Queue}, {"Staging:", plan.StagingDir}}
+	if !plan.TokensEndAt.IsZero() {
+		head = append(head, []any{"Tokens end:", plan.TokensEndAt.Format(time.DateTime)})
+	}
+	p.table("", head)
+	row := func(name string, s client.PlannedService) []any {
+		return []any{name, s.Instances, s.Asked.Memory, s.Memory, s.Asked.VCores, s.Asked.GPUs, s.FitNow}
+	}
+	rows := [][]any{row("(master)", plan.Master)}
+	for _, name := range slices.Sorted(maps.Keys(plan.Services)) {
+		rows = append(rows, row(name, plan.Services[name]))
+	}
+	fmt.Fprintln(p.stdout)
+	p.table("SERVICE INSTANCES MEMORY ROUNDED VCORES GPUS FIT-NOW", rows)
+	rows = nil
+	for _, file := range plan.Files {
+		rows = append(rows, []any{file.Action, byteSize(file.Size), strings.TrimPrefix(file.Source, "file://")})
+	}
+	fmt.Fprintln(p.stdout)
+	p.table("ACTION SIZE FILE", rows)
+	for _, warning := range plan.Warnings {
+		p.note("warning: %s", warning)
+	}
+}
+
+func (p *program) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "schema",
+		Short:   "Print the spec's JSON Schema, for editors",
+		Example: `  yarnctl schema > yarnctl.schema.json`,
+		Args:    exactly(), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := p.stdout.Write(spec.Schema())
+			return err
+		},
+	}
+}
+
+func (p *program) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print yarnctl's version",
+		Example: `  yarnctl version --json`,
+		Args:    exactly(), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(*cobra.Command, []string) error {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			_, protocol, _ := strings.Cut(strings.TrimSuffix(bootstrap.Protocol, ";"), "=")
+			return p.result(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform, "protocol": protocol}, func() {
+				fmt.Fprintf(p.stdout, "yarnctl %s (%s, %s)\n", version(), runtime.Version(), platform)
+			})
+		},
+	}
+}
+
+// version is what the Go toolchain stamped into the binary from the checkout.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}

@@ -1,0 +1,225 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yarnctl/yarnctl/client"
+)
+
+// recentlyEnded is how many ended applications ls shows unless asked for all.
+const recentlyEnded = 20
+
+func recent(newestFirst []client.Report) []client.Report {
+	ended := 0
+	return slices.DeleteFunc(newestFirst, func(r client.Report) bool {
+		if r.State.Ended() {
+			ended++
+		}
+		return r.State.Ended() && ended > recentlyEnded
+	})
+}
+
+func (p *program) lsCommand() *cobra.Command {
+	var options client.ListOptions
+	var all bool
+	var states []string
+	command := &cobra.Command{
+		Use:   "ls",
+		Short: "List applications",
+		Long:  fmt.Sprintf("List yarnctl's applications, newest first: those that are active, and the last %d that ended.", recentlyEnded),
+		Example: `  yarnctl ls
+  yarnctl ls --state running --user alice
+  yarnctl ls --any-type --queue default    # Spark's and others' too`,
+		Args: exactly(), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			for _, state := range states {
+				options.States = append(options.States, client.State(strings.ToUpper(state)))
+			}
+			reports, err := p.client().List(command.Context(), options)
+			if err != nil {
+				return err
+			}
+			if !all && len(states) == 0 {
+				reports = recent(reports)
+			}
+			return p.result(reports, func() {
+				rows := make([][]any, len(reports))
+				for i, r := range reports {
+					rows[i] = []any{r.ID, r.Name, r.User, r.Queue, standing(r), r.Containers, r.StartedAt.Format("2006-01-02T15:04"), elapsed(r.StartedAt, r.EndedAt)}
+				}
+				p.table("ID NAME USER QUEUE STATUS CONTAINERS STARTED TIME", rows)
+			})
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&all, "all", "a", false, "list every ended application that YARN remembers")
+	flags.BoolVar(&options.AnyType, "any-type", false, "include applications that yarnctl did not submit")
+	flags.StringSliceVar(&states, "state", nil, "only those in these `states`: accepted, running, finished, failed, killed")
+	flags.StringVar(&options.User, "user", "", "only those of this user")
+	flags.StringVar(&options.Name, "name", "", "only those with this name")
+	flags.StringVar(&options.Queue, "queue", "", "only those in this queue")
+	return command
+}
+
+// standing is the one word that says most: YARN calls an application that failed by its own verdict FINISHED.
+func standing(r client.Report) string {
+	if r.State.Ended() {
+		return string(r.FinalStatus)
+	}
+	return string(r.State)
+}
+
+func (p *program) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status APP",
+		Short: "Show an application's state, what it is waiting for, or why it failed",
+		Example: `  yarnctl status train
+  yarnctl status train --json | jq .verdict`,
+		Args: exactly("APP"), ValidArgsFunction: p.completeApplication,
+		RunE: p.onApplication(func(ctx context.Context, app *client.Application, _ []string) error {
+			status, err := app.Status(ctx)
+			if err != nil {
+				return err
+			}
+			return p.result(status, func() { p.printStatus(status) })
+		}),
+	}
+}
+
+func (p *program) printStatus(s *client.Status) {
+	rows := [][]any{
+		{"ID:", s.ID}, {"Name:", s.Name}, {"User:", s.User}, {"Queue:", s.Queue}, {"Status:", standing(s.Report)},
+		{"Started:", s.StartedAt.Format(time.DateTime)}, {"Time:", elapsed(s.StartedAt, s.EndedAt)},
+	}
+	if s.Attempt > 1 {
+		rows = append(rows, []any{"Attempt:", s.Attempt})
+	}
+	if s.Progress > 0 && !s.State.Ended() {
+		rows = append(rows, []any{"Progress:", percent(s.Progress)})
+	}
+	if !s.TokensEndAt.IsZero() {
+		rows = append(rows, []any{"Tokens end:", s.TokensEndAt.Format(time.DateTime)})
+	}
+	if s.WaitingReason != "" {
+		rows = append(rows, []any{"Waiting:", s.WaitingReason})
+	}
+	for _, warning := range s.Warnings {
+		rows = append(rows, []any{"Warning:", warning})
+	}
+	p.table("", rows)
+
+	rows = nil
+	for _, name := range slices.Sorted(maps.Keys(s.Services)) {
+		service := s.Services[name]
+		limit := fmt.Sprint(service.MaxRestarts)
+		if service.MaxRestarts < 0 {
+			limit = "unlimited"
+		}
+		rows = append(rows, []any{name, service.Wanted, service.Running, service.Pending, service.Failures, limit})
+	}
+	if len(rows) > 0 {
+		fmt.Fprintln(p.stdout)
+		p.table("SERVICE WANTED RUNNING PENDING FAILURES MAX-RESTARTS", rows)
+	}
+	if s.State.Ended() && s.Diagnostics != "" {
+		fmt.Fprintf(p.stdout, "\n%s\n", plain(s.Diagnostics))
+	}
+}
+
+func (p *program) psCommand() *cobra.Command {
+	var active bool
+	command := &cobra.Command{
+		Use:   "ps APP",
+		Short: "List an application's instances",
+		Example: `  yarnctl ps train
+  yarnctl ps train --active --json`,
+		Args: exactly("APP"), ValidArgsFunction: p.completeApplication,
+		RunE: p.onApplication(func(ctx context.Context, app *client.Application, _ []string) error {
+			instances, err := app.Instances(ctx)
+			if err != nil {
+				return err
+			}
+			if active {
+				instances = slices.DeleteFunc(instances, func(i client.Instance) bool { return !i.EndedAt.IsZero() })
+			}
+			return p.printInstances(instances)
+		}),
+	}
+	command.Flags().BoolVar(&active, "active", false, "leave out the instances that have ended")
+	return command
+}
+
+func (p *program) printInstances(instances []client.Instance) error {
+	return p.result(instances, func() {
+		rows := make([][]any, len(instances))
+		for n, i := range instances {
+			var code any = ""
+			if i.ExitCode != nil {
+				code = *i.ExitCode
+			}
+			if i.State == client.InstanceFailed && !i.Charged {
+				i.Message += " (not charged)"
+			}
+			rows[n] = []any{i.ID, i.Rank, i.State, i.Node, elapsed(i.StartedAt, i.EndedAt), code, i.Message}
+		}
+		p.table("INSTANCE RANK STATE NODE TIME EXIT DETAIL", rows)
+	})
+}
+
+func (p *program) nodesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "nodes",
+		Short:   "List the cluster's nodes, and what is in use on each",
+		Example: `  yarnctl nodes`,
+		Args:    exactly(), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			nodes, err := p.client().Nodes(command.Context())
+			if err != nil {
+				return err
+			}
+			return p.result(nodes, func() {
+				rows := make([][]any, len(nodes))
+				for i, n := range nodes {
+					rows[i] = []any{
+						n.ID, n.State, n.Containers, fmt.Sprintf("%d/%d", n.Used.Memory, n.Total.Memory),
+						fmt.Sprintf("%d/%d", n.Used.VCores, n.Total.VCores), fmt.Sprintf("%d/%d", n.Used.GPUs, n.Total.GPUs),
+						strings.Join(n.Labels, ","), n.Rack,
+					}
+				}
+				p.table("NODE STATE CONTAINERS MEMORY-MIB VCORES GPUS LABELS RACK", rows)
+			})
+		},
+	}
+}
+
+func (p *program) queuesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "queues",
+		Short:   "List the scheduler's queues, and how full each is",
+		Example: `  yarnctl queues`,
+		Args:    exactly(), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			queues, err := p.client().Queues(command.Context())
+			if err != nil {
+				return err
+			}
+			return p.result(queues, func() {
+				rows := make([][]any, len(queues))
+				for i, q := range queues {
+					rows[i] = []any{
+						q.Name, q.State, percent(q.Capacity), percent(q.MaxCapacity), percent(q.Used),
+						q.RunningApps, q.PendingApps, strings.Join(q.Labels, ","),
+					}
+				}
+				p.table("QUEUE STATE CAPACITY MAX USED RUNNING PENDING LABELS", rows)
+			})
+		},
+	}
+}
