@@ -154,7 +154,7 @@ func (a *attempt) supervise(ctx context.Context) error {
 	s := supervisor.New(supervisor.Config{
 		Spec: a.spec, AppID: a.dir.ID, User: a.container.GetUser(), SubmittedAt: time.UnixMilli(a.manifest.GetSubmittedAt()),
 		Attempt: a.number, MaxAttempts: int(a.manifest.GetMaxAttempts()), Container: a.own, TokensEndAt: a.manifest.GetTokensEndAt(),
-		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), //nolint:gosec // jitter
+		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}, a.saved, time.Now())
 
 	serving, stopServing := context.WithCancel(ctx)

@@ -18,7 +18,7 @@ type masterLog struct {
 }
 
 func openLog(dir string) (*masterLog, error) {
-	file, err := os.OpenFile(filepath.Join(dir, appstate.MasterLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640) //nolint:gosec // the NodeManager's group serves it
+	file, err := os.OpenFile(filepath.Join(dir, appstate.MasterLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640) // the NodeManager's group serves it
 	if err != nil {
 		return nil, fmt.Errorf("opening the master's log: %w", err)
 	}

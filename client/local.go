@@ -95,7 +95,7 @@ func (m *onMachine) submit(ctx context.Context, s *spec.Spec) (*Application, err
 	if err := f.refusal(); err != nil {
 		return nil, err
 	}
-	dir := m.dirOf(fmt.Sprintf("%s%d_%04d", localPrefix, time.Now().UnixMilli(), rand.N(10000))) //nolint:gosec // only to tell runs apart
+	dir := m.dirOf(fmt.Sprintf("%s%d_%04d", localPrefix, time.Now().UnixMilli(), rand.N(10000)))
 	if err := m.start(ctx, dir, manifest, program); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a local run: %w", err), os.RemoveAll(dir.Staging()), os.RemoveAll(dir.History()))
 	}

@@ -76,7 +76,7 @@ func (l *link) run(ctx context.Context) error {
 				master.GetAddress(), silence.Round(time.Second), err)
 		}
 		pause := min(max(silence/8, shortestPause), longestPause)
-		if wait(ctx.Done(), time.After(pause/2+rand.N(pause/2)), nil) { //nolint:gosec // jitter
+		if wait(ctx.Done(), time.After(pause/2+rand.N(pause/2)), nil) {
 			return errDismissed
 		}
 		found, err := finder.find(ctx)

@@ -48,7 +48,7 @@ type logFile struct {
 // create opens an instance's log and starts the goroutine that fills it, which finish waits for.
 func (s *logStore) create(instance string) (*logFile, error) {
 	l := &logFile{path: filepath.Join(s.dir, appstate.LogName(instance)), drained: make(chan struct{}), grown: make(chan struct{})}
-	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640) //nolint:gosec // the NodeManager's group serves it
+	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640) // the NodeManager's group serves it
 	if err != nil {
 		return nil, fmt.Errorf("creating its log: %w", err)
 	}

@@ -65,7 +65,7 @@ func TLS(key *pb.Key) (*tls.Config, error) {
 		Certificates:           []tls.Certificate{pair},
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
-		InsecureSkipVerify:     true, //nolint:gosec // VerifyConnection is stricter than the check that this turns off
+		InsecureSkipVerify:     true, // VerifyConnection is stricter than the check that this turns off
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 || !bytes.Equal(state.PeerCertificates[0].Raw, pair.Certificate[0]) {
 				return ErrStranger

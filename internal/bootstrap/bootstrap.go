@@ -32,12 +32,12 @@ const (
 	EnvContainerID = "CONTAINER_ID"
 	EnvHost        = "NM_HOST"
 	EnvLogDirs     = "LOG_DIRS"
-	envTokenFile   = "HADOOP_TOKEN_FILE_LOCATION" //nolint:gosec // a variable's name
+	envTokenFile   = "HADOOP_TOKEN_FILE_LOCATION"
 	// EnvLocalFile stands in for the token file in a local run, so that Hadoop's clients there are not misled.
 	EnvLocalFile = "YARNCTL_LOCAL_CREDENTIALS"
 )
 
-const secretAlias = "yarnctl.bootstrap" //nolint:gosec // a secret's name
+const secretAlias = "yarnctl.bootstrap"
 
 // RuntimeName is the name in a container of the binary for a CPU, as uname -m spells it.
 func RuntimeName(machine string) string { return ".yarnctl-" + machine }
