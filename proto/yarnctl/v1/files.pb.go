@@ -602,51 +602,6 @@ func (x *File) GetVisibility() string {
 	return ""
 }
 
-// JournalEntry is one record of the master's journal: a snapshot if it opens a segment, else a change.
-type JournalEntry struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *JournalEntry) Reset() {
-	*x = JournalEntry{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *JournalEntry) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*JournalEntry) ProtoMessage() {}
-
-func (x *JournalEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use JournalEntry.ProtoReflect.Descriptor instead.
-func (*JournalEntry) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *JournalEntry) GetState() *State {
-	if x != nil {
-		return x.State
-	}
-	return nil
-}
-
 // Record is what outlives an application, in the history.
 type Record struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -660,7 +615,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +627,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +640,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Record) GetVersion() int32 {
@@ -721,7 +676,7 @@ type LogTail struct {
 
 func (x *LogTail) Reset() {
 	*x = LogTail{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +688,7 @@ func (x *LogTail) String() string {
 func (*LogTail) ProtoMessage() {}
 
 func (x *LogTail) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +701,7 @@ func (x *LogTail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogTail.ProtoReflect.Descriptor instead.
 func (*LogTail) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{9}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogTail) GetOffset() int64 {
@@ -830,9 +785,7 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\aarchive\x18\b \x01(\bR\aarchive\x12\x1e\n" +
 	"\n" +
 	"visibility\x18\t \x01(\tR\n" +
-	"visibility\"7\n" +
-	"\fJournalEntry\x12'\n" +
-	"\x05state\x18\x01 \x01(\v2\x11.yarnctl.v1.StateR\x05state\"\xcf\x01\n" +
+	"visibility\"\xcf\x01\n" +
 	"\x06Record\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12'\n" +
 	"\x05state\x18\x02 \x01(\v2\x11.yarnctl.v1.StateR\x05state\x123\n" +
@@ -857,44 +810,42 @@ func file_yarnctl_v1_files_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_files_proto_rawDescData
 }
 
-var file_yarnctl_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_yarnctl_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_yarnctl_v1_files_proto_goTypes = []any{
-	(*Bootstrap)(nil),    // 0: yarnctl.v1.Bootstrap
-	(*Renewal)(nil),      // 1: yarnctl.v1.Renewal
-	(*Key)(nil),          // 2: yarnctl.v1.Key
-	(*Endpoint)(nil),     // 3: yarnctl.v1.Endpoint
-	(*Manifest)(nil),     // 4: yarnctl.v1.Manifest
-	(*Files)(nil),        // 5: yarnctl.v1.Files
-	(*File)(nil),         // 6: yarnctl.v1.File
-	(*JournalEntry)(nil), // 7: yarnctl.v1.JournalEntry
-	(*Record)(nil),       // 8: yarnctl.v1.Record
-	(*LogTail)(nil),      // 9: yarnctl.v1.LogTail
-	nil,                  // 10: yarnctl.v1.Bootstrap.HadoopEntry
-	nil,                  // 11: yarnctl.v1.Manifest.FilesEntry
-	nil,                  // 12: yarnctl.v1.Manifest.LaunchEnvEntry
-	nil,                  // 13: yarnctl.v1.Record.TailsEntry
-	(*State)(nil),        // 14: yarnctl.v1.State
+	(*Bootstrap)(nil), // 0: yarnctl.v1.Bootstrap
+	(*Renewal)(nil),   // 1: yarnctl.v1.Renewal
+	(*Key)(nil),       // 2: yarnctl.v1.Key
+	(*Endpoint)(nil),  // 3: yarnctl.v1.Endpoint
+	(*Manifest)(nil),  // 4: yarnctl.v1.Manifest
+	(*Files)(nil),     // 5: yarnctl.v1.Files
+	(*File)(nil),      // 6: yarnctl.v1.File
+	(*Record)(nil),    // 7: yarnctl.v1.Record
+	(*LogTail)(nil),   // 8: yarnctl.v1.LogTail
+	nil,               // 9: yarnctl.v1.Bootstrap.HadoopEntry
+	nil,               // 10: yarnctl.v1.Manifest.FilesEntry
+	nil,               // 11: yarnctl.v1.Manifest.LaunchEnvEntry
+	nil,               // 12: yarnctl.v1.Record.TailsEntry
+	(*State)(nil),     // 13: yarnctl.v1.State
 }
 var file_yarnctl_v1_files_proto_depIdxs = []int32{
 	2,  // 0: yarnctl.v1.Bootstrap.key:type_name -> yarnctl.v1.Key
-	10, // 1: yarnctl.v1.Bootstrap.hadoop:type_name -> yarnctl.v1.Bootstrap.HadoopEntry
+	9,  // 1: yarnctl.v1.Bootstrap.hadoop:type_name -> yarnctl.v1.Bootstrap.HadoopEntry
 	3,  // 2: yarnctl.v1.Bootstrap.master:type_name -> yarnctl.v1.Endpoint
 	1,  // 3: yarnctl.v1.Bootstrap.renewal:type_name -> yarnctl.v1.Renewal
 	2,  // 4: yarnctl.v1.Manifest.key:type_name -> yarnctl.v1.Key
-	11, // 5: yarnctl.v1.Manifest.files:type_name -> yarnctl.v1.Manifest.FilesEntry
+	10, // 5: yarnctl.v1.Manifest.files:type_name -> yarnctl.v1.Manifest.FilesEntry
 	5,  // 6: yarnctl.v1.Manifest.runtimes:type_name -> yarnctl.v1.Files
-	12, // 7: yarnctl.v1.Manifest.launch_env:type_name -> yarnctl.v1.Manifest.LaunchEnvEntry
+	11, // 7: yarnctl.v1.Manifest.launch_env:type_name -> yarnctl.v1.Manifest.LaunchEnvEntry
 	6,  // 8: yarnctl.v1.Files.files:type_name -> yarnctl.v1.File
-	14, // 9: yarnctl.v1.JournalEntry.state:type_name -> yarnctl.v1.State
-	14, // 10: yarnctl.v1.Record.state:type_name -> yarnctl.v1.State
-	13, // 11: yarnctl.v1.Record.tails:type_name -> yarnctl.v1.Record.TailsEntry
-	5,  // 12: yarnctl.v1.Manifest.FilesEntry.value:type_name -> yarnctl.v1.Files
-	9,  // 13: yarnctl.v1.Record.TailsEntry.value:type_name -> yarnctl.v1.LogTail
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	13, // 9: yarnctl.v1.Record.state:type_name -> yarnctl.v1.State
+	12, // 10: yarnctl.v1.Record.tails:type_name -> yarnctl.v1.Record.TailsEntry
+	5,  // 11: yarnctl.v1.Manifest.FilesEntry.value:type_name -> yarnctl.v1.Files
+	8,  // 12: yarnctl.v1.Record.TailsEntry.value:type_name -> yarnctl.v1.LogTail
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_files_proto_init() }
@@ -909,7 +860,7 @@ func file_yarnctl_v1_files_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_files_proto_rawDesc), len(file_yarnctl_v1_files_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
