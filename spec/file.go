@@ -21,6 +21,8 @@ type File struct {
 	// Size in bytes and Timestamp in milliseconds since 1970 are what the source must have. 0 is whatever it has.
 	Size      int64 `json:"size"`
 	Timestamp int64 `json:"timestamp"`
+	// Checksum is "sha256:" and the hex digest that an https source must have.
+	Checksum string `json:"checksum,omitzero"`
 }
 
 // FileType says whether YARN unpacks a file.
@@ -109,9 +111,24 @@ func (r *resolver) file(p path, f *File) {
 	if f.Timestamp < 0 {
 		r.add(p.to("timestamp"), negative, "leave it out")
 	}
+	r.checksum(p.to("checksum"), f)
+}
+
+func (r *resolver) checksum(p path, f *File) {
+	f.Checksum = strings.ToLower(f.Checksum)
+	switch digest, ok := strings.CutPrefix(f.Checksum, "sha256:"); {
+	case f.Checksum == "":
+	case !strings.HasPrefix(f.Source, "https://"):
+		r.add(p, "only an https:// source takes a checksum", "leave it out")
+	case !ok || len(digest) != 64 || strings.Trim(digest, "0123456789abcdef") != "":
+		r.add(p, "must be sha256: and 64 hex digits", "sha256sum FILE prints the digits")
+	}
 }
 
 func inferType(source string) FileType {
+	if end := strings.IndexAny(source, "?#"); end >= 0 && strings.HasPrefix(source, "https://") {
+		source = source[:end]
+	}
 	for _, suffix := range []string{".zip", ".tar.gz", ".tgz"} {
 		if strings.HasSuffix(strings.ToLower(source), suffix) {
 			return TypeArchive

@@ -77,9 +77,10 @@ func TestEveryField(t *testing.T) {
 			Resources: Resources{Memory: 1536, VCores: 4, GPUs: 1, FPGAs: 2},
 			Files: map[string]File{
 				"environment": local("env.tar.gz", TypeArchive),
-				"model":       {"hdfs://archive/model.tar", TypeArchive, VisibilityPublic, 1024, 1700000000000},
+				"model":       {"hdfs://archive/model.tar", TypeArchive, VisibilityPublic, 1024, 1700000000000, ""},
 			},
 			Env: map[string]string{"PYTHON": "3.10"}, Depends: []string{"store"},
+			Outputs: map[string]string{"fits": "s3://results/forecast"}, HadoopEnv: true, Image: "python:3.12",
 			Instances: new(0), MaxRestarts: -1, AllowFailures: true,
 			Restart: Restart{
 				Window: Duration(10 * time.Minute), Delay: new(Duration(0)), MaxDelay: new(Duration(time.Minute)),

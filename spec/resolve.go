@@ -15,7 +15,7 @@ const (
 )
 
 // Resolve checks s and returns a deep copy with every default filled in: no list, map or pointer that has a default
-// is nil, and every source has a scheme. Relative sources start from dir; "" is the working directory.
+// is nil (outputs have none), and every source has a scheme. Relative sources start from dir; "" is the working directory.
 // Resolving the result again changes nothing. Mistakes come as an [*Error].
 func (s *Spec) Resolve(dir string) (*Spec, error) {
 	return new(report).resolve(cmp.Or(s, &Spec{}), dir)

@@ -54,6 +54,8 @@ func schemaRules() map[string]object {
 		"Service.instances":                between(0, MaxInstances),
 		"Service.max_restarts":             between(-1, maxCount),
 		"Service.env":                      env,
+		"Service.outputs":                  {"additionalProperties": object{"type": append([]string{"null"}, scalarTypes...), "minLength": 1}},
+		"Service.image":                    {"pattern": "^([a-zA-Z0-9][a-zA-Z0-9._/:@-]*)?$", "minimum": 0},
 		"Service.files":                    files,
 		"Service.restart.fatal_exit_codes": exitCodes,
 		"Service.restart.free_exit_codes":  exitCodes,
@@ -72,6 +74,7 @@ func schemaRules() map[string]object {
 		"File.source":      {"type": scalarTypes, "minLength": 1},
 		"File.type":        anyCase("file", "archive", "infer"),
 		"File.visibility":  anyCase("application", "private", "public"),
+		"File.checksum":    {"type": []string{"string", "null"}, "pattern": "^([sS][hH][aA]256:[0-9a-fA-F]{64})?$"},
 		"File.size":        {"minimum": 0},
 		"File.timestamp":   {"minimum": 0},
 	}

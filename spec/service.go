@@ -62,6 +62,8 @@ func (r *resolver) service(p path, s *Service) {
 		r.resources(resources, s.Resources)
 	}
 	s.Files = r.files(p.to("files"), s.Files)
+	s.Outputs = r.outputs(p.to("outputs"), s.Outputs)
+	r.image(p.to("image"), s.Image)
 	r.env(p.to("env"), s.Env)
 	s.Depends = withoutRepeats(s.Depends)
 	s.Instances = cmp.Or(s.Instances, new(1))

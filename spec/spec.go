@@ -40,6 +40,14 @@ type Service struct {
 	Env       map[string]string `json:"env"`
 	Depends   []string          `json:"depends"`
 
+	// Outputs maps paths in the container's folder to folders on HDFS or S3. When an instance ends, each is
+	// uploaded to FOLDER/APPLICATION_ID/INSTANCE/PATH. It stays nil if there are none.
+	Outputs map[string]string `json:"outputs,omitempty"`
+	// HadoopEnv sets CLASSPATH and the library paths that libhdfs needs, as found on the node.
+	HadoopEnv bool `json:"hadoop_env,omitzero"`
+	// Image is the Docker image to run in.
+	Image string `json:"image,omitzero"`
+
 	// Instances is the number to start with. The default is 1.
 	Instances *int `json:"instances"`
 	// MaxRestarts is the budget of the whole service; -1 is no limit.

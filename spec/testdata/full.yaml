@@ -51,6 +51,9 @@ services:
     env:
       PYTHON: 3.10
     depends: [store]
+    outputs: {fits: "s3://results/forecast"}
+    hadoop_env: true
+    image: python:3.12
     max_restarts: -1
     allow_failures: true
     restart:

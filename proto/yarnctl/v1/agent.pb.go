@@ -25,9 +25,11 @@ const (
 
 // Report tells of the agent's latest instance. Without an exit, its script is running.
 type Report struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Instance      string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
-	Exit          *Exit                  `protobuf:"bytes,2,opt,name=exit,proto3" json:"exit,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Exit     *Exit                  `protobuf:"bytes,2,opt,name=exit,proto3" json:"exit,omitempty"`
+	// The script has ended, and its outputs are being uploaded. The exit follows.
+	Saving        bool `protobuf:"varint,3,opt,name=saving,proto3" json:"saving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,6 +78,13 @@ func (x *Report) GetExit() *Exit {
 	return nil
 }
 
+func (x *Report) GetSaving() bool {
+	if x != nil {
+		return x.Saving
+	}
+	return false
+}
+
 type Exit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 128 plus the signal's number if a signal ended the script.
@@ -85,8 +94,10 @@ type Exit struct {
 	// The agent was told to terminate as well. That is usually YARN, whose own report then says why.
 	Interrupted bool `protobuf:"varint,3,opt,name=interrupted,proto3" json:"interrupted,omitempty"`
 	// Why the script could not be started at all.
-	LaunchError   string   `protobuf:"bytes,4,opt,name=launch_error,json=launchError,proto3" json:"launch_error,omitempty"`
-	Tail          *LogTail `protobuf:"bytes,5,opt,name=tail,proto3" json:"tail,omitempty"`
+	LaunchError string   `protobuf:"bytes,4,opt,name=launch_error,json=launchError,proto3" json:"launch_error,omitempty"`
+	Tail        *LogTail `protobuf:"bytes,5,opt,name=tail,proto3" json:"tail,omitempty"`
+	// Why the outputs could not all be uploaded.
+	OutputsError  string `protobuf:"bytes,6,opt,name=outputs_error,json=outputsError,proto3" json:"outputs_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,12 +167,23 @@ func (x *Exit) GetTail() *LogTail {
 	return nil
 }
 
+func (x *Exit) GetOutputsError() string {
+	if x != nil {
+		return x.OutputsError
+	}
+	return ""
+}
+
 // Run starts an instance, unless the agent has started it already.
 type Run struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Instance      string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
-	Script        string                 `protobuf:"bytes,2,opt,name=script,proto3" json:"script,omitempty"`
-	Env           map[string]string      `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Script   string                 `protobuf:"bytes,2,opt,name=script,proto3" json:"script,omitempty"`
+	Env      map[string]string      `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Where each file or folder goes when the script has ended, by its path in the container.
+	Outputs map[string]string `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set the variables that libhdfs needs.
+	HadoopEnv     bool `protobuf:"varint,5,opt,name=hadoop_env,json=hadoopEnv,proto3" json:"hadoop_env,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -215,6 +237,20 @@ func (x *Run) GetEnv() map[string]string {
 		return x.Env
 	}
 	return nil
+}
+
+func (x *Run) GetOutputs() map[string]string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Run) GetHadoopEnv() bool {
+	if x != nil {
+		return x.HadoopEnv
+	}
+	return false
 }
 
 // Halt ends an instance gracefully.
@@ -283,21 +319,29 @@ var File_yarnctl_v1_agent_proto protoreflect.FileDescriptor
 const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x16yarnctl/v1/agent.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/files.proto\"J\n" +
+	"yarnctl.v1\x1a\x16yarnctl/v1/files.proto\"b\n" +
 	"\x06Report\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12$\n" +
-	"\x04exit\x18\x02 \x01(\v2\x10.yarnctl.v1.ExitR\x04exit\"\xa0\x01\n" +
+	"\x04exit\x18\x02 \x01(\v2\x10.yarnctl.v1.ExitR\x04exit\x12\x16\n" +
+	"\x06saving\x18\x03 \x01(\bR\x06saving\"\xc5\x01\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12 \n" +
 	"\vinterrupted\x18\x03 \x01(\bR\vinterrupted\x12!\n" +
 	"\flaunch_error\x18\x04 \x01(\tR\vlaunchError\x12'\n" +
-	"\x04tail\x18\x05 \x01(\v2\x13.yarnctl.v1.LogTailR\x04tail\"\x9d\x01\n" +
+	"\x04tail\x18\x05 \x01(\v2\x13.yarnctl.v1.LogTailR\x04tail\x12#\n" +
+	"\routputs_error\x18\x06 \x01(\tR\foutputsError\"\xb0\x02\n" +
 	"\x03Run\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x12*\n" +
-	"\x03env\x18\x03 \x03(\v2\x18.yarnctl.v1.Run.EnvEntryR\x03env\x1a6\n" +
+	"\x03env\x18\x03 \x03(\v2\x18.yarnctl.v1.Run.EnvEntryR\x03env\x126\n" +
+	"\aoutputs\x18\x04 \x03(\v2\x1c.yarnctl.v1.Run.OutputsEntryR\aoutputs\x12\x1d\n" +
+	"\n" +
+	"hadoop_env\x18\x05 \x01(\bR\thadoopEnv\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fOutputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"U\n" +
 	"\x04Halt\x12\x1a\n" +
@@ -317,24 +361,26 @@ func file_yarnctl_v1_agent_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_agent_proto_rawDescData
 }
 
-var file_yarnctl_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_yarnctl_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_yarnctl_v1_agent_proto_goTypes = []any{
 	(*Report)(nil),  // 0: yarnctl.v1.Report
 	(*Exit)(nil),    // 1: yarnctl.v1.Exit
 	(*Run)(nil),     // 2: yarnctl.v1.Run
 	(*Halt)(nil),    // 3: yarnctl.v1.Halt
 	nil,             // 4: yarnctl.v1.Run.EnvEntry
-	(*LogTail)(nil), // 5: yarnctl.v1.LogTail
+	nil,             // 5: yarnctl.v1.Run.OutputsEntry
+	(*LogTail)(nil), // 6: yarnctl.v1.LogTail
 }
 var file_yarnctl_v1_agent_proto_depIdxs = []int32{
 	1, // 0: yarnctl.v1.Report.exit:type_name -> yarnctl.v1.Exit
-	5, // 1: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
+	6, // 1: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
 	4, // 2: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 3: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_agent_proto_init() }
@@ -349,7 +395,7 @@ func file_yarnctl_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_agent_proto_rawDesc), len(file_yarnctl_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -348,9 +348,13 @@ type Manifest struct {
 	// Variables for YARN's launch script. They are ours; the user's travel to the agent.
 	LaunchEnv map[string]string `protobuf:"bytes,8,rep,name=launch_env,json=launchEnv,proto3" json:"launch_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// When the tokens end for good. 0 if there are none, or the master replaces them.
-	TokensEndAt   int64 `protobuf:"varint,9,opt,name=tokens_end_at,json=tokensEndAt,proto3" json:"tokens_end_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TokensEndAt int64 `protobuf:"varint,9,opt,name=tokens_end_at,json=tokensEndAt,proto3" json:"tokens_end_at,omitempty"`
+	// The variables that choose and configure YARN's container runtime, by service name.
+	RuntimeEnv map[string]*Variables `protobuf:"bytes,10,rep,name=runtime_env,json=runtimeEnv,proto3" json:"runtime_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The ResourceManagers that it was submitted to. Several clusters may share a staging root.
+	ResourceManagers []string `protobuf:"bytes,11,rep,name=resource_managers,json=resourceManagers,proto3" json:"resource_managers,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Manifest) Reset() {
@@ -446,6 +450,64 @@ func (x *Manifest) GetTokensEndAt() int64 {
 	return 0
 }
 
+func (x *Manifest) GetRuntimeEnv() map[string]*Variables {
+	if x != nil {
+		return x.RuntimeEnv
+	}
+	return nil
+}
+
+func (x *Manifest) GetResourceManagers() []string {
+	if x != nil {
+		return x.ResourceManagers
+	}
+	return nil
+}
+
+type Variables struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Values        map[string]string      `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Variables) Reset() {
+	*x = Variables{}
+	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Variables) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Variables) ProtoMessage() {}
+
+func (x *Variables) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Variables.ProtoReflect.Descriptor instead.
+func (*Variables) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Variables) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 type Files struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Files         []*File                `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
@@ -455,7 +517,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +529,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +542,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{5}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Files) GetFiles() []*File {
@@ -511,7 +573,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +585,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +598,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{6}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *File) GetName() string {
@@ -615,7 +677,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +689,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +702,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{7}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Record) GetVersion() int32 {
@@ -676,7 +738,7 @@ type LogTail struct {
 
 func (x *LogTail) Reset() {
 	*x = LogTail{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +750,7 @@ func (x *LogTail) String() string {
 func (*LogTail) ProtoMessage() {}
 
 func (x *LogTail) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +763,7 @@ func (x *LogTail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogTail.ProtoReflect.Descriptor instead.
 func (*LogTail) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LogTail) GetOffset() int64 {
@@ -752,7 +814,7 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"privateKey\">\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x83\x04\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xcd\x05\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x1b\n" +
 	"\tspec_json\x18\x02 \x01(\fR\bspecJson\x12!\n" +
@@ -763,12 +825,24 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\fmax_attempts\x18\a \x01(\x05R\vmaxAttempts\x12B\n" +
 	"\n" +
 	"launch_env\x18\b \x03(\v2#.yarnctl.v1.Manifest.LaunchEnvEntryR\tlaunchEnv\x12\"\n" +
-	"\rtokens_end_at\x18\t \x01(\x03R\vtokensEndAt\x1aK\n" +
+	"\rtokens_end_at\x18\t \x01(\x03R\vtokensEndAt\x12E\n" +
+	"\vruntime_env\x18\n" +
+	" \x03(\v2$.yarnctl.v1.Manifest.RuntimeEnvEntryR\n" +
+	"runtimeEnv\x12+\n" +
+	"\x11resource_managers\x18\v \x03(\tR\x10resourceManagers\x1aK\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
 	"\x05value\x18\x02 \x01(\v2\x11.yarnctl.v1.FilesR\x05value:\x028\x01\x1a<\n" +
 	"\x0eLaunchEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aT\n" +
+	"\x0fRuntimeEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.yarnctl.v1.VariablesR\x05value:\x028\x01\"\x81\x01\n" +
+	"\tVariables\x129\n" +
+	"\x06values\x18\x01 \x03(\v2!.yarnctl.v1.Variables.ValuesEntryR\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"/\n" +
 	"\x05Files\x12&\n" +
@@ -810,42 +884,48 @@ func file_yarnctl_v1_files_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_files_proto_rawDescData
 }
 
-var file_yarnctl_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_yarnctl_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_yarnctl_v1_files_proto_goTypes = []any{
 	(*Bootstrap)(nil), // 0: yarnctl.v1.Bootstrap
 	(*Renewal)(nil),   // 1: yarnctl.v1.Renewal
 	(*Key)(nil),       // 2: yarnctl.v1.Key
 	(*Endpoint)(nil),  // 3: yarnctl.v1.Endpoint
 	(*Manifest)(nil),  // 4: yarnctl.v1.Manifest
-	(*Files)(nil),     // 5: yarnctl.v1.Files
-	(*File)(nil),      // 6: yarnctl.v1.File
-	(*Record)(nil),    // 7: yarnctl.v1.Record
-	(*LogTail)(nil),   // 8: yarnctl.v1.LogTail
-	nil,               // 9: yarnctl.v1.Bootstrap.HadoopEntry
-	nil,               // 10: yarnctl.v1.Manifest.FilesEntry
-	nil,               // 11: yarnctl.v1.Manifest.LaunchEnvEntry
-	nil,               // 12: yarnctl.v1.Record.TailsEntry
-	(*State)(nil),     // 13: yarnctl.v1.State
+	(*Variables)(nil), // 5: yarnctl.v1.Variables
+	(*Files)(nil),     // 6: yarnctl.v1.Files
+	(*File)(nil),      // 7: yarnctl.v1.File
+	(*Record)(nil),    // 8: yarnctl.v1.Record
+	(*LogTail)(nil),   // 9: yarnctl.v1.LogTail
+	nil,               // 10: yarnctl.v1.Bootstrap.HadoopEntry
+	nil,               // 11: yarnctl.v1.Manifest.FilesEntry
+	nil,               // 12: yarnctl.v1.Manifest.LaunchEnvEntry
+	nil,               // 13: yarnctl.v1.Manifest.RuntimeEnvEntry
+	nil,               // 14: yarnctl.v1.Variables.ValuesEntry
+	nil,               // 15: yarnctl.v1.Record.TailsEntry
+	(*State)(nil),     // 16: yarnctl.v1.State
 }
 var file_yarnctl_v1_files_proto_depIdxs = []int32{
 	2,  // 0: yarnctl.v1.Bootstrap.key:type_name -> yarnctl.v1.Key
-	9,  // 1: yarnctl.v1.Bootstrap.hadoop:type_name -> yarnctl.v1.Bootstrap.HadoopEntry
+	10, // 1: yarnctl.v1.Bootstrap.hadoop:type_name -> yarnctl.v1.Bootstrap.HadoopEntry
 	3,  // 2: yarnctl.v1.Bootstrap.master:type_name -> yarnctl.v1.Endpoint
 	1,  // 3: yarnctl.v1.Bootstrap.renewal:type_name -> yarnctl.v1.Renewal
 	2,  // 4: yarnctl.v1.Manifest.key:type_name -> yarnctl.v1.Key
-	10, // 5: yarnctl.v1.Manifest.files:type_name -> yarnctl.v1.Manifest.FilesEntry
-	5,  // 6: yarnctl.v1.Manifest.runtimes:type_name -> yarnctl.v1.Files
-	11, // 7: yarnctl.v1.Manifest.launch_env:type_name -> yarnctl.v1.Manifest.LaunchEnvEntry
-	6,  // 8: yarnctl.v1.Files.files:type_name -> yarnctl.v1.File
-	13, // 9: yarnctl.v1.Record.state:type_name -> yarnctl.v1.State
-	12, // 10: yarnctl.v1.Record.tails:type_name -> yarnctl.v1.Record.TailsEntry
-	5,  // 11: yarnctl.v1.Manifest.FilesEntry.value:type_name -> yarnctl.v1.Files
-	8,  // 12: yarnctl.v1.Record.TailsEntry.value:type_name -> yarnctl.v1.LogTail
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 5: yarnctl.v1.Manifest.files:type_name -> yarnctl.v1.Manifest.FilesEntry
+	6,  // 6: yarnctl.v1.Manifest.runtimes:type_name -> yarnctl.v1.Files
+	12, // 7: yarnctl.v1.Manifest.launch_env:type_name -> yarnctl.v1.Manifest.LaunchEnvEntry
+	13, // 8: yarnctl.v1.Manifest.runtime_env:type_name -> yarnctl.v1.Manifest.RuntimeEnvEntry
+	14, // 9: yarnctl.v1.Variables.values:type_name -> yarnctl.v1.Variables.ValuesEntry
+	7,  // 10: yarnctl.v1.Files.files:type_name -> yarnctl.v1.File
+	16, // 11: yarnctl.v1.Record.state:type_name -> yarnctl.v1.State
+	15, // 12: yarnctl.v1.Record.tails:type_name -> yarnctl.v1.Record.TailsEntry
+	6,  // 13: yarnctl.v1.Manifest.FilesEntry.value:type_name -> yarnctl.v1.Files
+	5,  // 14: yarnctl.v1.Manifest.RuntimeEnvEntry.value:type_name -> yarnctl.v1.Variables
+	9,  // 15: yarnctl.v1.Record.TailsEntry.value:type_name -> yarnctl.v1.LogTail
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_files_proto_init() }
@@ -860,7 +940,7 @@ func file_yarnctl_v1_files_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_files_proto_rawDesc), len(file_yarnctl_v1_files_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
