@@ -106,8 +106,9 @@ type narrator struct {
 	app  *Application
 	told map[string]time.Time
 	// failed holds the failures seen so far. It is nil before the first observation.
-	failed  map[string]bool
-	attempt int
+	failed        map[string]bool
+	attempt       int
+	troubledSince time.Time
 }
 
 func (n *narrator) tell(o *observation, now time.Time) {
@@ -127,8 +128,16 @@ func (n *narrator) tell(o *observation, now time.Time) {
 			say(wait.Service+strings.Map(dropDigit, wait.Reason), appstate.Describe([]appstate.Wait{wait}, now))
 		}
 	}
+	// A master that is ending or being replaced fails to answer for a moment, which is no news.
+	if len(o.warnings) == 0 {
+		n.troubledSince = time.Time{}
+	} else if n.troubledSince.IsZero() {
+		n.troubledSince = now
+	}
 	for _, warning := range o.warnings {
-		say(warning, "warning: "+warning)
+		if now.Sub(n.troubledSince) > explainAfter {
+			say(strings.Map(dropDigit, warning), "warning: "+warning)
+		}
 	}
 	n.tellFailures(o)
 }

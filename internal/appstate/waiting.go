@@ -59,13 +59,15 @@ func HoldUp(i *pb.Instance, obstacle string, now time.Time) (reason string, sinc
 		return "localizing: its node is fetching and unpacking the files", i.GetGrantedAt()
 	case i.GetState() == Requested:
 		return cmp.Or(obstacle, "YARN has not granted a container yet"), i.GetRequestedAt()
+	case i.GetContainer() == nil && obstacle != "":
+		return obstacle, i.GetCreatedAt()
 	case i.GetNotBefore() > now.UnixMilli():
 		delay := time.Duration(i.GetNotBefore()-i.GetCreatedAt()) * time.Millisecond
 		return "backing off for " + Span(delay) + " before the restart", i.GetCreatedAt()
 	case i.GetContainer() != nil:
 		return "restarting in its container", i.GetCreatedAt()
 	default:
-		return cmp.Or(obstacle, "about to ask for a container"), i.GetCreatedAt()
+		return "about to ask for a container", i.GetCreatedAt()
 	}
 }
 

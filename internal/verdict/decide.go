@@ -82,6 +82,8 @@ func describeGroups(culprit *pb.Instance, failed []*pb.Instance) []string {
 		var lead string
 		switch {
 		case len(failed) == 1:
+		case len(members) == 2 && len(failed) == 2:
+			lead = fmt.Sprintf("Both failed the same way, %s. First: ", spread(members))
 		case len(members) == len(failed):
 			lead = fmt.Sprintf("All %d failed the same way, %s. First: ", len(members), spread(members))
 		case len(members) > 1:

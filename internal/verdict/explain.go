@@ -62,7 +62,13 @@ func (s Subject) field(name string) string {
 // OfScript explains an end that the agent reported.
 func OfScript(subject Subject, exit *pb.Exit) *pb.Failure {
 	if problem := exit.GetLaunchError(); problem != "" {
-		return subject.finish(&pb.Failure{Cause: Launch, Summary: "its script could not be started", Excerpt: problem})
+		return subject.finish(&pb.Failure{Cause: Launch, Summary: "its script could not be started", Excerpt: subject.mask(problem)})
+	}
+	if exit.GetCode() == 0 && exit.GetOutputsError() != "" {
+		return subject.finish(&pb.Failure{
+			Cause: Exit, Summary: OfOutputs(subject, exit),
+			Hint: "The script itself succeeded. Check the paths under " + subject.field("outputs") + ", and that you may write there.",
+		})
 	}
 	lines := subject.outputLines(exit.GetTail())
 	excerpt, gist := liftError(lines)
@@ -74,7 +80,15 @@ func OfScript(subject Subject, exit *pb.Exit) *pb.Failure {
 	failure.Hint = cmp.Or(subject.signalHint(signal), subject.outputHint(excerpt), subject.codeHint(exit.GetCode()))
 	failure.Echo = isEcho(gist)
 	failure.Signature = failure.GetSummary() + " " + shape(gist)
+	if exit.GetOutputsError() != "" {
+		failure.Summary += "; " + OfOutputs(subject, exit)
+	}
 	return subject.finish(failure)
+}
+
+// OfOutputs says why an instance's outputs are missing.
+func OfOutputs(subject Subject, exit *pb.Exit) string {
+	return "its outputs were not saved: " + keepStart(printable(subject.mask(strings.ReplaceAll(exit.GetOutputsError(), "\n", "; "))), 2*maxLine)
 }
 
 // OfContainer explains an end that YARN reported. The agent's last report, if any, supplies the output.

@@ -23,6 +23,12 @@ const (
 	stopSlack = 5 * time.Second
 )
 
+// The exit codes of a script that was killed from outside.
+const (
+	codeSIGKILL = 137
+	codeSIGTERM = 143
+)
+
 // container is what the supervisor knows of a container beyond what it saves.
 type container struct {
 	*pb.Container
@@ -32,6 +38,8 @@ type container struct {
 	toldRun, toldHalt bool // on this connection
 	// mayRun is set once the holder's script may have started, whether or not that has been reported.
 	mayRun bool
+	// saving is set while the agent uploads outputs, which it bounds itself.
+	saving bool
 
 	// silentSince is when its agent's connection was lost, or 0.
 	silentSince int64
@@ -39,7 +47,7 @@ type container struct {
 	probing     bool
 	misses      int
 
-	// provisional is an exit that waits for YARN's report.
+	// provisional is an exit by a signal, which waits for word on whether YARN or the node's end was behind it.
 	provisional   *pb.Exit
 	provisionalAt int64
 }
@@ -63,11 +71,11 @@ func (s *Supervisor) watch(i *instance) {
 	c := i.held
 	switch {
 	case c == nil:
-	case c.provisional != nil && s.due(c.provisionalAt+provisionalFor.Milliseconds()):
+	case c.provisional != nil && c.misses == 0 && s.due(c.provisionalAt+provisionalFor.Milliseconds()):
 		s.scriptEnded(i, c.provisional)
-	case i.GetStop() != nil && s.due(i.GetStop().GetDeadline()+stopSlack.Milliseconds()):
+	case i.GetStop() != nil && (!c.saving || !c.attached) && s.due(max(i.GetStop().GetDeadline(), c.silentSince)+stopSlack.Milliseconds()):
 		s.stopped(i)
-	case !c.attached && !c.probing && s.due(c.probeAt):
+	case (!c.attached || c.provisional != nil) && !c.probing && s.due(c.probeAt):
 		c.probing = true
 		s.emit(Probe{c.Container})
 	}
@@ -107,14 +115,16 @@ func (e Reported) apply(s *Supervisor) {
 		s.touch(i)
 		i.service.isUp()
 	}
-	if exit == nil {
+	if c.saving = e.Report.GetSaving(); exit == nil {
 		return
 	}
 	i.LogSize = new(exit.GetTail().GetOffset() + int64(len(exit.GetTail().GetData())))
-	if !exit.GetInterrupted() || i.GetStop() != nil {
+	// A node that is going down may kill the script a moment before the agent.
+	signalled := exit.GetInterrupted() || exit.GetCode() == codeSIGKILL || exit.GetCode() == codeSIGTERM
+	if !signalled || i.GetStop() != nil {
 		s.scriptEnded(i, exit)
 	} else if c.provisional == nil {
-		c.provisional, c.provisionalAt = exit, s.now
+		c.provisional, c.provisionalAt, c.probeAt = exit, s.now, s.after(firstProbe)
 	}
 }
 
@@ -126,6 +136,7 @@ func (e Completed) apply(s *Supervisor) {
 	i, started := c.holder, isRunning(c.holder.Instance)
 	switch {
 	case e.Status >= 0 && c.provisional != nil:
+		c.attached = false
 		s.scriptEnded(i, c.provisional)
 	case e.Status == 0 && started:
 		s.scriptEnded(i, &pb.Exit{Interrupted: true})
@@ -153,7 +164,11 @@ func (e Probed) apply(s *Supervisor) {
 		return
 	}
 	c.probing = false
-	if c.attached {
+	if c.attached && c.provisional == nil {
+		return
+	}
+	if c.attached && e.Finding == Alive && !c.provisional.GetInterrupted() {
+		s.scriptEnded(c.holder, c.provisional)
 		return
 	}
 	if e.Finding == Alive || e.Finding == Isolated {

@@ -22,11 +22,14 @@ func (s *Supervisor) scriptEnded(i *instance, exit *pb.Exit) {
 	switch {
 	case i.GetStop() != nil:
 		s.stopped(i)
-	case exit.GetCode() == 0 && exit.GetLaunchError() == "":
+		if exit.GetOutputsError() != "" {
+			i.ExitMessage += "; " + verdict.OfOutputs(s.subject(i), exit)
+		}
+	case exit.GetCode() == 0 && exit.GetLaunchError() == "" && exit.GetOutputsError() == "":
 		s.succeeded(i)
 	default:
-		// After an interruption the agent is gone, and the container with it.
-		s.failed(i, verdict.OfScript(s.subject(i), exit), !exit.GetInterrupted())
+		// After an interruption the agent leaves, and the container goes with it.
+		s.failed(i, verdict.OfScript(s.subject(i), exit), i.held.attached && !exit.GetInterrupted())
 	}
 }
 

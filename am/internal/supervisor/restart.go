@@ -90,7 +90,7 @@ func (s *Supervisor) replace(old *instance, mayStay bool) {
 	}
 	host := appstate.Host(old.GetContainer().GetNode())
 	if c := old.held; mayStay && *policy.InPlace && !old.GetInPlace() && !slices.Contains(s.excluded(svc), host) {
-		old.held, c.toldRun, c.mayRun = nil, false, false
+		old.held, c.toldRun, c.mayRun, c.provisional = nil, false, false, nil
 		next.InPlace, next.Container = true, c.Container
 		s.hold(next, c)
 		return

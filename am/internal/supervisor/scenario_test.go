@@ -1,0 +1,253 @@
+package supervisor
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+var update = flag.Bool("update", false, "rewrite the scenarios with what the supervisor does now")
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// TestScenarios plays the stories in testdata. In them a line that starts with "|" is part of the spec, one with
+// ">" is a command (see story.do), and the indented lines under it are what the supervisor made of that.
+// A new spec starts a new application.
+func TestScenarios(t *testing.T) {
+	files, _ := filepath.Glob("testdata/*.txt")
+	if len(files) == 0 {
+		t.Fatal("no scenarios")
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			want, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := play(t, string(want))
+			if *update {
+				if err := os.WriteFile(file, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			} else if diff := cmp.Diff(string(want), got); diff != "" {
+				t.Errorf("(-file +now; rerun with -update if that is right)\n%s", diff)
+			}
+		})
+	}
+}
+
+func play(t *testing.T, text string) string {
+	var out strings.Builder
+	var s *story
+	var specText string
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "  ") {
+			continue
+		}
+		out.WriteString(line)
+		if rest, ok := strings.CutPrefix(line, "| "); ok {
+			specText += rest
+		} else if command, ok := strings.CutPrefix(line, "> "); ok {
+			if specText != "" {
+				s, specText = newStory(t, specText, &out), ""
+			}
+			s.do(strings.TrimSpace(command))
+		}
+	}
+	return out.String()
+}
+
+// noJitter is a random source under which delays are exact.
+type noJitter struct{}
+
+func (noJitter) Uint64() uint64 { return 1 }
+
+// parseSpec fills in what every service must have and no story cares about.
+func parseSpec(t interface{ Fatal(...any) }, text string) *spec.Spec {
+	text = strings.ReplaceAll(text, "{...", "{script: x, resources: {memory: 128, vcores: 1}")
+	parsed, err := spec.Parse([]byte(text), spec.ParseOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parsed
+}
+
+type story struct {
+	t          *testing.T
+	out        *strings.Builder
+	config     Config
+	s          *Supervisor
+	saved      *appstate.Ledger
+	now, wake  time.Time
+	containers int
+}
+
+func newStory(t *testing.T, specText string, out *strings.Builder) *story {
+	return &story{t: t, out: out, now: epoch, saved: appstate.NewLedger(0), config: Config{
+		Spec: parseSpec(t, specText), AppID: "app", SubmittedAt: epoch, MaxAttempts: 4, Container: &pb.Container{}, Rand: rand.New(noJitter{}),
+	}}
+}
+
+func (y *story) say(format string, args ...any) {
+	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
+		if line = strings.TrimRight(line, "\n"); line != "" {
+			fmt.Fprintf(y.out, "  %s\n", line)
+		}
+	}
+}
+
+func (y *story) handle(events ...Event) {
+	for _, event := range events {
+		y.s.Handle(y.now, event)
+		y.reconcile()
+	}
+}
+
+// container returns the container of an instance; any other name is taken for a container's own.
+func (y *story) container(name string) string {
+	if i := y.saved.Instance(name); i != nil {
+		return i.GetContainer().GetId()
+	}
+	return name
+}
+
+// do runs one command. Text after ": " is its last argument, in which \n is a newline.
+func (y *story) do(command string) {
+	head, text, _ := strings.Cut(command, ": ")
+	text = strings.ReplaceAll(text, `\n`, "\n")
+	words := strings.Fields(head)
+	arg := func(n int) string { return append(words, "", "", "")[n] }
+	number := func(n int) int32 {
+		value, _ := strconv.Atoi(arg(n))
+		return int32(value)
+	}
+	duration, _ := time.ParseDuration(words[len(words)-1])
+	id := y.container(arg(1))
+	var err error
+	switch arg(0) {
+	case "start": // a master, the first or the next
+		y.config.Attempt++
+		y.s = New(y.config, proto.CloneOf(y.saved.Snapshot()), y.now)
+	case "wait":
+		for end := y.now.Add(duration); !y.now.Equal(end); y.reconcile() {
+			if y.now = y.wake; y.wake.IsZero() || y.wake.After(end) {
+				y.now = end
+			}
+		}
+	case "grant", "up": // SERVICE NODE; "up" goes on until the script runs
+		y.containers++
+		id = fmt.Sprint("c", y.containers)
+		y.handle(Granted{arg(1), &pb.Container{Id: id, Node: arg(2)}})
+		if arg(0) == "up" {
+			y.handle(Attached{id}, Reported{id, &pb.Report{Instance: y.s.containers[id].holder.GetId()}})
+		}
+	case "attach":
+		y.handle(Attached{id})
+	case "detach":
+		y.handle(Detached{id})
+	case "inherit":
+		y.handle(Inherited{id})
+	case "started":
+		y.handle(Reported{id, &pb.Report{Instance: arg(1)}})
+	case "exit": // INSTANCE CODE [interrupted]: OUTPUT
+		exit := &pb.Exit{Code: number(2), Interrupted: arg(3) == "interrupted", Tail: &pb.LogTail{Data: []byte(text)}}
+		y.handle(Reported{id, &pb.Report{Instance: arg(1), Exit: exit}})
+	case "saving":
+		y.handle(Reported{id, &pb.Report{Instance: arg(1), Saving: true}})
+	case "unsaved": // INSTANCE CODE: its outputs could not be uploaded
+		y.handle(Reported{id, &pb.Report{Instance: arg(1), Exit: &pb.Exit{Code: number(2), OutputsError: text}}})
+	case "complete": // INSTANCE STATUS: DIAGNOSTICS, from YARN
+		y.handle(Completed{id, number(2), text})
+	case "refuse":
+		y.handle(LaunchFailed{id, text, arg(2) == "blameless"})
+	case "probed":
+		y.handle(Probed{id, map[string]Finding{"alive": Alive, "unknown": Unknown, "unreachable": Unreachable, "isolated": Isolated}[arg(2)]})
+	case "checked": // SERVICE[: PROBLEM]
+		event := FilesChecked{Service: arg(1)}
+		if text != "" {
+			event.Problem = &pb.FileProblem{Message: text, Hint: "Mend it."}
+		}
+		y.handle(event)
+	case "notice": // NODE [TIME]
+		y.handle(Notice{Node: arg(1), Within: duration})
+	case "shortage":
+		y.handle(Shortage{arg(1), text})
+	case "reject":
+		y.handle(Rejected{arg(1), text})
+	case "scale": // SERVICE COUNT [VICTIM...]
+		_, err = y.s.Scale(y.now, &pb.ScaleRequest{Service: arg(1), Target: &pb.ScaleRequest_Count{Count: number(2)}, Victims: words[3:]})
+	case "kill":
+		err = y.s.Kill(y.now, arg(1))
+	case "shutdown":
+		err = y.s.Shutdown(y.now, pb.FinalStatus(pb.FinalStatus_value["FINAL_STATUS_"+arg(1)]), text)
+	case "why":
+		y.say("%s", appstate.Describe(appstate.Waits(y.saved.Snapshot(), y.now), y.now))
+	default:
+		y.t.Fatalf("unknown command %q", command)
+	}
+	if err != nil {
+		y.say("refused: %v", err)
+	}
+	y.reconcile()
+}
+
+func (y *story) reconcile() {
+	batch := y.s.Reconcile(y.now)
+	y.wake = batch.Wake
+	for _, i := range batch.Change.GetInstances() {
+		if before := y.saved.Instance(i.GetId()); appstate.Ended(i) && !appstate.Ended(before) {
+			charged := map[bool]string{true: ", charged", false: ", free"}[i.GetFailure().GetCharged()]
+			if i.GetFailure() == nil {
+				charged = ""
+			}
+			y.say("%s %s", i.GetId(), strings.TrimSuffix(appstate.StateName(i.GetState())+": "+i.GetExitMessage()+charged, ": "))
+		}
+	}
+	y.saved.Apply(batch.Change)
+	for _, action := range batch.Actions {
+		y.sayAction(action)
+	}
+}
+
+func (y *story) sayAction(action Action) {
+	switch a := action.(type) {
+	case Ask:
+		text := fmt.Sprintf("ask for %d %s", a.Count, a.Service)
+		if len(a.Avoid) > 0 {
+			text += ", avoiding " + strings.Join(a.Avoid, " ")
+		}
+		if len(a.Exclude) > 0 {
+			text += ", excluding " + strings.Join(a.Exclude, " ")
+		}
+		y.say("%s", text)
+	case Launch:
+		y.say("launch %s", a.Container.GetId())
+	case Run:
+		y.say("run %s in %s as rank %d of %d, at %v", a.Instance.GetId(), a.Container, a.Instance.GetRank(), a.Size, y.now.Sub(epoch))
+	case Halt:
+		y.say("halt %s within %v", a.Instance.GetId(), a.Grace)
+	case Release:
+		y.say("release %s", a.Container)
+	case Probe:
+		y.say("probe %s", a.Container.GetId())
+	case CheckFiles:
+		y.say("check the files of %s", a.Service)
+	case Finish:
+		y.say("finish %s", strings.TrimSpace(fmt.Sprint(appstate.StatusName(a.Outcome.GetStatus()), " ", a.Outcome.GetVerdict().GetCause(),
+			map[bool]string{true: " and retry"}[a.Outcome.GetRetry()])))
+		y.say("%s", a.Outcome.GetDiagnostics())
+	}
+}

@@ -1,0 +1,375 @@
+package supervisor
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"pgregory.net/rapid"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// world is a cluster that grants, loses and reports containers in any order, around a master that may die at
+// any point.
+type world struct {
+	t         *rapid.T
+	config    Config
+	s         *Supervisor
+	journal   *appstate.Ledger
+	now, wake time.Time
+	outcome   *pb.Outcome
+
+	asks  map[string]int
+	boxes []*box
+	// mail holds reports from YARN that are on their way. They may be delivered in any order, and twice.
+	mail []Event
+	// faults counts, by service, the failures that really were the user's.
+	faults map[string]int64
+	ran    map[string]bool
+}
+
+// box is a container as it really is.
+type box struct {
+	*pb.Container
+	service                   string
+	launched, attached        bool
+	released, ended, nodeLost bool
+	status                    int32
+	report                    *pb.Report
+}
+
+func (b *box) alive() bool   { return b.launched && !b.released && !b.ended && !b.nodeLost }
+func (b *box) running() bool { return b.alive() && b.report != nil && b.report.GetExit() == nil }
+
+func TestSimulation(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		t.Repeat(map[string]func(*rapid.T){
+			"grant": w.grant, "grant more": w.grant, "attach": w.attach, "attach more": w.attach, "exit": w.exit, "deliver": w.deliver,
+			"tick": w.tick, "scale": w.scale, "kill": w.kill, "misfortune": w.misfortune, "": w.check,
+		})
+		w.settle()
+	})
+}
+
+func newWorld(t *rapid.T) *world {
+	service := func(name string) string {
+		return fmt.Sprintf("{..., instances: %d, max_restarts: %d, allow_failures: %t, restart: {in_place: %t, free_exit_codes: [75]}",
+			rapid.IntRange(1, 4).Draw(t, name+" instances"), rapid.SampledFrom([]int{-1, 0, 2, 6}).Draw(t, name+" budget"),
+			rapid.Bool().Draw(t, name+" allow_failures"), rapid.Bool().Draw(t, name+" in_place"))
+	}
+	text := fmt.Sprintf("services: {a: %s}, b: %s, depends: %s}}", service("a"), service("b"), rapid.SampledFrom([]string{"[]", "[a]"}).Draw(t, "depends"))
+	w := &world{t: t, now: epoch, journal: appstate.NewLedger(0), faults: map[string]int64{}, ran: map[string]bool{}, config: Config{
+		Spec: parseSpec(t, text), AppID: "app", SubmittedAt: epoch, Container: &pb.Container{}, Rand: rand.New(rand.NewPCG(1, 2)),
+	}}
+	w.startMaster()
+	return w
+}
+
+func (w *world) startMaster() {
+	w.config.Attempt++
+	w.asks, w.s = map[string]int{}, New(w.config, proto.CloneOf(w.journal.Snapshot()), w.now)
+	var inherited []Event
+	for _, b := range w.boxes {
+		if b.attached = false; !b.released && !b.ended {
+			inherited = append(inherited, Inherited{b.GetId()})
+		}
+	}
+	w.handle(inherited...)
+}
+
+func (w *world) handle(events ...Event) {
+	for _, event := range events {
+		w.s.Handle(w.now, event)
+	}
+	batch := w.s.Reconcile(w.now)
+	w.save(batch.Change)
+	w.wake = batch.Wake
+	var answers []Event
+	for _, action := range batch.Actions {
+		answers = append(answers, w.perform(action)...)
+	}
+	if len(answers) > 0 {
+		w.handle(answers...)
+	}
+}
+
+func (w *world) save(change *pb.State) {
+	for _, i := range change.GetInstances() {
+		if before := w.journal.Instance(i.GetId()); appstate.Ended(before) && !proto.Equal(before, i) {
+			w.t.Fatalf("an instance ended twice: %v, then %v", before, i)
+		}
+	}
+	w.journal.Apply(change)
+}
+
+func (w *world) box(id string) *box {
+	return w.boxes[slices.IndexFunc(w.boxes, func(b *box) bool { return b.GetId() == id })]
+}
+
+func (w *world) perform(action Action) []Event {
+	switch a := action.(type) {
+	case Ask:
+		w.asks[a.Service] = a.Count
+	case Launch:
+		w.box(a.Container.GetId()).launched = true
+	case Release:
+		w.box(a.Container).released = true
+	case Run:
+		if b := w.box(a.Container); b.alive() && b.attached && b.report.GetInstance() != a.Instance.GetId() {
+			if b.running() || w.ran[a.Instance.GetId()] {
+				w.t.Fatalf("%s was run twice, or beside %s", a.Instance.GetId(), b.report.GetInstance())
+			}
+			w.ran[a.Instance.GetId()], b.report = true, &pb.Report{Instance: a.Instance.GetId()}
+			return []Event{Reported{b.GetId(), b.report}}
+		}
+	case Probe:
+		return []Event{w.box(a.Container.GetId()).probe()}
+	case CheckFiles:
+		return []Event{FilesChecked{Service: a.Service}}
+	case Finish:
+		if w.outcome != nil && !proto.Equal(w.outcome, a.Outcome) {
+			w.t.Fatalf("the outcome changed from %v to %v", w.outcome, a.Outcome)
+		}
+		w.outcome = a.Outcome
+	}
+	return nil
+}
+
+func (b *box) probe() Event {
+	switch {
+	case b.nodeLost:
+		return Probed{b.GetId(), Unreachable}
+	case b.ended:
+		return Completed{Container: b.GetId(), Status: b.status}
+	case b.alive():
+		return Probed{b.GetId(), Alive}
+	}
+	return Probed{b.GetId(), Unknown}
+}
+
+// pick returns one of the containers that satisfy the test, or gives the step up.
+func (w *world) pick(t *rapid.T, test func(*box) bool) *box {
+	candidates := slices.DeleteFunc(slices.Clone(w.boxes), func(b *box) bool { return !test(b) })
+	if len(candidates) == 0 {
+		t.SkipNow()
+	}
+	return candidates[rapid.IntRange(0, len(candidates)-1).Draw(t, "container")]
+}
+
+// grant may also give a container that nobody asked for.
+func (w *world) grant(t *rapid.T) {
+	w.grantTo(rapid.SampledFrom([]string{"a", "b"}).Draw(t, "service"), rapid.SampledFrom([]string{"n1", "n2", "n3"}).Draw(t, "node"))
+}
+
+func (w *world) grantTo(service, node string) {
+	if w.outcome != nil {
+		return
+	}
+	b := &box{Container: &pb.Container{Id: fmt.Sprint("c", len(w.boxes)), Node: node}, service: service}
+	w.boxes = append(w.boxes, b)
+	w.handle(Granted{service, b.Container})
+}
+
+func (w *world) attach(t *rapid.T) {
+	w.connect(w.pick(t, func(b *box) bool { return b.alive() && !b.attached }))
+}
+
+func (w *world) connect(b *box) {
+	b.attached = true
+	events := []Event{Attached{b.GetId()}}
+	if b.report != nil {
+		events = append(events, Reported{b.GetId(), b.report})
+	}
+	w.handle(events...)
+}
+
+func (w *world) exit(t *rapid.T) {
+	w.endScript(w.pick(t, (*box).running), &pb.Exit{Code: rapid.SampledFrom([]int32{0, 1, 137, 75}).Draw(t, "code")})
+}
+
+func (w *world) endScript(b *box, exit *pb.Exit) {
+	if exit.GetCode() == 1 || exit.GetCode() == 137 {
+		w.faults[b.service]++
+	}
+	if b.report = (&pb.Report{Instance: b.report.GetInstance(), Exit: exit}); b.attached {
+		w.handle(Reported{b.GetId(), b.report})
+	}
+}
+
+func (w *world) disconnect(b *box) {
+	if b.attached {
+		b.attached = false
+		w.handle(Detached{b.GetId()})
+	}
+}
+
+func (w *world) misfortune(t *rapid.T) {
+	switch kind := rapid.SampledFrom([]string{"master", "master in mid-round", "node", "link", "notice", "memory", "preemption", "download"}).Draw(t, "kind"); kind {
+	case "master":
+		w.startMaster()
+	case "master in mid-round":
+		// It dies with a grant saved or not, and before acting on it.
+		b := &box{Container: &pb.Container{Id: fmt.Sprint("c", len(w.boxes)), Node: "n1"}, service: "a"}
+		w.boxes = append(w.boxes, b)
+		w.s.Handle(w.now, Granted{"a", b.Container})
+		if change := w.s.Reconcile(w.now).Change; rapid.Bool().Draw(t, "saved") {
+			w.save(change)
+		}
+		w.startMaster()
+	case "node":
+		node := w.pick(t, (*box).alive).GetNode()
+		for _, b := range w.boxes {
+			if b.GetNode() == node && b.alive() {
+				b.nodeLost = true
+				w.disconnect(b)
+			}
+		}
+	case "link":
+		w.disconnect(w.pick(t, (*box).alive))
+	case "notice":
+		w.handle(Notice{Node: w.pick(t, (*box).alive).GetNode(), Within: time.Duration(rapid.IntRange(0, 20).Draw(t, "seconds")) * time.Second})
+	case "download":
+		b := w.pick(t, func(b *box) bool { return b.alive() && !b.attached && b.report == nil })
+		w.faults[b.service]++
+		w.complete(b, -1000)
+	default:
+		b, status := w.pick(t, (*box).running), int32(-102)
+		if kind == "memory" {
+			status = -104
+			w.faults[b.service]++
+		}
+		b.ended, b.status = true, status
+		w.endScript(b, &pb.Exit{Code: rapid.SampledFrom([]int32{0, 143}).Draw(t, "code"), Interrupted: true})
+		w.complete(b, status)
+	}
+}
+
+func (w *world) complete(b *box, status int32) {
+	b.ended, b.status = true, status
+	w.mail = append(w.mail, Completed{Container: b.GetId(), Status: status})
+	w.disconnect(b)
+}
+
+func (w *world) deliver(t *rapid.T) {
+	if len(w.mail) == 0 {
+		t.SkipNow()
+	}
+	at := rapid.IntRange(0, len(w.mail)-1).Draw(t, "report")
+	w.handle(w.mail[at])
+	if !rapid.Bool().Draw(t, "again") {
+		w.mail = slices.Delete(w.mail, at, at+1)
+	}
+}
+
+func (w *world) tick(t *rapid.T) {
+	w.pass(rapid.SampledFrom([]time.Duration{100 * time.Millisecond, time.Second, 12 * time.Second}).Draw(t, "time"))
+}
+
+// pass lets time go by, and reconciles only when the supervisor has asked to be woken.
+func (w *world) pass(d time.Duration) {
+	end := w.now.Add(d)
+	for !w.wake.IsZero() && !w.wake.After(end) {
+		w.now = w.wake
+		w.handle()
+	}
+	w.now = end
+}
+
+func (w *world) scale(t *rapid.T) {
+	name, count := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "service"), rapid.Int32Range(0, 5).Draw(t, "count")
+	_, err := w.s.Scale(w.now, &pb.ScaleRequest{Service: name, Target: &pb.ScaleRequest_Count{Count: count}})
+	if wanted := w.s.service(name).count(appstate.Wanted); err == nil && wanted != int(count) {
+		t.Fatalf("scaled to %d, but %d are wanted", count, wanted)
+	}
+	w.handle()
+}
+
+func (w *world) kill(t *rapid.T) {
+	if err := w.s.Kill(w.now, rapid.SampledFrom(slices.Sorted(maps.Keys(w.s.instances))).Draw(t, "instance")); err != nil {
+		t.Fatal(err)
+	}
+	w.handle()
+}
+
+// check holds the saved state to the invariants after every step.
+func (w *world) check(t *rapid.T) {
+	state := w.journal.Snapshot()
+	for _, service := range state.GetServices() {
+		name, budget := service.GetName(), int64(service.GetMaxRestarts())
+		var charged, requested int64
+		ranks := map[int32]bool{}
+		for _, i := range state.GetInstances() {
+			if i.GetService() != name {
+				continue
+			}
+			if i.GetFailure().GetCharged() {
+				charged++
+			}
+			if i.GetState() == appstate.Requested {
+				requested++
+			}
+			if appstate.Wanted(i) && ranks[i.GetRank()] {
+				t.Fatalf("two instances of %s hold rank %d", name, i.GetRank())
+			}
+			ranks[i.GetRank()] = ranks[i.GetRank()] || appstate.Wanted(i)
+		}
+		if service.GetFailures() != charged || charged > w.faults[name] {
+			t.Fatalf("%s has %d failures, %d charged instances and %d real faults", name, service.GetFailures(), charged, w.faults[name])
+		}
+		ending := state.GetApplication().GetDoom() != nil || state.GetApplication().GetOutcome() != nil
+		if budget >= 0 && charged > budget && !ending && !w.config.Spec.Services[name].AllowFailures {
+			t.Fatalf("%s goes on after %d failures with max_restarts %d", name, charged, budget)
+		}
+		if int64(w.asks[name]) != requested {
+			t.Fatalf("%s asks for %d containers for %d requested instances", name, w.asks[name], requested)
+		}
+	}
+}
+
+// settle lets everything go well from here on. The application must then end, or be idle because it was
+// scaled to 0, and hold no container.
+func (w *world) settle() {
+	for round := 0; w.outcome == nil; round++ {
+		if round == 100 {
+			parked := slices.ContainsFunc(w.s.services, func(svc *service) bool { return svc.GetParked() })
+			if !parked || slices.ContainsFunc(w.boxes, (*box).alive) {
+				w.t.Fatalf("it has not settled: %v", w.journal.Snapshot())
+			}
+			if err := w.s.Shutdown(w.now, pb.FinalStatus_FINAL_STATUS_SUCCEEDED, ""); err != nil {
+				w.t.Fatal(err)
+			}
+			w.handle()
+		} else if round > 100 {
+			w.t.Fatalf("it has not shut down: %v", w.journal.Snapshot())
+		}
+		w.handle(w.mail...)
+		w.mail = nil
+		for _, name := range []string{"a", "b"} {
+			for range w.asks[name] {
+				w.grantTo(name, "fresh")
+			}
+		}
+		for _, b := range w.boxes {
+			if b.alive() && !b.attached {
+				w.connect(b)
+			}
+			if b.running() {
+				w.endScript(b, &pb.Exit{})
+			}
+		}
+		w.pass(time.Second)
+		w.check(w.t)
+	}
+	for _, b := range w.boxes {
+		if !b.released && !b.ended {
+			w.t.Fatalf("%s has leaked", b.GetId())
+		}
+	}
+}
