@@ -14,6 +14,10 @@ var outputHints = []struct {
 	hint    string
 }{
 	{
+		lazy(`(\S*bin/activate): No such file`),
+		"$1 does not exist. The folder takes its name from the key under files, and the archive must hold bin/ at its top.",
+	},
+	{
 		lazy(`No module named '?([\w.]+)`),
 		"Python cannot find the module $1. Install it in the environment and pack that again, and check that the script activates it.",
 	},
@@ -36,10 +40,6 @@ var outputHints = []struct {
 	{
 		lazy(`(\S+): command not found`),
 		"The node has no $1 on the script's PATH. Ship it under files and activate its environment, or give its full path.",
-	},
-	{
-		lazy(`(\S*bin/activate): No such file`),
-		"$1 does not exist. The folder takes its name from the key under files, and the archive must hold bin/ at its top.",
 	},
 	{
 		lazy(`No such file or directory`),

@@ -1,0 +1,38 @@
+package appstate
+
+import (
+	"testing"
+	"time"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+func TestSpan(t *testing.T) {
+	for want, d := range map[string]time.Duration{
+		"0.0s": -time.Second, "0.4s": 420 * time.Millisecond, "25s": 25400 * time.Millisecond, "10m": 10 * time.Minute,
+		"3m10s": 190 * time.Second, "1h": time.Hour - time.Millisecond, "2h10m": 130 * time.Minute,
+	} {
+		if got := Span(d); got != want {
+			t.Errorf("Span(%v) = %q, want %q", d, got, want)
+		}
+	}
+}
+
+func TestWaitsAreGroupedByReason(t *testing.T) {
+	state := &pb.State{
+		Services: []*pb.Service{{Name: "a", Obstacle: "no room"}},
+		Instances: []*pb.Instance{
+			{Service: "a", State: Requested, RequestedAt: 50_000},
+			{Service: "a", State: Running},
+			{Service: "a", State: Requested, RequestedAt: 35_000},
+			{Service: "a", State: Localizing, GrantedAt: 58_000},
+			{Service: "b", State: Waiting, CreatedAt: 55_000, NotBefore: 85_000},
+		},
+	}
+	now := time.UnixMilli(60_000)
+	want := "a: 2 waiting for 25s: no room; a: 1 waiting for 2s: localizing: its node is fetching and unpacking the files; " +
+		"b: 1 waiting for 5s: backing off for 30s before the restart"
+	if got := Describe(Waits(state, now), now); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
