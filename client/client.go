@@ -49,6 +49,9 @@ type Options struct {
 	// Notify is told, in a sentence, of uploads, of warnings, and of what a wait is for. It may be nil, and is
 	// never called concurrently.
 	Notify func(message string)
+	// Progress is told how far each upload or download has come, many times a second. It may be nil, and is
+	// never called concurrently.
+	Progress func(Transfer)
 	// Logger traces logins and calls at debug level, never with a secret. It may be nil.
 	Logger *slog.Logger
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -19,30 +19,38 @@ import (
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/cache"
 	"github.com/yarnctl/yarnctl/internal/launch"
+	"github.com/yarnctl/yarnctl/internal/store"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
+const parallelFiles = 4
+
+// The values of [PlannedFile.Action].
 const (
-	parallelFiles = 4
-	// announceFrom is the size from which an upload takes long enough to be worth a word.
-	announceFrom = 8 << 20
+	actionUpload  = "upload"
+	actionStage   = "stage"
+	actionConvert = "convert"
+	actionCached  = "cached"
+	actionDirect  = "direct"
 )
 
 // shipment is the files of a submission.
 type shipment struct {
-	sources []*source
-	// scratch holds the archives made of local folders.
-	scratch string
+	sources    []*source
+	outputURIs []string
+	scratch    scratch
 }
 
 // source is one file, however many services use it.
 type source struct {
-	uri  string
+	file spec.File
 	uses []use
-	// stored says where the nodes fetch it. For a local file it is nil until the cache has it.
+	// action is empty for a file that has been refused.
+	action string
+	// stored says where the nodes fetch it. For a file that goes through the cache it is nil until it is there.
 	stored *pb.File
-	packed bool
+	folder bool
 	item   cache.Item
 	place  string
 }
@@ -72,23 +80,22 @@ func usesOf(services map[string]spec.Service) []use {
 }
 
 func (s *shipment) add(u use) {
-	at := slices.IndexFunc(s.sources, func(other *source) bool { return other.uri == u.file.Source })
+	at := slices.IndexFunc(s.sources, func(other *source) bool {
+		return other.file.Source == u.file.Source && other.file.Type == u.file.Type && other.file.Checksum == u.file.Checksum
+	})
 	if at < 0 {
-		at, s.sources = len(s.sources), append(s.sources, &source{uri: u.file.Source})
+		at, s.sources = len(s.sources), append(s.sources, &source{file: u.file})
 	}
 	s.sources[at].uses = append(s.sources[at].uses, u)
 }
 
-func (s *shipment) close() {
-	if s.scratch != "" {
-		_ = os.RemoveAll(s.scratch) // it is in the system's temporary folder
-	}
-}
+func (s *shipment) close() { s.scratch.remove() }
 
+// remoteURIs lists the places outside the staging root that containers need tokens for.
 func (s *shipment) remoteURIs() []string {
-	var uris []string
+	uris := slices.Clone(s.outputURIs)
 	for _, source := range s.sources {
-		if source.item.Path == "" {
+		if source.action == actionDirect {
 			uris = append(uris, launch.Location(source.stored).String())
 		}
 	}
@@ -115,121 +122,45 @@ func (p *preparation) checkFiles(ctx context.Context) error {
 	checks, ctx := errgroup.WithContext(ctx)
 	checks.SetLimit(parallelFiles)
 	for _, s := range p.sources {
-		local, isLocal := s.uses[0].file.LocalPath()
-		if !isLocal {
-			checks.Go(func() error { return p.checkRemote(ctx, s) })
-		} else if info := p.checkLocal(s.uses, local); info != nil && p.fs != nil {
-			if s.packed = info.IsDir(); s.packed && p.scratch == "" {
-				if p.scratch, err = os.MkdirTemp("", "yarnctl"); err != nil {
-					return errors.Join(err, checks.Wait())
-				}
-			}
-			checks.Go(func() error { return p.lookUp(ctx, s, local) })
-		}
+		checks.Go(func() error { return p.checkSource(ctx, s) })
 	}
 	if err := checks.Wait(); err != nil {
 		return err
 	}
 	p.plan.Files = []PlannedFile{}
 	for _, s := range p.sources {
-		switch {
-		case s.item.Path == "" && s.stored != nil:
-			p.plan.Files = append(p.plan.Files, PlannedFile{Source: s.uri, Size: s.stored.GetSize(), Action: "direct"})
-		case s.stored != nil:
-			p.plan.Files = append(p.plan.Files, PlannedFile{Source: s.uri, Size: s.item.Size, Action: "cached"})
-		case s.item.Path != "":
-			p.plan.Files = append(p.plan.Files, PlannedFile{Source: s.uri, Size: s.item.Size, Action: "upload"})
+		if s.stored != nil || s.place != "" {
+			size := max(s.stored.GetSize(), s.item.Size)
+			p.plan.Files = append(p.plan.Files, PlannedFile{Source: store.Redact(s.file.Source), Size: size, Action: s.action})
 		}
 	}
 	return nil
 }
 
-func (f *findings) refuseFile(uses []use, message, suggestion string) {
-	for _, u := range uses {
-		f.refuse(u.field(), message, suggestion)
-	}
+func (p *preparation) staging() staging {
+	return staging{onYARN: p.onYARN, owner: p.plan.User, root: p.root, fs: p.fs}
 }
 
-// checkLocal returns nil if the file cannot be shipped.
-func (f *findings) checkLocal(uses []use, name string) fs.FileInfo {
-	info, err := os.Stat(name)
-	if err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-		f.refuseFile(uses, name+" is neither a file nor a folder", "save its content to a file first")
+// lookUp asks the cache for a source. Unless this version of it is both remembered and there, it is first fetched,
+// brought into the form in which it is shipped, and hashed.
+func (p *preparation) lookUp(ctx context.Context, s *source, name, version string, fetch func() (local string, err error)) error {
+	if p.fs == nil {
 		return nil
 	}
+	var memo cache.Memo
+	if p.client.inside == nil { // a container has no home of its own
+		memo = cache.UserMemo()
+	}
+	identity := fmt.Sprint(s.file.Type, " ", s.file.Size, " ", name, " ", s.file.Source)
+	var known bool
+	if s.item, known = memo.Recall(identity, version); known {
+		if err := p.askCache(ctx, s); err != nil || s.stored != nil {
+			return err
+		}
+	}
+	local, err := fetch()
 	if err == nil {
-		var file *os.File
-		if file, err = os.Open(name); err == nil {
-			err = file.Close()
-		}
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		f.refuseFile(uses, name+" does not exist", "a relative path is taken from the spec's folder; for a file on HDFS write hdfs:///PATH")
-		return nil
-	} else if err != nil {
-		f.refuseFile(uses, err.Error(), "")
-		return nil
-	}
-	if !info.IsDir() {
-		f.checkArchiveName(uses, name)
-	}
-	return info
-}
-
-func (f *findings) checkArchiveName(uses []use, name string) {
-	for _, u := range uses {
-		if u.file.Type == spec.TypeArchive && !archive.YARNUnpacks(name) {
-			f.refuse(u.field(), "YARN would leave "+path.Base(name)+" packed", "use a .tar.gz, .tgz, .tar, .zip or .jar")
-		}
-	}
-}
-
-func (p *preparation) checkRemote(ctx context.Context, s *source) error {
-	location, err := p.cluster.Config().Resolve(s.uri)
-	if err != nil {
-		p.refuseFile(s.uses, err.Error(), "")
-		return nil
-	}
-	if location.Scheme != "hdfs" {
-		p.refuseFile(s.uses, "files cannot come from "+location.Scheme+"://", "use a local path, file://, hdfs:// or viewfs://")
-		return nil
-	}
-	// YARN writes the last part of the path into its launch script, unescaped.
-	if strings.ContainsAny(path.Base(location.Path), "$`\"\\\n'") {
-		p.refuseFile(s.uses, "YARN's shell commands would misread the name of "+s.uri, "rename it without quotes, $ or backslashes")
-		return nil
-	}
-	file := &pb.File{Source: s.uri, Scheme: location.Scheme, Authority: location.Authority, Path: location.Path}
-	for _, u := range s.uses {
-		file.ModifiedAt = max(file.GetModifiedAt(), u.file.Timestamp)
-	}
-	info, problem, err := launch.Inspect(ctx, p.cluster, file)
-	if problem != nil {
-		p.refuseFile(s.uses, problem.GetMessage(), problem.GetHint())
-	}
-	if info == nil {
-		return err
-	}
-	if !info.IsDir() {
-		p.checkArchiveName(s.uses, location.Path)
-	}
-	file.Size, file.ModifiedAt = info.Size(), info.ModTime().UnixMilli()
-	s.stored = file
-	return nil
-}
-
-func (p *preparation) cache() cache.Cache {
-	return cache.Cache{FS: p.fs, Root: p.root.Path, Owner: p.plan.User}
-}
-
-// lookUp hashes a local file, or the archive of a local folder, and asks the cache for it.
-func (p *preparation) lookUp(ctx context.Context, s *source, local string) (err error) {
-	name := filepath.Base(local)
-	if s.packed {
-		name += ".tar.gz"
-		local, err = packFolder(ctx, local, p.scratch)
-	} else if s.uses[0].service == "" {
-		name = "yarnctl"
+		local, name, err = p.shippable(ctx, s, local, name)
 	}
 	if err == nil {
 		s.item, err = cache.Describe(ctx, local, name)
@@ -238,26 +169,45 @@ func (p *preparation) lookUp(ctx context.Context, s *source, local string) (err 
 		p.refuseFile(s.uses, err.Error(), "")
 		return ctx.Err()
 	}
-	entry, err := p.cache().Lookup(ctx, s.item)
-	if errors.Is(err, fs.ErrPermission) {
+	memo.Note(identity, version, s.item)
+	return p.askCache(ctx, s)
+}
+
+func (p *preparation) askCache(ctx context.Context, s *source) error {
+	entry, err := p.staging().cache().Lookup(ctx, s.item)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
 		return nil // the check of the staging directory says so
 	}
-	p.found(s, entry)
+	if p.found(s, entry); s.stored != nil {
+		s.action = actionCached
+	}
 	return err
 }
 
-func packFolder(ctx context.Context, folder, scratch string) (string, error) {
-	file, err := os.CreateTemp(scratch, "folder")
-	if err != nil {
-		return "", err
+// shippable packs a folder, and repacks an archive that YARN would mishandle. It returns the file and its name.
+func (p *preparation) shippable(ctx context.Context, s *source, local, name string) (string, string, error) {
+	write := func(w io.Writer) error { return archive.PackDir(ctx, local, w) }
+	if !s.folder {
+		file, err := os.Open(local)
+		if err != nil {
+			return "", "", err
+		}
+		defer file.Close()
+		info, err := file.Stat()
+		if err != nil || s.file.Type != spec.TypeArchive || !archive.NeedsRepack(name, file, info.Size()) {
+			return local, name, err
+		}
+		s.action = actionConvert
+		write = func(w io.Writer) error { return archive.Repack(ctx, name, file, info.Size(), w) }
 	}
-	return file.Name(), errors.Join(archive.PackDir(ctx, folder, file), file.Close())
+	packed, err := p.scratch.fill("packed", write)
+	return packed, name + ".tar.gz", err
 }
 
 func (p *preparation) found(s *source, entry cache.Entry) {
 	if s.place = entry.Path; entry.Info != nil {
 		s.stored = &pb.File{
-			Source: s.uri, Scheme: p.root.Scheme, Authority: p.root.Authority, Path: entry.Path,
+			Scheme: p.root.Scheme, Authority: p.root.Authority, Path: entry.Path,
 			Size: entry.Info.Size(), ModifiedAt: entry.Info.ModTime().UnixMilli(),
 		}
 	}
@@ -272,12 +222,10 @@ func (p *preparation) upload(ctx context.Context) error {
 			continue
 		}
 		uploads.Go(func() error {
-			if s.item.Size >= announceFrom {
-				p.client.notify("uploading %s (%d MiB), once", s.item.Name, s.item.Size>>20)
-			}
-			entry, err := p.cache().Put(ctx, s.item, s.place)
+			report := p.client.transfer("uploading", s.item.Name, s.item.Size)
+			entry, err := p.staging().cache().Put(ctx, s.item, s.place, report)
 			if err != nil {
-				return fmt.Errorf("uploading %s: %w", strings.TrimPrefix(s.uri, "file://"), err)
+				return fmt.Errorf("uploading %s: %w", strings.TrimPrefix(store.Redact(s.file.Source), "file://"), err)
 			}
 			p.found(s, entry)
 			return nil
@@ -286,14 +234,38 @@ func (p *preparation) upload(ctx context.Context) error {
 	return uploads.Wait()
 }
 
+// claim records the use of every cached file. It comes after the manifest, which from then on makes a prune spare
+// them, and so it also notices one that a prune has taken since it was looked up.
+func (p *preparation) claim(ctx context.Context) error {
+	claims, ctx := errgroup.WithContext(ctx)
+	claims.SetLimit(4 * parallelFiles)
+	for _, s := range p.sources {
+		if s.action == actionDirect {
+			continue
+		}
+		claims.Go(func() error {
+			// Any other failure, such as a full quota, only makes the entry look older.
+			if p.staging().cache().RecordUse(ctx, s.item) == nil {
+				return nil
+			}
+			if _, err := p.fs.Stat(ctx, s.stored.GetPath()); errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("%s was pruned from the cache during the submission; submit again", s.item.Name)
+			}
+			return nil
+		})
+	}
+	return claims.Wait()
+}
+
 // enter puts the files, which are all stored by now, into a manifest.
 func (s *shipment) enter(manifest *pb.Manifest) {
 	manifest.Files, manifest.Runtimes = map[string]*pb.Files{}, &pb.Files{}
 	for _, source := range s.sources {
 		for _, u := range source.uses {
 			file := proto.CloneOf(source.stored)
-			file.Name, file.Archive, file.Visibility = u.name, source.packed || u.file.Type == spec.TypeArchive, string(u.file.Visibility)
-			if source.item.Path != "" && u.file.Visibility == spec.VisibilityPublic {
+			file.Name, file.Archive, file.Visibility = u.name, source.folder || u.file.Type == spec.TypeArchive, string(u.file.Visibility)
+			file.Source = store.Redact(u.file.Source)
+			if source.action != actionDirect && u.file.Visibility == spec.VisibilityPublic {
 				file.Visibility = string(spec.VisibilityPrivate) // YARN wants a public file readable by all, and the cache is not
 			}
 			addFile(manifest, u.service, file)

@@ -85,17 +85,14 @@ func (m *onMachine) submit(ctx context.Context, s *spec.Spec) (*Application, err
 	if err != nil {
 		return nil, err
 	}
-	for _, u := range usesOf(appstate.Services(s)) {
-		if name, local := u.file.LocalPath(); !local {
-			f.refuse(u.field(), "a local run cannot read "+u.file.Source, "point it at a local copy with --set "+u.field()+"=PATH")
-		} else if f.checkLocal([]use{u}, name) != nil {
-			addFile(manifest, u.service, &pb.File{Name: u.name, Source: u.file.Source, Path: name, Archive: u.file.Type == spec.TypeArchive})
-		}
-	}
-	if err := f.refusal(); err != nil {
-		return nil, err
-	}
 	dir := m.dirOf(fmt.Sprintf("%s%d_%04d", localPrefix, time.Now().UnixMilli(), rand.N(10000)))
+	m.checkServices(ctx, &f, appstate.Services(s), manifest, dir)
+	if err := cmp.Or(ctx.Err(), f.refusal()); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir.Staging()))
+	}
+	for _, warning := range f.warnings {
+		m.client.notify("warning: %s", warning)
+	}
 	if err := m.start(ctx, dir, manifest, program); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a local run: %w", err), os.RemoveAll(dir.Staging()), os.RemoveAll(dir.History()))
 	}
@@ -175,6 +172,9 @@ func (m *onMachine) report(ctx context.Context, id string) (*report, error) {
 	if !alive {
 		r.State, r.FinalStatus, r.EndedAt = StateFailed, Failed, time.Now()
 		r.Diagnostics = "the local master ended unexpectedly; its log is in " + dir.LocalLogs(localMaster)
+		if reason, err := os.ReadFile(killNote(dir)); err == nil {
+			r.State, r.FinalStatus, r.Diagnostics = StateKilled, Killed, string(reason)
+		}
 	} else if port != 0 {
 		r.State, r.master = StateRunning, net.JoinHostPort(localHost, strconv.Itoa(port))
 	}
@@ -209,8 +209,14 @@ func (m *onMachine) list(ctx context.Context, _ ListOptions) ([]*report, error) 
 	return reports, err
 }
 
+// killNote is the file by which other clients tell a killed master from one that crashed.
+func killNote(dir appdir.Dir) string { return filepath.Join(dir.History(), "killed") }
+
 // kill terminates the master, which takes its agents with it.
-func (m *onMachine) kill(ctx context.Context, r *report, _ string) error {
+func (m *onMachine) kill(ctx context.Context, r *report, reason string) error {
+	if err := os.WriteFile(killNote(m.dirOf(r.ID)), []byte(reason), 0o600); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, localPatience)
 	defer cancel()
 	for signalled := false; ; {

@@ -17,6 +17,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/token"
+	"github.com/yarnctl/yarnctl/internal/store"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
@@ -55,7 +56,9 @@ type PlannedService struct {
 type PlannedFile struct {
 	Source string `json:"source"`
 	Size   int64  `json:"size"`
-	// Action is "upload", "cached" if it was uploaded before, or "direct" if the nodes read it where it is.
+	// Action is "direct" if the nodes read it where it is, and "cached" if it was uploaded before. Otherwise it
+	// goes into the cache: by "upload" from this machine, by "stage" from S3 or the web through this machine, or
+	// by "convert" if it is an archive that YARN would mishandle.
 	Action string `json:"action"`
 }
 
@@ -94,6 +97,9 @@ type preparation struct {
 	tokens   *token.Credentials
 	key      *pb.Key
 	renewal  *pb.Renewal
+	stores   *store.Stores
+	// runtimeEnv holds the variables for YARN's container runtime, by service.
+	runtimeEnv map[string]*pb.Variables
 	shipment
 
 	findings
@@ -153,7 +159,7 @@ func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error
 	if err != nil {
 		return nil, err
 	}
-	p := &preparation{onYARN: y, spec: s, services: withMaster(s), plan: Plan{User: user, Queue: s.Queue}}
+	p := &preparation{onYARN: y, spec: s, services: withMaster(s), stores: store.New(y.cluster), plan: Plan{User: user, Queue: s.Queue}}
 	if p.root, p.fs, err = y.stagingRoot(s.StagingDir, user); err != nil {
 		p.refuse("staging_dir", err.Error(), "set staging_dir to a folder on HDFS, such as hdfs://NAMENODE/tmp/"+user)
 	} else {
@@ -173,6 +179,8 @@ func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error
 	defer cancel()
 	storage.Go(func() error { return p.checkStaging(storing) })
 	storage.Go(func() error { return p.checkFiles(storing) })
+	storage.Go(func() error { return p.checkOutputs(storing) })
+	p.checkRuntimes()
 	if err = p.checkCluster(ctx); err != nil {
 		cancel()
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
 	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
 	"github.com/yarnctl/yarnctl/internal/launch"
+	"github.com/yarnctl/yarnctl/internal/store"
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -51,6 +53,12 @@ func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error)
 	steps, stepping := errgroup.WithContext(ctx)
 	steps.Go(func() error { return p.upload(stepping) })
 	steps.Go(func() error { return p.fetchTokens(stepping) })
+	steps.Go(func() error {
+		sweeping, cancel := context.WithTimeout(stepping, sweepFor)
+		defer cancel()
+		_, _, _ = p.staging().sweep(sweeping, false) // the next submission, or a prune, tries again
+		return nil
+	})
 	if err := steps.Wait(); err != nil {
 		return nil, err
 	}
@@ -75,7 +83,7 @@ func (p *preparation) handOver(ctx context.Context, dir appdir.Dir) error {
 	}
 	settings := p.cluster.Config()
 	p.enter(manifest)
-	manifest.MaxAttempts = int32(p.attempts())
+	manifest.MaxAttempts, manifest.RuntimeEnv, manifest.ResourceManagers = int32(p.attempts()), p.runtimeEnv, managerAddresses(settings)
 	if settings.Bool("yarn.nodemanager.vmem-check-enabled") {
 		manifest.LaunchEnv = map[string]string{footprint.TrimEnv: "1"}
 	}
@@ -85,8 +93,13 @@ func (p *preparation) handOver(ctx context.Context, dir appdir.Dir) error {
 	if err := dir.WriteManifest(ctx, manifest); err != nil {
 		return fmt.Errorf("staging the application: %w", err)
 	}
+	if err := p.claim(ctx); err != nil {
+		return err
+	}
+	portable := settings.Portable()
+	maps.Copy(portable, store.S3Settings(settings))
 	credentials, err := bootstrap.Attach(p.tokens, &pb.Bootstrap{
-		AppId: dir.ID, User: p.plan.User, Root: p.root.String(), Key: p.key, Hadoop: settings.Portable(), Renewal: p.renewal,
+		AppId: dir.ID, User: p.plan.User, Root: p.root.String(), Key: p.key, Hadoop: portable, Renewal: p.renewal,
 		OrphanTimeoutMs: 2 * settings.Int("yarn.am.liveness-monitor.expiry-interval-ms"),
 	})
 	if err != nil {

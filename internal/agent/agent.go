@@ -5,6 +5,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -25,6 +26,8 @@ const (
 )
 
 type agent struct {
+	container *bootstrap.Container
+
 	folder *folder
 	procs  *reaper
 	logs   *logStore
@@ -45,7 +48,7 @@ func Run(ctx context.Context) (int, error) {
 	// The script shares our process group, so signals that it sends to that group reach us too.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 
-	a := &agent{logs: newLogStore(container.LogDir)}
+	a := &agent{container: container, logs: newLogStore(container.LogDir)}
 	if a.folder, err = openFolder(ctx, container.Host); err != nil {
 		return 0, err
 	}
@@ -118,16 +121,25 @@ func (a *agent) serve(ctx context.Context) error {
 func (a *agent) start(ctx context.Context, run *pb.Run) {
 	again := a.current != nil
 	a.current, a.exit = newScript(run.GetInstance(), a.procs, a.folder), nil
+	if s := a.current; len(run.GetOutputs()) > 0 {
+		s.save = func(ctx context.Context, notes io.Writer) error {
+			a.link.report(&pb.Report{Instance: s.instance, Saving: true})
+			return saveOutputs(ctx, a.container, run.GetOutputs(), s.env, notes)
+		}
+	}
+	var watch func()
 	var err error
 	if again {
 		err = a.folder.reset(ctx)
 	}
 	if err == nil {
-		err = a.current.start(run, a.logs)
+		watch, err = a.current.start(run, a.logs)
 	}
 	if err != nil {
 		a.current.ended <- &pb.Exit{Code: 1, LaunchError: err.Error()}
 		return
 	}
+	// Before the watch, whose own reports must come later.
 	a.link.report(&pb.Report{Instance: run.GetInstance()})
+	go watch()
 }

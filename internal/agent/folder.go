@@ -83,7 +83,7 @@ func (f *folder) write(name, text string) (string, error) {
 }
 
 // environment lays an instance's variables over the container's.
-func (f *folder) environment(own map[string]string) []string {
+func (f *folder) environment(own map[string]string) map[string]string {
 	values := map[string]string{}
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
@@ -92,6 +92,10 @@ func (f *folder) environment(own map[string]string) []string {
 	maps.Copy(values, own)
 	values["YARNCTL_ADDRESS"] = f.address
 	values["PATH"] = filepath.Join(f.path, ownFolder, "bin") + ":" + cmp.Or(values["PATH"], fallbackPath)
+	return values
+}
+
+func flatten(values map[string]string) []string {
 	env := make([]string, 0, len(values))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		env = append(env, name+"="+values[name])

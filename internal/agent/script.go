@@ -1,7 +1,10 @@
 package agent
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"syscall"
 	"time"
@@ -26,6 +29,8 @@ type script struct {
 	env      []string
 	halts    chan *pb.Halt
 	kills    chan struct{}
+	// save uploads the outputs. It is nil if there are none.
+	save func(ctx context.Context, notes io.Writer) error
 	// ended delivers the exit once no process of the instance is left and its log is whole.
 	ended chan *pb.Exit
 }
@@ -44,20 +49,25 @@ func (s *script) id() string {
 	return s.instance
 }
 
-// start launches the script and a goroutine that ends with a send on s.ended.
-func (s *script) start(run *pb.Run, logs *logStore) error {
+// start launches the script. The caller must run watch, which ends with a send on s.ended.
+func (s *script) start(run *pb.Run, logs *logStore) (watch func(), err error) {
+	env := s.folder.environment(run.GetEnv())
+	if run.GetHadoopEnv() {
+		if err := s.addHadoopEnv(env); err != nil {
+			return nil, err
+		}
+	}
 	log, err := logs.create(s.instance)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	s.env = s.folder.environment(run.GetEnv())
+	s.env = flatten(env)
 	exited, err := s.bash("script.sh", run.GetScript(), log.input)
 	if err != nil {
 		log.finish()
-		return err
+		return nil, err
 	}
-	go func() { s.ended <- s.watch(exited, log) }()
-	return nil
+	return func() { s.ended <- s.watch(exited, log) }, nil
 }
 
 // bash runs text from a file, so that no command line or shell ever has to quote it.
@@ -87,10 +97,38 @@ func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile) *pb.Exit 
 	if status.Signaled() {
 		exit.Code, exit.Signal = 128+int32(status.Signal()), unix.SignalName(status.Signal())
 	}
-	log.awaitWriters(flushFor)
-	s.procs.killAll()
+	// After an interruption YARN leaves a quarter of a second, which is for the report.
+	if s.save == nil || exit.GetInterrupted() || isClosed(s.kills) {
+		log.awaitWriters(flushFor)
+		s.procs.killAll()
+	} else {
+		wait(s.procs.childless(), time.After(flushFor), nil)
+		s.procs.killAll()
+		s.saveOutputs(exit, log)
+	}
 	exit.Tail = log.finish()
 	return exit
+}
+
+func (s *script) saveOutputs(exit *pb.Exit, log *logFile) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-s.kills:
+		case <-s.procs.interrupted:
+		case <-ctx.Done():
+		}
+		cancel(errors.New("its container was ended"))
+	}()
+	// A failed script's own last lines must stay the last in its log.
+	notes := os.Stderr
+	if exit.GetCode() == 0 {
+		notes = log.input
+	}
+	if err := s.save(ctx, notes); err != nil {
+		exit.OutputsError, exit.Interrupted = err.Error(), isClosed(s.procs.interrupted)
+	}
 }
 
 // await returns the status of the script's bash, once there is nothing more to wait for.

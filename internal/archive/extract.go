@@ -17,10 +17,18 @@ import (
 // entry is one member of an archive of any format.
 type entry struct {
 	name     string
+	size     int64
 	mode     fs.FileMode
 	modified time.Time
 	target   string // of a link
 	hardLink bool
+}
+
+// sink takes the entries of an archive.
+type sink interface {
+	add(e entry, content io.Reader) error
+	// content makes r stop with the context, and marks its errors as the archive's.
+	content(r io.Reader) io.Reader
 }
 
 // extractor writes the entries of one archive under a root.
@@ -137,10 +145,11 @@ func (x *extractor) finish() error {
 	return nil
 }
 
-// content makes r stop with the context, and marks its errors as the archive's.
-func (x *extractor) content(r io.Reader) io.Reader {
+func (x *extractor) content(r io.Reader) io.Reader { return guarded(r, x.stopped) }
+
+func guarded(r io.Reader, stopped func() error) io.Reader {
 	return readerFunc(func(p []byte) (int, error) {
-		if err := x.stopped(); err != nil {
+		if err := stopped(); err != nil {
 			return 0, err
 		}
 		n, err := r.Read(p)

@@ -15,8 +15,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// packedTime is every entry's time, 2000-01-01. An earlier one than 1980 would break tools that zip the files again.
-const packedTime = 946684800
+// PackedTime is every entry's time, 2000-01-01. An earlier one than 1980 would break tools that zip the files again.
+const PackedTime = 946684800
 
 // PackDir writes the contents of dir to w as a tar.gz. The bytes depend only on the names, contents, permissions
 // and links, so an unchanged folder has an unchanged hash. Sockets are left out, and so is w if it is a file in dir.
@@ -80,7 +80,7 @@ func (p *packer) add(ctx context.Context, path, name string) error {
 	if err != nil {
 		return err
 	}
-	h := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: time.Unix(packedTime, 0)}
+	h := &tar.Header{Name: name, Mode: int64(info.Mode().Perm()), ModTime: time.Unix(PackedTime, 0)}
 	switch kind := info.Mode().Type(); {
 	case kind == fs.ModeSocket, os.SameFile(info, p.output):
 		return nil

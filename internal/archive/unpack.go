@@ -1,4 +1,5 @@
-// Package archive packs a folder for shipping, and unpacks archives as a NodeManager would, for local runs.
+// Package archive packs a folder for shipping, repacks the archives that YARN mishandles, and unpacks archives
+// for local runs.
 package archive
 
 import (
@@ -39,19 +40,19 @@ func damaged(err error) error {
 // YARNUnpacks says whether a NodeManager unpacks an archive of this name. Any other it leaves packed, without a word.
 func YARNUnpacks(name string) bool { return readerFor(name) != nil }
 
-func readerFor(name string) func(*extractor, *os.File, int64) error {
+func readerFor(name string) func(sink, *os.File, int64) error {
 	switch name = strings.ToLower(name); {
 	case strings.HasSuffix(name, ".zip"), strings.HasSuffix(name, ".jar"):
 		return readZip
 	case strings.HasSuffix(name, ".tar.gz"), strings.HasSuffix(name, ".tgz"):
 		return readTarGzip
 	case strings.HasSuffix(name, ".tar"):
-		return func(x *extractor, f *os.File, _ int64) error { return readTar(x, bufio.NewReader(f)) }
+		return func(x sink, f *os.File, _ int64) error { return readTar(x, bufio.NewReader(f)) }
 	}
 	return nil
 }
 
-// Unpack extracts an archive whose name satisfies [YARNUnpacks] into dir, which it makes if need be.
+// Unpack extracts an archive whose name satisfies [Known] into dir, which it makes if need be.
 // It keeps permissions, times, and symbolic and hard links, and leaves out devices and pipes.
 // A link may point anywhere, but nothing is written outside dir.
 // A fault of the archive is a [*DamagedError]. After any error, dir may hold part of the contents.
@@ -67,9 +68,9 @@ func Unpack(ctx context.Context, archivePath, dir string) error {
 }
 
 func unpack(ctx context.Context, archivePath, dir string) error {
-	read := readerFor(archivePath)
+	read := anyReaderFor(archivePath)
 	if read == nil {
-		return errors.New("its name must end in .zip, .jar, .tar, .tar.gz or .tgz")
+		return errors.New("its name must end in " + Endings)
 	}
 	info, err := os.Stat(archivePath)
 	switch {
@@ -100,7 +101,7 @@ func unpack(ctx context.Context, archivePath, dir string) error {
 	return x.finish()
 }
 
-func readTarGzip(x *extractor, f *os.File, _ int64) error {
+func readTarGzip(x sink, f *os.File, _ int64) error {
 	unzipped, err := gzip.NewReader(f)
 	if err != nil {
 		return damaged(err)
@@ -115,7 +116,7 @@ func readTarGzip(x *extractor, f *os.File, _ int64) error {
 	return nil
 }
 
-func readTar(x *extractor, r io.Reader) error {
+func readTar(x sink, r io.Reader) error {
 	archive := tar.NewReader(r)
 	for {
 		h, err := archive.Next()
@@ -127,14 +128,14 @@ func readTar(x *extractor, r io.Reader) error {
 		if h.Typeflag == tar.TypeXGlobalHeader {
 			continue
 		}
-		e := entry{name: h.Name, mode: h.FileInfo().Mode(), modified: h.ModTime, target: h.Linkname, hardLink: h.Typeflag == tar.TypeLink}
+		e := entry{name: h.Name, size: h.Size, mode: h.FileInfo().Mode(), modified: h.ModTime, target: h.Linkname, hardLink: h.Typeflag == tar.TypeLink}
 		if err := x.add(e, archive); err != nil {
 			return err
 		}
 	}
 }
 
-func readZip(x *extractor, f *os.File, size int64) error {
+func readZip(x sink, f *os.File, size int64) error {
 	archive, err := zip.NewReader(f, size)
 	if err != nil {
 		return damaged(err)
@@ -147,13 +148,13 @@ func readZip(x *extractor, f *os.File, size int64) error {
 	return nil
 }
 
-func addZipEntry(x *extractor, file *zip.File) error {
+func addZipEntry(x sink, file *zip.File) error {
 	content, err := file.Open()
 	if err != nil {
 		return damaged(err)
 	}
 	defer content.Close()
-	e := entry{name: file.Name, mode: zipMode(file), modified: file.Modified}
+	e := entry{name: file.Name, size: int64(file.UncompressedSize64), mode: zipMode(file), modified: file.Modified}
 	if e.mode.Type() == fs.ModeSymlink {
 		const longestPath = 4096 // the kernel refuses a target of this length
 		target, err := io.ReadAll(io.LimitReader(content, longestPath))

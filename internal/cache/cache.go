@@ -2,35 +2,47 @@
 //
 //	cache/v1/SHA256/NAME      an entry
 //	cache/v1/SHA256/r2-NAME   its replacement, if it was found damaged
+//	cache/v1/SHA256/@used     an empty file whose time is that of the last use
+//	cache/v1/SHA256/@RANDOM   an upload that is under way, or never finished
 //
 // An entry never changes, not even its timestamp: YARN refuses a file whose time differs from the one that an
 // application was submitted with, and nodes key their own copies on it.
 package cache
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"strings"
+	"time"
 
-	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
+	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
 )
 
+// Layout is the cache's folder under a staging root. Another format would get another number.
+const Layout = "cache/v1"
+
 const (
-	layout    = "cache/v1"
 	entryMode = 0o400
 	// replicas is asked for even where the default is one, since every later run depends on the entry.
 	replicas = 3
 	// maxRepairs bounds the search for a sound copy.
 	maxRepairs = 20
 	maxName    = 150
+	// tries covers a DataNode that dies during an upload, which no write survives.
+	tries = 3
+	// tidyWithin bounds the removal of a failed upload's remains, which goes on after a cancellation.
+	tidyWithin = 5 * time.Second
 )
 
 // Cache is one user's cache under a staging root.
@@ -47,6 +59,8 @@ type Item struct {
 	Name string
 	Size int64
 	Sum  string
+	// crc shows whether what is uploaded is what was hashed, at a fraction of the hash's cost.
+	crc uint32
 }
 
 // Entry is an item's sound copy on HDFS.
@@ -57,10 +71,9 @@ type Entry struct {
 
 // Describe hashes a local file.
 func Describe(ctx context.Context, localPath, name string) (Item, error) {
-	item := Item{Path: localPath, Name: safeName(name)}
-	var err error
-	item.Sum, item.Size, err = copyFile(ctx, io.Discard, localPath)
-	return item, err
+	hash := sha256.New()
+	crc, size, err := copyFile(ctx, hash, localPath, func(int64) {})
+	return Item{Path: localPath, Name: safeName(name), Size: size, Sum: hex.EncodeToString(hash.Sum(nil)), crc: crc}, err
 }
 
 // safeName keeps to characters that HDFS allows and that YARN's shell commands leave alone.
@@ -76,7 +89,7 @@ func safeName(name string) string {
 
 // Lookup returns the item's entry. If there is no sound one, its Info is nil and its Path is where to put one.
 func (c Cache) Lookup(ctx context.Context, item Item) (Entry, error) {
-	dir := path.Join(c.Root, layout, item.Sum)
+	dir := path.Join(c.Root, Layout, item.Sum)
 	for n := 1; n <= maxRepairs; n++ {
 		name := path.Join(dir, item.Name)
 		if n > 1 {
@@ -96,60 +109,94 @@ func (c Cache) Lookup(ctx context.Context, item Item) (Entry, error) {
 			return Entry{Path: name, Info: info}, err
 		}
 	}
-	return Entry{}, fmt.Errorf("%s holds %d damaged copies of %s; check HDFS with hdfs fsck, and remove that folder", dir, maxRepairs, item.Path)
+	return Entry{}, fmt.Errorf("%s holds %d damaged copies of %s; check HDFS with hdfs fsck, and remove that folder", dir, maxRepairs, item.Name)
 }
 
 // Put uploads an item to the place that Lookup gave. Nothing shows there until all of it has arrived.
-func (c Cache) Put(ctx context.Context, item Item, place string) (Entry, error) {
-	if err := c.FS.MkdirAll(ctx, path.Dir(place), 0o700); err != nil {
-		return Entry{}, err
+func (c Cache) Put(ctx context.Context, item Item, place string, progress func(done int64)) (Entry, error) {
+	for try := 1; ; try++ {
+		failure := c.publish(ctx, item, place, progress)
+		// Another submission may have won the race, and then its timestamp is the one that counts.
+		entry, err := c.Lookup(ctx, item)
+		switch {
+		case err == nil && entry.Info != nil:
+			c.removeDrafts(ctx, path.Dir(place))
+			return entry, nil
+		case ipc.IsException(failure, "DSQuotaExceededException", "NSQuotaExceededException", "QuotaByStorageTypeExceededException"):
+			return Entry{}, fmt.Errorf("the HDFS quota on %s is used up; make room with yarnctl cache prune, or set staging_dir to another folder (%w)", c.Root, failure)
+		case failure == nil:
+			return Entry{}, cmp.Or(err, fmt.Errorf("%s cannot be read back after its upload; check HDFS with hdfs fsck", place))
+		case err != nil, try == tries, errors.Is(failure, errChanged), errors.Is(failure, fs.ErrPermission), errors.Is(failure, errors.ErrUnsupported):
+			return Entry{}, failure
+		}
+		place = entry.Path
 	}
-	draft := appdir.Draft(place)
-	err := c.upload(ctx, item, draft)
+}
+
+var errChanged = errors.New("it changed while it was being uploaded; submit again once it is complete")
+
+func (c Cache) publish(ctx context.Context, item Item, place string, progress func(int64)) error {
+	if err := c.FS.MkdirAll(ctx, path.Dir(place), 0o700); err != nil {
+		return err
+	}
+	draft := path.Join(path.Dir(place), "@"+rand.Text())
+	err := c.upload(ctx, item, draft, progress)
 	if err == nil {
 		err = c.FS.Rename(ctx, draft, place)
 	}
 	if err != nil {
-		_ = c.FS.RemoveAll(context.WithoutCancel(ctx), draft) // a draft is never used, so one left over only takes room
-		if !errors.Is(err, fs.ErrExist) {
-			return Entry{}, err
-		}
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyWithin)
+		defer cancel()
+		_ = c.FS.RemoveAll(ctx, draft) // a draft is never used, so one left over only takes room
 	}
-	// Another submission may have won the race, and then its timestamp is the one that counts.
-	entry, err := c.Lookup(ctx, item)
-	if err == nil && entry.Info == nil {
-		err = fmt.Errorf("%s cannot be read back after its upload; check HDFS with hdfs fsck", place)
-	}
-	return entry, err
+	return err
 }
 
-func (c Cache) upload(ctx context.Context, item Item, name string) error {
+// removeDrafts frees the room that killed uploads took. One that is still under way fails, and finds our entry.
+func (c Cache) removeDrafts(ctx context.Context, dir string) {
+	files, _ := c.FS.ReadDir(ctx, dir) // a prune will get them otherwise
+	for _, file := range files {
+		if strings.HasPrefix(file.Name(), "@") && file.Name() != useRecord {
+			_ = c.FS.RemoveAll(ctx, path.Join(dir, file.Name()))
+		}
+	}
+}
+
+func (c Cache) upload(ctx context.Context, item Item, name string, progress func(int64)) error {
 	file, err := c.FS.Create(ctx, name, hdfs.CreateOptions{Mode: entryMode, Replication: replicas})
 	if err != nil {
 		return err
 	}
 	defer file.Abort()
-	sum, _, err := copyFile(ctx, file, item.Path)
+	crc, size, err := copyFile(ctx, file, item.Path, progress)
 	if err != nil {
 		return err
 	}
-	if sum != item.Sum {
-		return fmt.Errorf("%s changed while it was being uploaded; submit again once it is complete", item.Path)
+	if crc != item.crc || size != item.Size {
+		return errChanged
 	}
 	return file.Close()
 }
 
-func copyFile(ctx context.Context, to io.Writer, name string) (sum string, size int64, err error) {
+func copyFile(ctx context.Context, to io.Writer, name string, progress func(int64)) (crc uint32, size int64, err error) {
 	file, err := os.Open(name)
 	if err != nil {
-		return "", 0, err
+		return 0, 0, err
 	}
 	defer file.Close()
-	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
-	hash := sha256.New()
-	size, err = io.CopyBuffer(io.MultiWriter(hash, to), struct{ io.Reader }{file}, make([]byte, 256<<10))
-	if ctx.Err() != nil {
-		err = ctx.Err()
+	table, buffer := crc32.MakeTable(crc32.Castagnoli), make([]byte, 256<<10)
+	for ctx.Err() == nil {
+		n, err := file.Read(buffer)
+		if errors.Is(err, io.EOF) {
+			return crc, size, nil
+		} else if err == nil {
+			_, err = to.Write(buffer[:n])
+		}
+		if err != nil {
+			return 0, 0, err
+		}
+		crc, size = crc32.Update(crc, table, buffer[:n]), size+int64(n)
+		progress(size)
 	}
-	return hex.EncodeToString(hash.Sum(nil)), size, err
+	return 0, 0, ctx.Err()
 }

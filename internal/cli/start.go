@@ -72,6 +72,7 @@ func (p *program) submit(ctx context.Context, source *specSource, path string) (
 	if err != nil {
 		return nil, err
 	}
+	defer p.showProgress()()
 	return p.client().Submit(ctx, s)
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/yarnctl/yarnctl/internal/cache"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 	"github.com/yarnctl/yarnctl/internal/verdict"
@@ -14,11 +15,14 @@ import (
 )
 
 // Inspect finds out whether the nodes can fetch a file: it is there, has its recorded time if it has one, and
-// every block can be read. An error means that HDFS could not be asked.
+// every block can be read. An error means that HDFS could not be asked. Of a file elsewhere it says nothing.
 func Inspect(ctx context.Context, cluster *hadoop.Cluster, file *pb.File) (*hdfs.FileInfo, *pb.FileProblem, error) {
+	if file.GetScheme() != "hdfs" {
+		return nil, nil, nil
+	}
 	problem := func(what, hint string) *pb.FileProblem {
 		name := Location(file).String()
-		if source := file.GetSource(); strings.HasPrefix(source, "file:") {
+		if source := file.GetSource(); strings.Contains(file.GetPath(), "/"+cache.Layout+"/") {
 			name = fmt.Sprintf("the uploaded copy of %s (%s)", source, name)
 		}
 		return &pb.FileProblem{Message: name + " " + what, Hint: hint}

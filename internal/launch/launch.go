@@ -38,7 +38,9 @@ func Context(manifest *pb.Manifest, acls spec.ACLs, service string, credentials 
 		launch.LocalResources = append(launch.LocalResources,
 			&hadooppb.StringLocalResourceMap{Key: new(file.GetName()), Value: localResource(file)})
 	}
-	env := manifest.GetLaunchEnv()
+	env := map[string]string{}
+	maps.Copy(env, manifest.GetRuntimeEnv()[service].GetValues())
+	maps.Copy(env, manifest.GetLaunchEnv())
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		launch.Environment = append(launch.Environment, &hadooppb.StringStringMap{Key: &name, Value: new(env[name])})
 	}

@@ -2,6 +2,7 @@ package api
 
 import (
 	"maps"
+	"path"
 	"strconv"
 
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
@@ -24,7 +25,11 @@ type Orders struct {
 func (o Orders) translate(action supervisor.Action) (container string, order *pb.MasterMessage) {
 	switch a := action.(type) {
 	case supervisor.Run:
-		run := &pb.Run{Instance: a.Instance.GetId(), Script: o.Services[a.Instance.GetService()].Script, Env: o.variables(a)}
+		service := o.Services[a.Instance.GetService()]
+		run := &pb.Run{
+			Instance: a.Instance.GetId(), Script: service.Script, Env: o.variables(a),
+			Outputs: o.outputs(service, a.Instance.GetId()), HadoopEnv: service.HadoopEnv,
+		}
 		return a.Container, &pb.MasterMessage{Message: &pb.MasterMessage_Run{Run: run}}
 	case supervisor.Halt:
 		halt := &pb.Halt{Instance: a.Instance.GetId(), GraceMs: a.Grace.Milliseconds(), Script: o.Services[a.Instance.GetService()].Stop.Script}
@@ -33,6 +38,15 @@ func (o Orders) translate(action supervisor.Action) (container string, order *pb
 		return a.Container, &pb.MasterMessage{Message: &pb.MasterMessage_Dismiss{Dismiss: &pb.Dismiss{}}}
 	}
 	return "", nil
+}
+
+// outputs gives each instance of each application a folder of its own, so that none overwrites another.
+func (o Orders) outputs(service spec.Service, instance string) map[string]string {
+	outputs := map[string]string{}
+	for name, folder := range service.Outputs {
+		outputs[name] = folder + "/" + path.Join(o.AppID, instance, name)
+	}
+	return outputs
 }
 
 // variables tells a script the size that it asked for: the scheduler may round memory up and report one vcore.

@@ -1,0 +1,147 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	// packagedHadoop is where EMR, Dataproc and Bigtop put Hadoop.
+	packagedHadoop = "/usr/lib/hadoop"
+	// classpathWithin is ample for a shell script, and for the JVM that some sites' wrappers start.
+	classpathWithin = 20 * time.Second
+)
+
+// addHadoopEnv adds what libhdfs needs to a script's variables, or names every piece that this node lacks.
+func (s *script) addHadoopEnv(env map[string]string) error {
+	var missing []string
+	find := func(what string, dirs []string, patterns ...string) string {
+		dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !filepath.IsAbs(dir) })
+		found := findFile(dirs, patterns...)
+		if found == "" && len(dirs) == 0 {
+			missing = append(missing, what)
+		} else if found == "" {
+			missing = append(missing, what+", looked for in "+strings.Join(slices.Compact(dirs), ", "))
+		}
+		return found
+	}
+	path := filepath.SplitList(env["PATH"])
+	homes := []string{env["HADOOP_HOME"], env["HADOOP_HDFS_HOME"], env["HADOOP_COMMON_HOME"], homeOf(findFile(path, "hadoop")), packagedHadoop}
+	homes = slices.DeleteFunc(homes, func(home string) bool { return home == "" })
+	under := func(sub string) []string {
+		dirs := make([]string, len(homes))
+		for i, home := range homes {
+			dirs[i] = filepath.Join(home, sub)
+		}
+		return dirs
+	}
+
+	java := cmp.Or(env["JAVA_HOME"], homeOf(findFile(path, "java")))
+	jvm := find("libjvm.so (set JAVA_HOME)", []string{java}, "lib/server/libjvm.so", "jre/lib/*/server/libjvm.so", "lib/*/server/libjvm.so")
+	hdfs := find("libhdfs.so (set ARROW_LIBHDFS_DIR)",
+		slices.Concat([]string{env["ARROW_LIBHDFS_DIR"]}, under("lib/native"), []string{"/usr/lib64", "/usr/lib"}), "libhdfs.so")
+	hadoop := find("the hadoop command (set HADOOP_HOME)", under("bin"), "hadoop")
+	if len(missing) > 0 {
+		return fmt.Errorf("hadoop_env: this node lacks %s", strings.Join(missing, "; and "))
+	}
+
+	env["JAVA_HOME"], env["ARROW_LIBHDFS_DIR"] = java, filepath.Dir(hdfs)
+	entries, err := s.askClasspath(hadoop, env)
+	if err != nil {
+		return fmt.Errorf("hadoop_env: %s classpath %w", hadoop, err)
+	}
+	classpath := expandClasspath(slices.Concat(filepath.SplitList(env["CLASSPATH"]), entries))
+	if !slices.ContainsFunc(classpath, func(entry string) bool { return strings.HasSuffix(entry, ".jar") }) {
+		return fmt.Errorf("hadoop_env: this node lacks Hadoop's jars: %s classpath names none", hadoop)
+	}
+	env["CLASSPATH"] = strings.Join(classpath, ":")
+	env["HADOOP_HOME"] = cmp.Or(env["HADOOP_HOME"], filepath.Dir(filepath.Dir(hadoop)))
+	env["LD_LIBRARY_PATH"] = strings.Join(append(filepath.SplitList(env["LD_LIBRARY_PATH"]), filepath.Dir(jvm), filepath.Dir(hdfs)), ":")
+	return nil
+}
+
+// findFile returns the first file that matches a pattern in one of the folders, or "".
+func findFile(dirs []string, patterns ...string) string {
+	for _, dir := range dirs {
+		for _, pattern := range patterns {
+			matches, _ := filepath.Glob(filepath.Join(dir, pattern)) // a folder that reads as a bad pattern has none
+			for _, match := range matches {
+				if info, err := os.Stat(match); err == nil && info.Mode().IsRegular() {
+					return match
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// homeOf returns the folder above the bin in which a program really is, or "".
+func homeOf(program string) string {
+	target, err := filepath.EvalSymlinks(program)
+	if err != nil || program == "" {
+		return ""
+	}
+	return filepath.Dir(filepath.Dir(target))
+}
+
+// askClasspath asks Hadoop's own script, which knows of a site's additions, such as EMRFS. It does not pass
+// --glob, which would start a JVM in a container that may have no room for one.
+func (s *script) askClasspath(hadoop string, env map[string]string) ([]string, error) {
+	output, err := os.Create(filepath.Join(ownFolder, "classpath"))
+	if err != nil {
+		return nil, fmt.Errorf("has nowhere to write: %w", err)
+	}
+	defer output.Close()
+	exited, err := s.procs.start([]string{hadoop, "classpath"}, flatten(env), output)
+	if err != nil {
+		return nil, fmt.Errorf("cannot be run: %w", err)
+	}
+	var status syscall.WaitStatus
+	select {
+	case status = <-exited:
+	case <-time.After(classpathWithin):
+		s.procs.killAll()
+		return nil, fmt.Errorf("gave no answer in %s", classpathWithin)
+	}
+	text, err := os.ReadFile(output.Name())
+	if err != nil {
+		return nil, fmt.Errorf("left no answer: %w", err)
+	}
+	// Warnings come first.
+	answer := strings.TrimSpace(string(text))
+	answer = answer[strings.LastIndexByte(answer, '\n')+1:]
+	if status != 0 {
+		return nil, fmt.Errorf("failed: %.300s", answer)
+	}
+	return filepath.SplitList(answer), nil
+}
+
+// expandClasspath replaces each DIR/* by the jars in it, as the java command does and libhdfs may not.
+func expandClasspath(entries []string) []string {
+	var expanded []string
+	seen := map[string]bool{"": true}
+	add := func(entry string) {
+		if !seen[entry] {
+			seen[entry], expanded = true, append(expanded, entry)
+		}
+	}
+	for _, entry := range entries {
+		if filepath.Base(entry) != "*" {
+			add(entry)
+			continue
+		}
+		files, _ := os.ReadDir(filepath.Dir(entry)) // Hadoop lists folders that need not exist
+		for _, file := range files {
+			if strings.EqualFold(filepath.Ext(file.Name()), ".jar") {
+				add(filepath.Join(filepath.Dir(entry), file.Name()))
+			}
+		}
+	}
+	return expanded
+}

@@ -1,0 +1,80 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
+)
+
+// useRecord is a name that no entry can have.
+const useRecord = "@used"
+
+// Shelf is everything that is stored under one hash.
+type Shelf struct {
+	Sum, Path string
+	// Names are those of its entries. There are none if its only upload never finished.
+	Names    []string
+	Size     int64
+	LastUsed time.Time
+}
+
+func isSum(name string) bool { return len(name) == 64 && strings.Trim(name, "0123456789abcdef") == "" }
+
+// RecordUse notes that an item is being used now. It is an empty file, so it needs no DataNode and no space.
+func (c Cache) RecordUse(ctx context.Context, item Item) error {
+	name := path.Join(c.Root, Layout, item.Sum, useRecord)
+	return c.FS.WriteFile(ctx, name, nil, hdfs.CreateOptions{Mode: 0o600, Overwrite: true})
+}
+
+// List returns the shelves in the order of their hashes.
+func (c Cache) List(ctx context.Context) ([]Shelf, error) {
+	folders, err := c.FS.ReadDir(ctx, path.Join(c.Root, Layout))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var shelves []Shelf
+	for _, folder := range folders {
+		if folder.IsDir() && folder.Owner() == c.Owner && isSum(folder.Name()) {
+			shelves = append(shelves, Shelf{Sum: folder.Name(), Path: path.Join(c.Root, Layout, folder.Name()), LastUsed: folder.ModTime()})
+		}
+	}
+	const parallel = 16
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.SetLimit(parallel)
+	for i := range shelves {
+		calls.Go(func() error { return c.examine(ctx, &shelves[i]) })
+	}
+	return shelves, calls.Wait()
+}
+
+func (c Cache) examine(ctx context.Context, shelf *Shelf) error {
+	files, err := c.FS.ReadDir(ctx, shelf.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // another prune was faster
+	}
+	for _, file := range files {
+		if file.ModTime().After(shelf.LastUsed) {
+			shelf.LastUsed = file.ModTime()
+		}
+		if shelf.Size += file.Size(); !strings.HasPrefix(file.Name(), "@") {
+			shelf.Names = append(shelf.Names, file.Name())
+		}
+	}
+	return err
+}
+
+// Remove removes a shelf, unless it has been used since it was listed.
+func (c Cache) Remove(ctx context.Context, shelf Shelf) (removed bool, err error) {
+	now := Shelf{Path: shelf.Path}
+	if err := c.examine(ctx, &now); err != nil || now.LastUsed.After(shelf.LastUsed) {
+		return false, err
+	}
+	return true, c.FS.RemoveAll(ctx, shelf.Path)
+}

@@ -1,0 +1,100 @@
+package cache
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Memo remembers on the local disk what each source came to, so that an unchanged one is not fetched, packed
+// or hashed again. It only ever saves time, so its failures are passed over. The zero value remembers nothing.
+type Memo struct{ dir string }
+
+// UserMemo returns the memo in the user's cache folder.
+func UserMemo() Memo {
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return Memo{}
+	}
+	return Memo{filepath.Join(dir, "yarnctl", "hashes", "v1")}
+}
+
+type note struct {
+	Version string `json:"version"`
+	Name    string `json:"name"`
+	Size    int64  `json:"size"`
+	Sum     string `json:"sum"`
+}
+
+// obscure keeps a URL's secrets off the disk.
+func obscure(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// Recall returns what was noted for this version of a source. The item can be looked up, but has no Path.
+func (m Memo) Recall(source, version string) (Item, bool) {
+	if m.dir == "" || version == "" {
+		return Item{}, false
+	}
+	var n note
+	text, err := os.ReadFile(filepath.Join(m.dir, obscure(source)))
+	if err != nil || json.Unmarshal(text, &n) != nil || n.Version != obscure(version) || !isSum(n.Sum) {
+		return Item{}, false
+	}
+	return Item{Name: safeName(n.Name), Size: n.Size, Sum: n.Sum}, true
+}
+
+// Note replaces what is known of a source. An empty version is not noted.
+func (m Memo) Note(source, version string, item Item) {
+	text, err := json.Marshal(note{obscure(version), item.Name, item.Size, item.Sum})
+	if m.dir == "" || version == "" || err != nil || os.MkdirAll(m.dir, 0o700) != nil {
+		return
+	}
+	draft := filepath.Join(m.dir, rand.Text())
+	if os.WriteFile(draft, text, 0o600) != nil || os.Rename(draft, filepath.Join(m.dir, obscure(source))) != nil {
+		_ = os.Remove(draft)
+	}
+}
+
+// LocalVersion sums up the sizes, times and inodes of a file or of all that is in a folder. It is empty if
+// something changed so lately that another change could go unseen, or cannot be examined.
+func LocalVersion(ctx context.Context, name string) string {
+	root, err := filepath.EvalSymlinks(name)
+	if err != nil {
+		return ""
+	}
+	hash, now := sha256.New(), time.Now()
+	err = filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		var s unix.Stat_t
+		if err == nil {
+			err = unix.Lstat(path, &s)
+		}
+		if err != nil {
+			return err
+		}
+		// The time of the last change cannot be set back, as cp -p does to the other, but it moves in steps.
+		step := 20 * time.Millisecond
+		if s.Ctim.Nsec == 0 {
+			step = 2 * time.Second
+		}
+		if now.Sub(time.Unix(s.Ctim.Unix())) < step {
+			return fs.ErrInvalid
+		}
+		fmt.Fprintf(hash, "%q %d %d %d %d %d %d\n", path, s.Dev, s.Ino, s.Mode, s.Size, s.Mtim.Nano(), s.Ctim.Nano())
+		return ctx.Err()
+	})
+	if err != nil {
+		return ""
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/yarnctl/yarnctl/client"
+)
+
+// redrawEvery is also how long the bar waits to appear, so that quick transfers show none.
+const redrawEvery = 200 * time.Millisecond
+
+// progressBar is one line on a terminal for all the transfers of a command.
+type progressBar struct {
+	p           *program
+	files       map[string]client.Transfer
+	done, total int64
+	drawnAt     time.Time
+	visible     bool
+}
+
+// showProgress has transfers draw a bar if standard error is a terminal. It must come before the client's first
+// use. The function that it returns clears the bar.
+func (p *program) showProgress() (clear func()) {
+	bar := &progressBar{p: p, files: map[string]client.Transfer{}}
+	if file, ok := p.stderr.(*os.File); ok && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd())) {
+		p.options.Progress = bar.update
+	}
+	return func() { bar.draw("") }
+}
+
+func (b *progressBar) update(t client.Transfer) {
+	if b.drawnAt.IsZero() {
+		b.drawnAt = time.Now()
+	}
+	finished := t.Done == t.Total
+	t.Total = max(t.Total, t.Done)
+	before := b.files[t.Name]
+	b.files[t.Name], b.done, b.total = t, b.done+t.Done-before.Done, b.total+t.Total-before.Total
+	if finished && b.done == b.total {
+		b.draw("")
+	} else if time.Since(b.drawnAt) >= redrawEvery && b.total > 0 {
+		const width = 24
+		filled := int(width * b.done / b.total)
+		b.drawnAt = time.Now()
+		b.draw(fmt.Sprintf("[%s%s] %s of %s", strings.Repeat("#", filled), strings.Repeat("-", width-filled), byteSize(b.done), byteSize(b.total)))
+	}
+}
+
+// draw leaves the cursor at the start of the line, where a note can write over the bar.
+func (b *progressBar) draw(line string) {
+	b.p.printing.Lock()
+	defer b.p.printing.Unlock()
+	if line != "" || b.visible {
+		fmt.Fprintf(b.p.stderr, "\x1b[K%s\r", line)
+	}
+	b.visible = line != ""
+}

@@ -1,0 +1,93 @@
+package pack
+
+import (
+	"archive/tar"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// readConda has conda-pack, which knows which files hold the prefix, make a plain tar, and reads its index.
+func readConda(ctx context.Context, prefix, scratch string) (*contents, error) {
+	if err := checkCondaPlatform(prefix); err != nil {
+		return nil, err
+	}
+	program, err := exec.LookPath("conda-pack")
+	if err != nil {
+		if program, err = exec.LookPath(filepath.Join(prefix, "bin", "conda-pack")); err != nil {
+			return nil, refuse("packing a conda environment needs conda-pack on PATH; install it with pip install conda-pack, or conda install -c conda-forge conda-pack")
+		}
+	}
+	plain := filepath.Join(scratch, "conda.tar")
+	command := exec.CommandContext(ctx, program, "--prefix", prefix, "--output", plain, "--format", "tar", "--quiet", "--ignore-editable-packages")
+	// The order of its lists, and so the text of conda-unpack, follows Python's hashes.
+	command.Env, command.WaitDelay = append(os.Environ(), "PYTHONHASHSEED=0"), time.Second
+	if said, err := command.CombinedOutput(); ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return nil, refuse("conda-pack cannot pack %s (%v): %s", prefix, err, complaint(string(said)))
+	}
+	members, err := index(plain)
+	if err != nil {
+		return nil, fmt.Errorf("reading what conda-pack made: %w", err)
+	}
+	return &contents{Result: Result{Kind: "conda"}, members: members}, nil
+}
+
+// complaint leaves out a traceback.
+func complaint(said string) string {
+	said = strings.TrimSpace(said)
+	if strings.Contains(said, "Traceback (most recent call last)") {
+		return said[strings.LastIndexByte(said, '\n')+1:]
+	}
+	return said
+}
+
+func checkCondaPlatform(prefix string) error {
+	entries, err := os.ReadDir(filepath.Join(prefix, "conda-meta"))
+	for _, entry := range entries {
+		var record struct{ Name, Subdir string }
+		text, err := os.ReadFile(filepath.Join(prefix, "conda-meta", entry.Name()))
+		if err != nil || json.Unmarshal(text, &record) != nil {
+			continue // not a package's record; conda-pack reports a damaged one
+		}
+		if record.Subdir != "" && record.Subdir != "noarch" && !strings.HasPrefix(record.Subdir, "linux-") {
+			return notForLinux(prefix, fmt.Sprintf("its %s is for %s", record.Name, record.Subdir))
+		}
+	}
+	return err
+}
+
+func index(name string) (map[string]member, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	members := map[string]member{}
+	for entries := tar.NewReader(file); ; {
+		h, err := entries.Next()
+		if errors.Is(err, io.EOF) {
+			return members, nil
+		} else if err != nil {
+			return nil, err
+		}
+		offset, err := file.Seek(0, io.SeekCurrent)
+		if err != nil {
+			return nil, err
+		}
+		m := member{mode: h.FileInfo().Mode(), modified: h.ModTime, target: h.Linkname, source: name, offset: offset, size: h.Size}
+		if h.Typeflag == tar.TypeLink {
+			m = members[path.Clean(h.Linkname)] // a copy, since sorting may put the link first
+		}
+		members[path.Clean(h.Name)] = m
+	}
+}

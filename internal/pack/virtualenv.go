@@ -1,0 +1,235 @@
+package pack
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// activate finds the environment by its own place. It is for bash, which runs every script.
+const activate = `# Source this file from bash or zsh.
+_here=$(cd -- "$(dirname -- "${BASH_SOURCE[0]:-$0}")/.." >/dev/null && pwd)
+if [ ! -x "$_here/bin/python" ]; then
+    echo "This virtualenv needs Python at $(readlink -- "$_here/bin/python"), and ${HOSTNAME:-this machine} has none there." >&2
+    echo "Pack it with --python and a path that the nodes have, or use a conda environment, which brings its own." >&2
+    unset _here
+    return 1
+fi
+export VIRTUAL_ENV="$_here"
+_OLD_VIRTUAL_PATH=$PATH
+export PATH="$VIRTUAL_ENV/bin:$PATH"
+unset PYTHONHOME _here
+deactivate() {
+    PATH=$_OLD_VIRTUAL_PATH
+    unset VIRTUAL_ENV _OLD_VIRTUAL_PATH
+    unset -f deactivate
+    hash -r
+}
+hash -r
+`
+
+// launcher is a command to sh and a string to Python. It runs a script under the interpreter beside it.
+const launcher = `#!/bin/sh
+'''exec' "$(dirname -- "$(readlink -f -- "$0")")/python" "$0" "$@"
+' '''
+`
+
+type virtualenv struct {
+	*contents
+	prefix   string
+	settings map[string]string // of pyvenv.cfg
+}
+
+func readVirtualenv(ctx context.Context, prefix, python string) (*contents, error) {
+	if exists(prefix, "Scripts") && !exists(prefix, "bin") {
+		return nil, notForLinux(prefix, "it is for Windows")
+	}
+	if python != "" && (!filepath.IsAbs(python) || strings.Contains(python, "\n")) {
+		return nil, refuse("--python must be the interpreter's absolute path on the nodes, such as /usr/bin/python3.11")
+	}
+	v := &virtualenv{contents: &contents{Result: Result{Kind: "virtualenv", Python: python}, members: map[string]member{}}, prefix: prefix}
+	if err := v.walk(ctx); err != nil {
+		return nil, err
+	}
+	v.settings = parseSettings(string(v.members["pyvenv.cfg"].peek(1 << 20)))
+	if err := v.checkPlatform(); err != nil {
+		return nil, err
+	}
+	if v.Python = cmp.Or(python, v.interpreter()); v.Python == "" {
+		return nil, refuse("%s does not say which interpreter it was made from; give the nodes' with --python", prefix)
+	}
+	v.dropStrayBytecode()
+	v.relocate()
+
+	version := strings.Split(cmp.Or(v.settings["version"], v.settings["version_info"]), ".")
+	v.warn("a virtualenv holds no interpreter: every node must have Python %s at %s; if theirs is elsewhere give --python, or pack a conda environment",
+		strings.Join(version[:min(len(version), 2)], "."), v.Python)
+	if strings.EqualFold(v.settings["include-system-site-packages"], "true") {
+		v.warn("it also uses the system's packages, which are not in the archive; the nodes must have them")
+	}
+	return v.contents, nil
+}
+
+func parseSettings(text string) map[string]string {
+	settings := map[string]string{}
+	for line := range strings.Lines(text) {
+		if key, value, ok := strings.Cut(line, "="); ok {
+			settings[strings.TrimSpace(key)] = strings.TrimSpace(value)
+		}
+	}
+	return settings
+}
+
+func (v *virtualenv) walk(ctx context.Context) error {
+	return filepath.WalkDir(v.prefix, func(file string, entry fs.DirEntry, err error) error {
+		if err != nil || file == v.prefix {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		name := strings.TrimPrefix(file, v.prefix+"/")
+		m := member{mode: info.Mode(), modified: info.ModTime(), source: file}
+		if entry.Type() == fs.ModeSymlink {
+			if m.target, err = os.Readlink(file); err != nil {
+				return err
+			}
+			if inside, ok := strings.CutPrefix(m.target, v.prefix+"/"); ok {
+				m.target, err = filepath.Rel(path.Dir(name), inside)
+			} else if path.IsAbs(m.target) && strings.Contains(name, "/site-packages/") {
+				info, err = os.Stat(file) // uv can link every file to its cache
+				if err != nil {
+					return refuse("%s is a link to %s, which is gone; install its package again", file, m.target)
+				} else if info.Mode().IsRegular() {
+					m.mode, m.modified = info.Mode(), info.ModTime()
+				}
+			}
+		}
+		if m.mode.IsRegular() {
+			m.size = info.Size()
+		}
+		if m.mode.Type()&^(fs.ModeDir|fs.ModeSymlink) == 0 {
+			v.members[name] = m
+		}
+		return cmp.Or(err, ctx.Err())
+	})
+}
+
+// interpreter returns where the interpreter is outside the environment, by the name that it was given.
+func (v *virtualenv) interpreter() string {
+	const mostLinks = 8
+	name := "bin/python"
+	for range mostLinks {
+		target := v.members[name].target
+		if path.IsAbs(target) {
+			return target
+		} else if target == "" {
+			break
+		}
+		name = path.Join(path.Dir(name), target)
+	}
+	return cmp.Or(v.settings["base-executable"], v.settings["executable"]) // it was copied in
+}
+
+func isMachO(start []byte) bool {
+	return slices.Contains([]string{"\xcf\xfa\xed\xfe", "\xce\xfa\xed\xfe", "\xca\xfe\xba\xbe"}, string(start))
+}
+
+// checkPlatform lets pure Python from another system pass, once the nodes' interpreter has been named.
+func (v *virtualenv) checkPlatform() error {
+	for _, name := range slices.Sorted(maps.Keys(v.members)) {
+		if path.Ext(name) == ".so" && isMachO(v.members[name].peek(4)) {
+			return notForLinux(v.prefix, name+" is for macOS")
+		}
+	}
+	python := member{source: filepath.Join(v.prefix, "bin", "python"), size: 4}
+	if v.Python == "" && isMachO(python.peek(4)) {
+		return notForLinux(v.prefix, "its interpreter is for macOS; if it is pure Python, --python can name the nodes' instead")
+	}
+	return nil
+}
+
+// dropStrayBytecode keeps only the .pyc files that were installed, so that using an environment does not change it.
+func (v *virtualenv) dropStrayBytecode() {
+	installed := map[string]bool{}
+	for name, m := range v.members {
+		if strings.HasSuffix(name, ".dist-info/RECORD") {
+			for line := range strings.Lines(string(m.peek(m.size))) {
+				file, _, _ := strings.Cut(line, ",")
+				installed[path.Join(name, "../..", file)] = true
+			}
+		}
+	}
+	maps.DeleteFunc(v.members, func(name string, _ member) bool {
+		return !installed[name] && strings.Contains(name+"/", "/__pycache__/")
+	})
+}
+
+func isInterpreter(name string) bool {
+	for _, stem := range []string{"python", "pypy"} {
+		if version, ok := strings.CutPrefix(name, stem); ok && strings.Trim(version, "0123456789.t") == "" {
+			return true
+		}
+	}
+	return false
+}
+
+// relocate takes the environment's own path out of it.
+func (v *virtualenv) relocate() {
+	for name, m := range v.members {
+		switch base := strings.ToLower(path.Base(name)); {
+		case path.Dir(name) != "bin":
+		case isInterpreter(base):
+			v.members[name] = member{mode: fs.ModeSymlink, target: "python"}
+		case strings.HasPrefix(base, "activate."), base == "deactivate.bat":
+			delete(v.members, name)
+		case m.mode.IsRegular():
+			v.members[name] = v.relocateScript(m)
+		}
+	}
+	v.members["bin/python"] = member{mode: fs.ModeSymlink, target: v.Python}
+	v.members["bin/activate"] = text(0o644, activate)
+
+	settings := "home = " + path.Dir(v.Python) + "\n"
+	for _, key := range []string{"implementation", "include-system-site-packages", "version", "version_info"} {
+		if value, ok := v.settings[key]; ok {
+			settings += key + " = " + value + "\n"
+		}
+	}
+	v.members["pyvenv.cfg"] = text(0o644, settings)
+}
+
+func (v *virtualenv) relocateScript(m member) member {
+	start := m.peek(64 << 10)
+	length := launcherLength(start)
+	switch {
+	case length == 0:
+		return m
+	case bytes.Contains(start, []byte("from __future__")):
+		// Only one string may come before that import, and the script may have its own.
+		return m.withHead(length, []byte("#!/usr/bin/env python\n"))
+	}
+	return m.withHead(length, []byte(launcher))
+}
+
+// launcherLength returns the length of the lines that hand a script to Python by an absolute path, or 0.
+// Installers write one line, or three like ours if the path is long or holds a space.
+func launcherLength(script []byte) int {
+	lines := strings.SplitAfterN(string(script), "\n", 4)
+	if len(lines) == 4 && lines[0] == "#!/bin/sh\n" && strings.HasPrefix(lines[1], "'''exec' ") && lines[2] == "' '''\n" {
+		return len(script) - len(lines[3])
+	}
+	program, _, _ := strings.Cut(strings.TrimSpace(lines[0]), " -")
+	if strings.HasPrefix(program, "#!/") && isInterpreter(path.Base(program)) {
+		return len(lines[0])
+	}
+	return 0
+}

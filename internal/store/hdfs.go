@@ -1,0 +1,110 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strconv"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
+)
+
+// tidyWithin bounds the removal of a failed upload's remains, which goes on after a cancellation.
+const tidyWithin = 5 * time.Second
+
+type hdfsVolume struct {
+	fs    *hdfs.FileSystem
+	umask fs.FileMode
+}
+
+// umask errs towards privacy for a setting that is not an octal number.
+func umask(settings *conf.Config) fs.FileMode {
+	mask, err := strconv.ParseUint(cmp.Or(settings.Get("fs.permissions.umask-mode"), "022"), 8, 9)
+	if err != nil {
+		return 0o077
+	}
+	return fs.FileMode(mask) & 0o077
+}
+
+// HDFSInfo converts what a NameNode says of a file.
+func HDFSInfo(info *hdfs.FileInfo) Info {
+	return Info{
+		Name: info.Name(), Size: info.Size(), Mode: info.Mode(), Modified: info.ModTime(), Owner: info.Owner(),
+		Version: fmt.Sprint(info.Size(), info.ModTime().UnixMilli()),
+	}
+}
+
+func (v hdfsVolume) stat(ctx context.Context, name string) (Info, error) {
+	info, err := v.fs.Stat(ctx, name)
+	if err != nil {
+		return Info{}, err
+	}
+	return HDFSInfo(info), nil
+}
+
+func (v hdfsVolume) list(ctx context.Context, name string) ([]Info, error) {
+	entries, err := v.fs.ReadDir(ctx, name)
+	infos := make([]Info, len(entries))
+	for i, entry := range entries {
+		infos[i] = HDFSInfo(entry)
+	}
+	return infos, err
+}
+
+func (v hdfsVolume) open(ctx context.Context, name string, offset int64) (io.ReadCloser, error) {
+	file, err := v.fs.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := file.Seek(offset, io.SeekStart); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func (v hdfsVolume) write(ctx context.Context, name string, content io.Reader) error {
+	if err := v.mkdirAll(ctx, path.Dir(name)); err != nil {
+		return err
+	}
+	draft := draftOf(name)
+	err := v.create(ctx, draft, content)
+	if err == nil {
+		err = v.fs.Replace(ctx, draft, name)
+	}
+	if err == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyWithin)
+	defer cancel()
+	_ = v.fs.RemoveAll(ctx, draft) // the first error is the one to report
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == draft {
+		return &fs.PathError{Op: "write", Path: name, Err: failed.Err}
+	}
+	return err
+}
+
+func (v hdfsVolume) create(ctx context.Context, name string, content io.Reader) error {
+	file, err := v.fs.Create(ctx, name, hdfs.CreateOptions{Mode: 0o666 &^ v.umask})
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	if _, err := io.CopyBuffer(file, struct{ io.Reader }{content}, make([]byte, 64<<10)); err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (v hdfsVolume) mkdirAll(ctx context.Context, name string) error {
+	return v.fs.MkdirAll(ctx, name, 0o777&^v.umask)
+}
+
+func (v hdfsVolume) removeAll(ctx context.Context, name string) error {
+	return v.fs.RemoveAll(ctx, name)
+}

@@ -1,0 +1,202 @@
+// Package store gives one face to the places where users keep files: HDFS, S3 and the local disk. It also
+// downloads from https.
+//
+//	to, err := stores.Find(ctx, "s3://bucket/run-7")
+//	...
+//	err = store.Copy(ctx, store.Local("checkpoints"), to, store.CopyOptions{})
+//
+// Errors match fs.ErrNotExist, fs.ErrExist, fs.ErrPermission and fs.ErrInvalid.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop"
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+)
+
+// Info describes a file or folder.
+type Info struct {
+	Name     string
+	Size     int64
+	Mode     fs.FileMode
+	Modified time.Time
+	Owner    string
+	// Version differs whenever a remote file's content does.
+	Version string
+}
+
+// volume is one file system or bucket.
+type volume interface {
+	stat(ctx context.Context, name string) (Info, error)
+	// list returns a folder's entries in the order of their names.
+	list(ctx context.Context, name string) ([]Info, error)
+	open(ctx context.Context, name string, offset int64) (io.ReadCloser, error)
+	// write makes any missing folders, and shows the file only once it is whole.
+	write(ctx context.Context, name string, content io.Reader) error
+	mkdirAll(ctx context.Context, name string) error
+	removeAll(ctx context.Context, name string) error
+}
+
+// Place is a path on a volume. Nothing need be there.
+type Place struct {
+	conf.Location
+	volume volume
+}
+
+// String returns a URI, or the bare path of a local file.
+func (p Place) String() string {
+	if p.Scheme == "file" {
+		return p.Path
+	}
+	return p.Location.String()
+}
+
+// Join returns a place below p.
+func (p Place) Join(name string) Place {
+	p.Path = path.Join(p.Path, name)
+	return p
+}
+
+// Stat describes what is there.
+func (p Place) Stat(ctx context.Context) (Info, error) { return p.volume.stat(ctx, p.Path) }
+
+// List returns a folder's entries in the order of their names.
+func (p Place) List(ctx context.Context) ([]Info, error) { return p.volume.list(ctx, p.Path) }
+
+// Open reads a file until ctx ends.
+func (p Place) Open(ctx context.Context) (io.ReadCloser, error) { return p.volume.open(ctx, p.Path, 0) }
+
+// Write creates or replaces a file, and the folders above it. Readers never see part of it.
+func (p Place) Write(ctx context.Context, content io.Reader) error {
+	return p.volume.write(ctx, p.Path, content)
+}
+
+// RemoveAll removes a file, or a folder with all that is in it.
+func (p Place) RemoveAll(ctx context.Context) error {
+	if p.Path == "/" {
+		return invalid("%s is the root, and will not be removed", p)
+	}
+	return p.volume.removeAll(ctx, p.Path)
+}
+
+// ReaderAt reads a file of a known size at any offset. It keeps the last piece that it fetched, so it suits
+// small reads that lie close together, and is not for concurrent use.
+func (p Place) ReaderAt(ctx context.Context, size int64) io.ReaderAt {
+	const pieceSize = 1 << 20
+	var piece []byte
+	var start int64
+	return readerAtFunc(func(buffer []byte, offset int64) (int, error) {
+		for done := 0; done < len(buffer); {
+			at := offset + int64(done)
+			if at < 0 || at >= size {
+				return done, io.EOF
+			}
+			if at < start || at >= start+int64(len(piece)) {
+				file, err := p.volume.open(ctx, p.Path, at)
+				if err != nil {
+					return done, err
+				}
+				fetched := make([]byte, min(pieceSize, size-at))
+				_, err = io.ReadFull(file, fetched)
+				if err := errors.Join(err, file.Close()); err != nil {
+					return done, err
+				}
+				piece, start = fetched, at
+			}
+			done += copy(buffer[done:], piece[at-start:])
+		}
+		return len(buffer), nil
+	})
+}
+
+type readerAtFunc func([]byte, int64) (int, error)
+
+func (f readerAtFunc) ReadAt(p []byte, offset int64) (int, error) { return f(p, offset) }
+
+// Stores finds the places that URIs name. It is safe for concurrent use.
+type Stores struct {
+	cluster  *hadoop.Cluster
+	settings *conf.Config
+
+	mu      sync.Mutex
+	buckets map[string]*bucket
+}
+
+// New returns the stores of a cluster. Without one there is no HDFS.
+func New(cluster *hadoop.Cluster) *Stores {
+	s := &Stores{cluster: cluster, settings: conf.FromMap(nil), buckets: map[string]*bucket{}}
+	if cluster != nil {
+		s.settings = cluster.Config()
+	}
+	return s
+}
+
+// IsS3 reports whether a URI names a place on S3.
+func IsS3(uri string) bool {
+	return strings.HasPrefix(uri, "s3://") || strings.HasPrefix(uri, "s3a://")
+}
+
+// Resolve checks a URI, or an absolute path on the default file system, without using the network.
+func (s *Stores) Resolve(uri string) (conf.Location, error) {
+	if name, ok := strings.CutPrefix(uri, "file://"); ok {
+		return Local(name).Location, nil
+	}
+	l, err := s.settings.Resolve(uri)
+	switch {
+	case err != nil:
+		return l, kindError{err, fs.ErrInvalid}
+	case !IsS3(l.String()) && l.Scheme != "hdfs" && l.Scheme != "file":
+		return l, invalid("yarnctl cannot use %s://; it knows hdfs://, viewfs://, s3:// and s3a://", l.Scheme)
+	case l.Scheme == "hdfs" && s.cluster == nil:
+		return l, invalid("%s is on HDFS, and there is no cluster", l)
+	case IsS3(l.String()) && strings.ContainsAny(l.Authority, ":@"):
+		return l, invalid("an S3 URL cannot hold keys; put them in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	case IsS3(l.String()) && l.Authority == "":
+		return l, invalid("%s names no bucket; write s3://BUCKET/PATH", l)
+	}
+	return l, nil
+}
+
+// Find returns the place that [Stores.Resolve] gives.
+func (s *Stores) Find(ctx context.Context, uri string) (Place, error) {
+	l, err := s.Resolve(uri)
+	if err != nil {
+		return Place{}, err
+	}
+	switch l.Scheme {
+	case "file":
+		return Local(l.Path), nil
+	case "hdfs":
+		fsys, err := s.cluster.FileSystem(l.Authority)
+		return Place{l, hdfsVolume{fsys, umask(s.settings)}}, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.buckets[l.Authority] == nil {
+		if s.buckets[l.Authority], err = openBucket(ctx, l.Authority, s.settings); err != nil {
+			return Place{}, err
+		}
+	}
+	return Place{l, s.buckets[l.Authority]}, nil
+}
+
+// kindError keeps an error's words and also matches a standard error.
+type kindError struct {
+	error
+	kind error
+}
+
+func (e kindError) Unwrap() []error { return []error{e.error, e.kind} }
+
+func invalid(format string, args ...any) error {
+	return kindError{fmt.Errorf(format, args...), fs.ErrInvalid}
+}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+// StallLimit is how long a transfer may stand still. Its whole time has no limit, since a file may be huge.
+const StallLimit = 2 * time.Minute
+
+func boundStalls(transport *http.Transport) {
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return impatientConn{conn}, nil
+	}
+}
+
+// impatientConn fails when nothing has moved in either direction for StallLimit.
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(StallLimit)) // fails only when Read will
+	return c.Conn.Read(p)
+}
+
+func (c impatientConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(StallLimit)) // fails only when Write will
+	return c.Conn.Write(p)
+}
+
+// Redact returns a source without the parts of a web address that may hold a secret: the login and the query.
+func Redact(source string) string {
+	scheme, rest, _ := strings.Cut(source, "://")
+	if scheme != "https" && scheme != "http" {
+		return source
+	}
+	if end := strings.IndexAny(rest, "?#"); end >= 0 {
+		rest = rest[:end]
+	}
+	host, _, _ := strings.Cut(rest, "/")
+	return scheme + "://" + rest[strings.LastIndex(host, "@")+1:]
+}
+
+// Download starts to fetch an https URL. The size is -1 if the server gives none, and the version empty unless
+// it gives an ETag or a time.
+func Download(ctx context.Context, address string) (io.ReadCloser, Info, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, Info{}, invalid("the URL is malformed; percent-encode any special characters in it")
+	}
+	// Without DisableCompression, a .tar.gz that is served as gzip-encoded would arrive as a tar.
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true}
+	boundStalls(transport)
+	client := &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, before []*http.Request) error {
+		if next.URL.Scheme != "https" || len(before) > 10 {
+			return errors.New("it redirects in a circle, or away from https")
+		}
+		return nil
+	}}
+	response, err := client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // without the URL
+	}
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = errors.Join(errors.New("the server answers "+response.Status), response.Body.Close())
+	}
+	if err != nil {
+		return nil, Info{}, fmt.Errorf("cannot download %s: %w", Redact(address), err)
+	}
+	info := Info{Size: response.ContentLength}
+	if mark := cmp.Or(response.Header.Get("ETag"), response.Header.Get("Last-Modified")); mark != "" {
+		info.Version = fmt.Sprint(mark, " ", info.Size)
+	}
+	return response.Body, info, nil
+}
