@@ -44,10 +44,13 @@ func (r *renewer) renew(ctx context.Context) {
 	for {
 		life := time.Duration(r.renewal.GetLastsMs()) * time.Millisecond
 		pause := life / retryShare
-		if fresh, err := r.fetch(ctx); err != nil {
+		fresh, err := r.fetch(ctx)
+		if !fresh.Empty() {
+			r.share(fresh)
+		}
+		if err != nil {
 			r.log.Warn("cannot fetch new tokens", "error", err)
 		} else {
-			r.share(fresh)
 			r.log.Info("new tokens have been handed out")
 			pause = min(life, time.Until(fresh.MaxDate())) / 2
 		}
@@ -59,6 +62,7 @@ func (r *renewer) renew(ctx context.Context) {
 	}
 }
 
+// fetch returns the other tokens, along with the error, if only a key server fails.
 func (r *renewer) fetch(ctx context.Context) (*token.Credentials, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchWithin)
 	defer cancel()
@@ -79,5 +83,11 @@ func (r *renewer) fetch(ctx context.Context) (*token.Credentials, error) {
 		return nil, err
 	}
 	defer cluster.Close()
-	return cluster.DelegationTokens(ctx, r.renewal.GetUris()...)
+	fresh, err := cluster.DelegationTokens(ctx, r.renewal.GetUris()...)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := cluster.KeyServerTokens(ctx, r.renewal.GetUris()...)
+	fresh.Merge(keys)
+	return fresh, err
 }

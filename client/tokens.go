@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -31,10 +32,13 @@ func (p *preparation) planTokens(ctx context.Context) error {
 		}
 		return nil
 	}
-	keytab, err := os.ReadFile(options.Keytab)
+	keytab, err := os.ReadFile(strings.TrimPrefix(options.Keytab, "FILE:"))
 	if err != nil {
 		p.refuse("", "tokens cannot be renewed without a readable keytab", "give one with --keytab")
 		return nil
+	}
+	if settings.Protections()[0] != "privacy" {
+		p.warn("the keytab will cross the network unencrypted, since hadoop.rpc.protection is not privacy")
 	}
 	principal, err := p.cluster.Principal(ctx)
 	lasts := shortest(24*time.Hour, "dfs.namenode.delegation.token.renew-interval", "yarn.resourcemanager.delegation.token.renew-interval")
@@ -46,11 +50,24 @@ func (p *preparation) planTokens(ctx context.Context) error {
 }
 
 func (p *preparation) tokenURIs() []string {
-	return slices.Concat([]string{p.root.String()}, p.spec.FileSystems, p.remoteURIs())
+	uris := slices.Concat([]string{p.root.String()}, p.spec.FileSystems, p.remoteURIs())
+	// Scripts expect to reach the default HDFS wherever they are staged. A token holder can fetch no more.
+	if usual := p.cluster.Config().DefaultFS(); strings.HasPrefix(usual, "hdfs://") && len(p.cluster.Credentials().Tokens()) == 0 {
+		uris = append(uris, usual)
+	}
+	return uris
 }
 
 // fetchTokens gets what containers live on. It is not part of a plan, since a token is a change.
 func (p *preparation) fetchTokens(ctx context.Context) (err error) {
-	p.tokens, err = p.cluster.DelegationTokens(ctx, p.tokenURIs()...)
-	return err
+	if p.tokens, err = p.cluster.DelegationTokens(ctx, p.tokenURIs()...); err != nil {
+		return err
+	}
+	// Many sites name a key server that few of their users need.
+	keys, err := p.cluster.KeyServerTokens(ctx, p.tokenURIs()...)
+	if err != nil && ctx.Err() == nil {
+		p.client.notify("warning: its containers cannot use encryption zones: %v", err)
+	}
+	p.tokens.Merge(keys)
+	return nil
 }

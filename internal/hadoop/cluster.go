@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,9 @@ import (
 const (
 	rmPrincipalKey = "yarn.resourcemanager.principal"
 	nnPrincipalKey = "dfs.namenode.kerberos.principal"
+
+	// failoverPatience covers ZooKeeper's noticing a dead master, and the standby's catching up.
+	failoverPatience = 45 * time.Second
 )
 
 // Options says who to be. The zero value is the user whom Hadoop's own commands would be.
@@ -48,8 +52,8 @@ type Options struct {
 	User string
 
 	// Patience is how long a call looks for an active server; zero means
-	// ipc.DefaultPatience. A call also ends with its context, so a long-lived
-	// program sets a long patience and bounds each call itself.
+	// ipc.DefaultPatience, or longer during a failover. A call also ends with its
+	// context, so a long-lived program sets a long patience and bounds each call itself.
 	Patience time.Duration
 	// Logger traces logins and calls at debug level, never with a secret. It may be nil.
 	Logger *slog.Logger
@@ -104,23 +108,44 @@ func Open(cfg *conf.Config, opts Options) (*Cluster, error) {
 
 func newCluster(cfg *conf.Config, opts Options, managers []conf.ResourceManager, login *kerberosLogin) *Cluster {
 	c := &Cluster{
-		cfg: cfg, opts: opts, managers: managers, kerberos: login, web: newWebTransport(),
+		cfg: cfg, opts: opts, managers: managers, kerberos: login, web: newWebTransport(cfg),
 		fileSystems: map[string]*hdfs.FileSystem{}, proxies: map[string]*Cluster{},
 	}
 	c.credentials.Store(opts.Credentials.Clone())
 
-	rm := c.userOptions(rmPrincipalKey, c.resourceManagerToken)
 	scheduler := c.tokenOptions()
 	for _, m := range managers {
-		rm.Addresses, scheduler.Addresses = append(rm.Addresses, m.Address), append(scheduler.Addresses, m.SchedulerAddress)
+		scheduler.Addresses = append(scheduler.Addresses, m.SchedulerAddress)
 	}
-	rm.Advice = "check that YARN is running and that this machine can reach it" + c.addressOrigin("yarn-site.xml")
-	c.rm = yarn.NewResourceManager(rm)
+	c.rm = yarn.NewResourceManager(c.resourceManagerOptions())
 	c.nodes = yarn.NewNodeManagers(c.tokenOptions())
 	if amrm := opts.Credentials.Find(token.KindAMRM); amrm != nil {
 		c.scheduler = yarn.NewScheduler(scheduler, amrm, c.nodes)
 	}
 	return c
+}
+
+func (c *Cluster) resourceManagerOptions() ipc.Options {
+	opts := c.userOptions(rmPrincipalKey, c.resourceManagerToken)
+	opts.Addresses = c.managerAddresses()
+	opts.HasStandby = func(ctx context.Context) bool {
+		return slices.ContainsFunc(c.managers, func(m conf.ResourceManager) bool { return webPortOpen(ctx, m) })
+	}
+	opts.Advice = "check that YARN is running and that this machine can reach it" + c.addressOrigin("yarn-site.xml")
+	return opts
+}
+
+func (c *Cluster) fileSystemOptions(authority string) (hdfs.Options, error) {
+	addresses, err := c.cfg.NameNodes(authority)
+	namenode := c.userOptions(nnPrincipalKey, func(ctx context.Context) *hadooppb.Token { return c.fileSystemToken(ctx, authority, addresses) })
+	namenode.Addresses = addresses
+	namenode.Advice = "check that HDFS is running and that this machine can reach it" + c.addressOrigin("core-site.xml or hdfs-site.xml")
+	return hdfs.Options{
+		NameNode:           namenode,
+		TransferProtection: transferProtection(c.cfg),
+		UseHostnames:       c.cfg.Bool("dfs.client.use.datanode.hostname"),
+		UnwrapKey:          c.unwrapKey,
+	}, err
 }
 
 func (c *Cluster) addressOrigin(file string) string {
@@ -139,6 +164,9 @@ func (c *Cluster) tokenOptions() ipc.Options {
 func (c *Cluster) userOptions(principalKey string, find func(context.Context) *hadooppb.Token) ipc.Options {
 	opts := c.tokenOptions()
 	opts.Login.Token, opts.Login.User, opts.Login.ProxyUser = find, c.opts.User, c.opts.ProxyUser
+	if c.opts.Patience == 0 {
+		opts.FailoverPatience = failoverPatience
+	}
 	if c.kerberos != nil {
 		opts.Login.Kerberos = c.kerberosClient
 		opts.Login.Server = ipc.Principal{Key: principalKey, Name: c.cfg.Get(principalKey), Pattern: c.cfg.Get(principalKey + ".pattern")}
@@ -168,7 +196,7 @@ func (c *Cluster) NodeManagers() *yarn.NodeManagers { return c.nodes }
 // names; an empty one means that of hdfs:///. It lasts until the Cluster is closed.
 func (c *Cluster) FileSystem(authority string) (*hdfs.FileSystem, error) {
 	authority = c.completeAuthority(authority)
-	addresses, err := c.cfg.NameNodes(authority)
+	opts, err := c.fileSystemOptions(authority)
 	if err != nil {
 		return nil, err
 	}
@@ -178,14 +206,7 @@ func (c *Cluster) FileSystem(authority string) (*hdfs.FileSystem, error) {
 		return nil, ipc.ErrClosed
 	}
 	if c.fileSystems[authority] == nil {
-		namenode := c.userOptions(nnPrincipalKey, func(ctx context.Context) *hadooppb.Token { return c.fileSystemToken(ctx, authority, addresses) })
-		namenode.Addresses = addresses
-		namenode.Advice = "check that HDFS is running and that this machine can reach it" + c.addressOrigin("core-site.xml or hdfs-site.xml")
-		c.fileSystems[authority] = hdfs.New(hdfs.Options{
-			NameNode:           namenode,
-			TransferProtection: transferProtection(c.cfg),
-			UseHostnames:       c.cfg.Bool("dfs.client.use.datanode.hostname"),
-		})
+		c.fileSystems[authority] = hdfs.New(opts)
 	}
 	return c.fileSystems[authority], nil
 }

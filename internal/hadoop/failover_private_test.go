@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -93,11 +95,37 @@ func testEncryptionZone(t *testing.T, c *testcluster.Cluster) {
 	must(c.RunAsAdmin(t.Context(), "hdfs", "crypto", "-createZone", "-keyName", "wire", "-path", dir))(t)
 	must(c.Run(t.Context(), "hdfs", "dfs", "-put", c.ConfDir()+"/core-site.xml", dir+"/theirs"))(t)
 
-	_, err := files.Open(t.Context(), dir+"/theirs")
-	wantError(t, err, hdfs.ErrEncrypted, "encryption zone")
+	if got := must(files.ReadFile(t.Context(), dir+"/theirs"))(t); !bytes.Equal(got, must(os.ReadFile(c.ConfDir()+"/core-site.xml"))(t)) {
+		t.Errorf("Hadoop's file reads as %.100q", got)
+	}
 	check(t, files.Verify(t.Context(), dir+"/theirs"))
-	wantError(t, files.WriteFile(t.Context(), dir+"/ours", []byte("plain"), hdfs.CreateOptions{}), hdfs.ErrEncrypted, "encryption zone")
-	if _, err := files.Stat(t.Context(), dir+"/ours"); err == nil {
+
+	// Several blocks, in writes and reads that start within a cipher block.
+	plain := bytes.Repeat([]byte("plain text "), 250_000)
+	w := must(files.Create(t.Context(), dir+"/ours", hdfs.CreateOptions{BlockSize: 1 << 20}))(t)
+	for part := range slices.Chunk(plain, 700_001) {
+		must(w.Write(part))(t)
+		check(t, w.Sync(t.Context()))
+	}
+	check(t, w.Close())
+	if must(c.Run(t.Context(), "hdfs", "dfs", "-cat", dir+"/ours"))(t) != string(plain) {
+		t.Error("Hadoop cannot read our file")
+	}
+	const across = 1<<20 - 5
+	r, part := must(files.Open(t.Context(), dir+"/ours"))(t), make([]byte, 40)
+	defer r.Close()
+	if must(r.ReadAt(part, across))(t); !bytes.HasPrefix(plain[across:], part) {
+		t.Errorf("across two blocks it reads as %q", part)
+	}
+
+	// With a token for HDFS alone there is no key, and so neither ciphertext nor a file.
+	tokens := must(open(t, settings(t, c), hadoop.Options{}).DelegationTokens(t.Context(), "/"))(t)
+	cfg := settings(t, c)
+	t.Setenv("KRB5CCNAME", filepath.Join(t.TempDir(), "absent"))
+	keyless := must(open(t, cfg, hadoop.Options{Credentials: tokens}).FileSystem(""))(t)
+	wantError(t, second(keyless.Open(t.Context(), dir+"/theirs")), nil, "encrypted with the key wire")
+	wantError(t, keyless.WriteFile(t.Context(), dir+"/refused", plain, hdfs.CreateOptions{}), nil, "key server")
+	if _, err := files.Stat(t.Context(), dir+"/refused"); err == nil {
 		t.Error("the refused file exists")
 	}
 }

@@ -56,6 +56,9 @@ func (c *Cluster) Principal(ctx context.Context) (string, error) {
 	return client.Principal(), nil
 }
 
+// Login returns the Kerberos login of a cluster that uses Kerberos. The Cluster closes it.
+func (c *Cluster) Login(ctx context.Context) (*krb.Client, error) { return c.kerberos.get(ctx) }
+
 func (c *Cluster) tokenOwner() string {
 	for _, t := range c.credentials.Load().Tokens() {
 		if described, ok := token.Describe(t); ok {

@@ -57,7 +57,8 @@ func (c *Cluster) DelegationTokens(ctx context.Context, uris ...string) (*token.
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	for _, t := range slices.Concat(c.credentials.Load().ForContainers().Tokens(), fetched) {
+	credentials = c.credentials.Load().ForContainers().WithoutSecrets()
+	for _, t := range fetched {
 		if t != nil {
 			credentials.Add(t)
 		}
@@ -67,30 +68,23 @@ func (c *Cluster) DelegationTokens(ctx context.Context, uris ...string) (*token.
 
 // logDirectories returns where nodes aggregate logs, which they do with the application's tokens.
 func (c *Cluster) logDirectories() []string {
-	if !c.cfg.Bool("yarn.log-aggregation-enable") {
-		return nil
+	if dir := c.cfg.LogDir(); dir != "" {
+		return []string{dir}
 	}
-	dir := c.cfg.Get("yarn.nodemanager.remote-app-log-dir")
-	if formats := c.cfg.List("yarn.log-aggregation.file-formats"); len(formats) > 0 {
-		if own := c.cfg.Get("yarn.log-aggregation." + formats[0] + ".remote-app-log-dir"); own != "" {
-			dir = own
-		}
-	}
-	if !strings.Contains(dir, ":/") && !strings.HasPrefix(dir, "/") {
-		dir = "/" + dir // relative to a home, which is on the default file system
-	}
-	return []string{dir}
+	return nil
 }
 
 func (c *Cluster) hdfsAuthorities(uris []string) ([]string, error) {
 	var authorities []string
 	for _, uri := range uris {
-		location, err := c.cfg.Resolve(uri)
+		locations, err := c.cfg.ResolveTree(uri)
 		if err != nil {
 			return nil, err
 		}
-		if location.Scheme == "hdfs" && !slices.Contains(authorities, location.Authority) {
-			authorities = append(authorities, location.Authority)
+		for _, location := range locations {
+			if location.Scheme == "hdfs" && !slices.Contains(authorities, location.Authority) {
+				authorities = append(authorities, location.Authority)
+			}
 		}
 	}
 	return authorities, nil
@@ -145,12 +139,11 @@ func (c *Cluster) fetchResourceManagerToken(ctx context.Context) (*hadooppb.Toke
 // fetchToken gets a token that the ResourceManager may renew, and names it after
 // its issuer's addresses, by which Java's localizer and renewer find it.
 func (c *Cluster) fetchToken(ctx context.Context, issuer string, fetch func(context.Context, string) (*hadooppb.Token, error), addresses []string) (*hadooppb.Token, error) {
-	principal := c.cfg.Get(rmPrincipalKey)
-	if principal == "" {
-		return nil, fmt.Errorf("%s is not set, so YARN could not renew our tokens; copy that setting from the cluster's yarn-site.xml", rmPrincipalKey)
+	renewer, err := c.renewer()
+	if err != nil {
+		return nil, err
 	}
-	host, _, _ := net.SplitHostPort(c.managers[0].Address)
-	t, err := fetch(ctx, ipc.ExpandHost(principal, host))
+	t, err := fetch(ctx, renewer)
 	if err != nil {
 		return nil, fmt.Errorf("get a token for %s: %w", issuer, err)
 	}
@@ -159,10 +152,25 @@ func (c *Cluster) fetchToken(ctx context.Context, issuer string, fetch func(cont
 	}
 	services := make([]string, len(addresses))
 	for i, address := range addresses {
-		if services[i], err = token.Service(ctx, address, c.cfg.Bool("hadoop.security.token.service.use_ip")); err != nil {
-			services[i] = address // a member whose name is gone must not stop us from using the others
-		}
+		services[i] = c.tokenService(ctx, address)
 	}
 	t.Service = new(strings.Join(services, ","))
 	return t, nil
+}
+
+func (c *Cluster) renewer() (string, error) {
+	principal := c.cfg.Get(rmPrincipalKey)
+	if principal == "" {
+		return "", fmt.Errorf("%s is not set, so YARN could not renew our tokens; copy that setting from the cluster's yarn-site.xml", rmPrincipalKey)
+	}
+	host, _, _ := net.SplitHostPort(c.managers[0].Address)
+	return ipc.ExpandHost(principal, host), nil
+}
+
+func (c *Cluster) tokenService(ctx context.Context, address string) string {
+	service, err := token.Service(ctx, address, c.cfg.Bool("hadoop.security.token.service.use_ip"))
+	if err != nil {
+		return address // a member whose name is gone must not stop us from using the others
+	}
+	return service
 }

@@ -2,18 +2,32 @@ package hadoop
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+	"github.com/yarnctl/yarnctl/internal/hadoop/trust"
 )
 
-func newWebTransport() *http.Transport {
+func newWebTransport(cfg *conf.Config) *http.Transport {
+	verifier := trust.NewVerifier(func() (trust.Store, error) {
+		path, password, err := cfg.TrustStore()
+		return trust.Store{Path: path, Password: password}, err
+	})
+	dialTLS := func(ctx context.Context, network, address string) (net.Conn, error) {
+		host, _, _ := net.SplitHostPort(address)
+		dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: 15 * time.Second}, Config: verifier.Config(host)}
+		return dialer.DialContext(ctx, network, address)
+	}
 	// Like Java, it ignores http_proxy, which on a cluster is the way out to the internet.
 	return &http.Transport{
 		DialContext:           (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSHandshakeTimeout:   10 * time.Second,
+		DialTLSContext:        dialTLS,
 		ResponseHeaderTimeout: time.Minute,
 		IdleConnTimeout:       30 * time.Second,
 		MaxIdleConnsPerHost:   8,

@@ -23,6 +23,62 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type CipherSuite int32
+
+const (
+	CipherSuite_UNKNOWN           CipherSuite = 1
+	CipherSuite_AES_CTR_NOPADDING CipherSuite = 2
+)
+
+// Enum value maps for CipherSuite.
+var (
+	CipherSuite_name = map[int32]string{
+		1: "UNKNOWN",
+		2: "AES_CTR_NOPADDING",
+	}
+	CipherSuite_value = map[string]int32{
+		"UNKNOWN":           1,
+		"AES_CTR_NOPADDING": 2,
+	}
+)
+
+func (x CipherSuite) Enum() *CipherSuite {
+	p := new(CipherSuite)
+	*p = x
+	return p
+}
+
+func (x CipherSuite) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (CipherSuite) Descriptor() protoreflect.EnumDescriptor {
+	return file_hadoop_hdfs_proto_enumTypes[0].Descriptor()
+}
+
+func (CipherSuite) Type() protoreflect.EnumType {
+	return &file_hadoop_hdfs_proto_enumTypes[0]
+}
+
+func (x CipherSuite) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Do not use.
+func (x *CipherSuite) UnmarshalJSON(b []byte) error {
+	num, err := protoimpl.X.UnmarshalJSONEnum(x.Descriptor(), b)
+	if err != nil {
+		return err
+	}
+	*x = CipherSuite(num)
+	return nil
+}
+
+// Deprecated: Use CipherSuite.Descriptor instead.
+func (CipherSuite) EnumDescriptor() ([]byte, []int) {
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{0}
+}
+
 type CreateFlag int32
 
 const (
@@ -65,11 +121,11 @@ func (x CreateFlag) String() string {
 }
 
 func (CreateFlag) Descriptor() protoreflect.EnumDescriptor {
-	return file_hadoop_hdfs_proto_enumTypes[0].Descriptor()
+	return file_hadoop_hdfs_proto_enumTypes[1].Descriptor()
 }
 
 func (CreateFlag) Type() protoreflect.EnumType {
-	return &file_hadoop_hdfs_proto_enumTypes[0]
+	return &file_hadoop_hdfs_proto_enumTypes[1]
 }
 
 func (x CreateFlag) Number() protoreflect.EnumNumber {
@@ -88,7 +144,7 @@ func (x *CreateFlag) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use CreateFlag.Descriptor instead.
 func (CreateFlag) EnumDescriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{0}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{1}
 }
 
 type CryptoProtocolVersion int32
@@ -121,11 +177,11 @@ func (x CryptoProtocolVersion) String() string {
 }
 
 func (CryptoProtocolVersion) Descriptor() protoreflect.EnumDescriptor {
-	return file_hadoop_hdfs_proto_enumTypes[1].Descriptor()
+	return file_hadoop_hdfs_proto_enumTypes[2].Descriptor()
 }
 
 func (CryptoProtocolVersion) Type() protoreflect.EnumType {
-	return &file_hadoop_hdfs_proto_enumTypes[1]
+	return &file_hadoop_hdfs_proto_enumTypes[2]
 }
 
 func (x CryptoProtocolVersion) Number() protoreflect.EnumNumber {
@@ -144,7 +200,7 @@ func (x *CryptoProtocolVersion) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use CryptoProtocolVersion.Descriptor instead.
 func (CryptoProtocolVersion) EnumDescriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{1}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{2}
 }
 
 type HdfsFileStatus_FileType int32
@@ -180,11 +236,11 @@ func (x HdfsFileStatus_FileType) String() string {
 }
 
 func (HdfsFileStatus_FileType) Descriptor() protoreflect.EnumDescriptor {
-	return file_hadoop_hdfs_proto_enumTypes[2].Descriptor()
+	return file_hadoop_hdfs_proto_enumTypes[3].Descriptor()
 }
 
 func (HdfsFileStatus_FileType) Type() protoreflect.EnumType {
-	return &file_hadoop_hdfs_proto_enumTypes[2]
+	return &file_hadoop_hdfs_proto_enumTypes[3]
 }
 
 func (x HdfsFileStatus_FileType) Number() protoreflect.EnumNumber {
@@ -254,11 +310,11 @@ func (x AclEntry_FsAction) String() string {
 }
 
 func (AclEntry_FsAction) Descriptor() protoreflect.EnumDescriptor {
-	return file_hadoop_hdfs_proto_enumTypes[3].Descriptor()
+	return file_hadoop_hdfs_proto_enumTypes[4].Descriptor()
 }
 
 func (AclEntry_FsAction) Type() protoreflect.EnumType {
-	return &file_hadoop_hdfs_proto_enumTypes[3]
+	return &file_hadoop_hdfs_proto_enumTypes[4]
 }
 
 func (x AclEntry_FsAction) Number() protoreflect.EnumNumber {
@@ -466,10 +522,14 @@ func (x *FsPermission) GetPerm() uint32 {
 
 // Present on a file in an encryption zone, whose blocks hold ciphertext.
 type FileEncryptionInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	KeyName       *string                `protobuf:"bytes,5,req,name=keyName" json:"keyName,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Suite            *CipherSuite           `protobuf:"varint,1,req,name=suite,enum=yarnctl.hadoop.CipherSuite" json:"suite,omitempty"`
+	Key              []byte                 `protobuf:"bytes,3,req,name=key" json:"key,omitempty"`
+	Iv               []byte                 `protobuf:"bytes,4,req,name=iv" json:"iv,omitempty"`
+	KeyName          *string                `protobuf:"bytes,5,req,name=keyName" json:"keyName,omitempty"`
+	EzKeyVersionName *string                `protobuf:"bytes,6,req,name=ezKeyVersionName" json:"ezKeyVersionName,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *FileEncryptionInfo) Reset() {
@@ -502,9 +562,37 @@ func (*FileEncryptionInfo) Descriptor() ([]byte, []int) {
 	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{2}
 }
 
+func (x *FileEncryptionInfo) GetSuite() CipherSuite {
+	if x != nil && x.Suite != nil {
+		return *x.Suite
+	}
+	return CipherSuite_UNKNOWN
+}
+
+func (x *FileEncryptionInfo) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *FileEncryptionInfo) GetIv() []byte {
+	if x != nil {
+		return x.Iv
+	}
+	return nil
+}
+
 func (x *FileEncryptionInfo) GetKeyName() string {
 	if x != nil && x.KeyName != nil {
 		return *x.KeyName
+	}
+	return ""
+}
+
+func (x *FileEncryptionInfo) GetEzKeyVersionName() string {
+	if x != nil && x.EzKeyVersionName != nil {
+		return *x.EzKeyVersionName
 	}
 	return ""
 }
@@ -2076,6 +2164,50 @@ func (x *CreateRequest) GetCryptoProtocolVersion() []CryptoProtocolVersion {
 	return nil
 }
 
+type CreateResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Fs            *HdfsFileStatus        `protobuf:"bytes,1,opt,name=fs" json:"fs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateResponse) Reset() {
+	*x = CreateResponse{}
+	mi := &file_hadoop_hdfs_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateResponse) ProtoMessage() {}
+
+func (x *CreateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hadoop_hdfs_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateResponse.ProtoReflect.Descriptor instead.
+func (*CreateResponse) Descriptor() ([]byte, []int) {
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *CreateResponse) GetFs() *HdfsFileStatus {
+	if x != nil {
+		return x.Fs
+	}
+	return nil
+}
+
 type AddBlockRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Src           *string                `protobuf:"bytes,1,req,name=src" json:"src,omitempty"`
@@ -2086,7 +2218,7 @@ type AddBlockRequest struct {
 
 func (x *AddBlockRequest) Reset() {
 	*x = AddBlockRequest{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[33]
+	mi := &file_hadoop_hdfs_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2098,7 +2230,7 @@ func (x *AddBlockRequest) String() string {
 func (*AddBlockRequest) ProtoMessage() {}
 
 func (x *AddBlockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[33]
+	mi := &file_hadoop_hdfs_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2111,7 +2243,7 @@ func (x *AddBlockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddBlockRequest.ProtoReflect.Descriptor instead.
 func (*AddBlockRequest) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{33}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AddBlockRequest) GetSrc() string {
@@ -2137,7 +2269,7 @@ type AddBlockResponse struct {
 
 func (x *AddBlockResponse) Reset() {
 	*x = AddBlockResponse{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[34]
+	mi := &file_hadoop_hdfs_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2149,7 +2281,7 @@ func (x *AddBlockResponse) String() string {
 func (*AddBlockResponse) ProtoMessage() {}
 
 func (x *AddBlockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[34]
+	mi := &file_hadoop_hdfs_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2162,7 +2294,7 @@ func (x *AddBlockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddBlockResponse.ProtoReflect.Descriptor instead.
 func (*AddBlockResponse) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{34}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *AddBlockResponse) GetBlock() *LocatedBlock {
@@ -2181,7 +2313,7 @@ type CompleteResponse struct {
 
 func (x *CompleteResponse) Reset() {
 	*x = CompleteResponse{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[35]
+	mi := &file_hadoop_hdfs_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2193,7 +2325,7 @@ func (x *CompleteResponse) String() string {
 func (*CompleteResponse) ProtoMessage() {}
 
 func (x *CompleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[35]
+	mi := &file_hadoop_hdfs_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2206,7 +2338,7 @@ func (x *CompleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompleteResponse.ProtoReflect.Descriptor instead.
 func (*CompleteResponse) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{35}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CompleteResponse) GetResult() bool {
@@ -2225,7 +2357,7 @@ type RenewLeaseRequest struct {
 
 func (x *RenewLeaseRequest) Reset() {
 	*x = RenewLeaseRequest{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[36]
+	mi := &file_hadoop_hdfs_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2237,7 +2369,7 @@ func (x *RenewLeaseRequest) String() string {
 func (*RenewLeaseRequest) ProtoMessage() {}
 
 func (x *RenewLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[36]
+	mi := &file_hadoop_hdfs_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2250,7 +2382,7 @@ func (x *RenewLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewLeaseRequest.ProtoReflect.Descriptor instead.
 func (*RenewLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{36}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RenewLeaseRequest) GetClientName() string {
@@ -2268,7 +2400,7 @@ type RenewLeaseResponse struct {
 
 func (x *RenewLeaseResponse) Reset() {
 	*x = RenewLeaseResponse{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[37]
+	mi := &file_hadoop_hdfs_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2280,7 +2412,7 @@ func (x *RenewLeaseResponse) String() string {
 func (*RenewLeaseResponse) ProtoMessage() {}
 
 func (x *RenewLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[37]
+	mi := &file_hadoop_hdfs_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2293,7 +2425,7 @@ func (x *RenewLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewLeaseResponse.ProtoReflect.Descriptor instead.
 func (*RenewLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{37}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{38}
 }
 
 type RecoverLeaseRequest struct {
@@ -2306,7 +2438,7 @@ type RecoverLeaseRequest struct {
 
 func (x *RecoverLeaseRequest) Reset() {
 	*x = RecoverLeaseRequest{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[38]
+	mi := &file_hadoop_hdfs_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +2450,7 @@ func (x *RecoverLeaseRequest) String() string {
 func (*RecoverLeaseRequest) ProtoMessage() {}
 
 func (x *RecoverLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[38]
+	mi := &file_hadoop_hdfs_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +2463,7 @@ func (x *RecoverLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverLeaseRequest.ProtoReflect.Descriptor instead.
 func (*RecoverLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{38}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RecoverLeaseRequest) GetSrc() string {
@@ -2357,7 +2489,7 @@ type RecoverLeaseResponse struct {
 
 func (x *RecoverLeaseResponse) Reset() {
 	*x = RecoverLeaseResponse{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[39]
+	mi := &file_hadoop_hdfs_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2369,7 +2501,7 @@ func (x *RecoverLeaseResponse) String() string {
 func (*RecoverLeaseResponse) ProtoMessage() {}
 
 func (x *RecoverLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[39]
+	mi := &file_hadoop_hdfs_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2382,7 +2514,7 @@ func (x *RecoverLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverLeaseResponse.ProtoReflect.Descriptor instead.
 func (*RecoverLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{39}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RecoverLeaseResponse) GetResult() bool {
@@ -2401,7 +2533,7 @@ type IsFileClosedRequest struct {
 
 func (x *IsFileClosedRequest) Reset() {
 	*x = IsFileClosedRequest{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[40]
+	mi := &file_hadoop_hdfs_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2413,7 +2545,7 @@ func (x *IsFileClosedRequest) String() string {
 func (*IsFileClosedRequest) ProtoMessage() {}
 
 func (x *IsFileClosedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[40]
+	mi := &file_hadoop_hdfs_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2426,7 +2558,7 @@ func (x *IsFileClosedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IsFileClosedRequest.ProtoReflect.Descriptor instead.
 func (*IsFileClosedRequest) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{40}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *IsFileClosedRequest) GetSrc() string {
@@ -2445,7 +2577,7 @@ type IsFileClosedResponse struct {
 
 func (x *IsFileClosedResponse) Reset() {
 	*x = IsFileClosedResponse{}
-	mi := &file_hadoop_hdfs_proto_msgTypes[41]
+	mi := &file_hadoop_hdfs_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2589,7 @@ func (x *IsFileClosedResponse) String() string {
 func (*IsFileClosedResponse) ProtoMessage() {}
 
 func (x *IsFileClosedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hadoop_hdfs_proto_msgTypes[41]
+	mi := &file_hadoop_hdfs_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2602,7 @@ func (x *IsFileClosedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IsFileClosedResponse.ProtoReflect.Descriptor instead.
 func (*IsFileClosedResponse) Descriptor() ([]byte, []int) {
-	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{41}
+	return file_hadoop_hdfs_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *IsFileClosedResponse) GetResult() bool {
@@ -2510,9 +2642,13 @@ const file_hadoop_hdfs_proto_rawDesc = "" +
 	"\n" +
 	"IS_SYMLINK\x10\x03\"\"\n" +
 	"\fFsPermission\x12\x12\n" +
-	"\x04perm\x18\x01 \x02(\rR\x04perm\".\n" +
-	"\x12FileEncryptionInfo\x12\x18\n" +
-	"\akeyName\x18\x05 \x02(\tR\akeyName\")\n" +
+	"\x04perm\x18\x01 \x02(\rR\x04perm\"\xaf\x01\n" +
+	"\x12FileEncryptionInfo\x121\n" +
+	"\x05suite\x18\x01 \x02(\x0e2\x1b.yarnctl.hadoop.CipherSuiteR\x05suite\x12\x10\n" +
+	"\x03key\x18\x03 \x02(\fR\x03key\x12\x0e\n" +
+	"\x02iv\x18\x04 \x02(\fR\x02iv\x12\x18\n" +
+	"\akeyName\x18\x05 \x02(\tR\akeyName\x12*\n" +
+	"\x10ezKeyVersionName\x18\x06 \x02(\tR\x10ezKeyVersionName\")\n" +
 	"\x13ErasureCodingPolicy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"&\n" +
 	"\x12GetFileInfoRequest\x12\x10\n" +
@@ -2623,7 +2759,9 @@ const file_hadoop_hdfs_proto_rawDesc = "" +
 	"createFlag\x18\x04 \x02(\rR\n" +
 	"createFlag\x12\"\n" +
 	"\fcreateParent\x18\x05 \x02(\bR\fcreateParent\x12[\n" +
-	"\x15cryptoProtocolVersion\x18\b \x03(\x0e2%.yarnctl.hadoop.CryptoProtocolVersionR\x15cryptoProtocolVersion\"e\n" +
+	"\x15cryptoProtocolVersion\x18\b \x03(\x0e2%.yarnctl.hadoop.CryptoProtocolVersionR\x15cryptoProtocolVersion\"@\n" +
+	"\x0eCreateResponse\x12.\n" +
+	"\x02fs\x18\x01 \x01(\v2\x1e.yarnctl.hadoop.HdfsFileStatusR\x02fs\"e\n" +
 	"\x0fAddBlockRequest\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\x12@\n" +
 	"\fexcludeNodes\x18\x04 \x03(\v2\x1c.yarnctl.hadoop.DatanodeInfoR\fexcludeNodes\"F\n" +
@@ -2646,7 +2784,10 @@ const file_hadoop_hdfs_proto_rawDesc = "" +
 	"\x13IsFileClosedRequest\x12\x10\n" +
 	"\x03src\x18\x01 \x02(\tR\x03src\".\n" +
 	"\x14IsFileClosedResponse\x12\x16\n" +
-	"\x06result\x18\x01 \x02(\bR\x06result*k\n" +
+	"\x06result\x18\x01 \x02(\bR\x06result*1\n" +
+	"\vCipherSuite\x12\v\n" +
+	"\aUNKNOWN\x10\x01\x12\x15\n" +
+	"\x11AES_CTR_NOPADDING\x10\x02*k\n" +
 	"\n" +
 	"CreateFlag\x12\n" +
 	"\n" +
@@ -2673,87 +2814,91 @@ func file_hadoop_hdfs_proto_rawDescGZIP() []byte {
 	return file_hadoop_hdfs_proto_rawDescData
 }
 
-var file_hadoop_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_hadoop_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_hadoop_hdfs_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_hadoop_hdfs_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_hadoop_hdfs_proto_goTypes = []any{
-	(CreateFlag)(0),                         // 0: yarnctl.hadoop.CreateFlag
-	(CryptoProtocolVersion)(0),              // 1: yarnctl.hadoop.CryptoProtocolVersion
-	(HdfsFileStatus_FileType)(0),            // 2: yarnctl.hadoop.HdfsFileStatus.FileType
-	(AclEntry_FsAction)(0),                  // 3: yarnctl.hadoop.AclEntry.FsAction
-	(*HdfsFileStatus)(nil),                  // 4: yarnctl.hadoop.HdfsFileStatus
-	(*FsPermission)(nil),                    // 5: yarnctl.hadoop.FsPermission
-	(*FileEncryptionInfo)(nil),              // 6: yarnctl.hadoop.FileEncryptionInfo
-	(*ErasureCodingPolicy)(nil),             // 7: yarnctl.hadoop.ErasureCodingPolicy
-	(*GetFileInfoRequest)(nil),              // 8: yarnctl.hadoop.GetFileInfoRequest
-	(*GetFileInfoResponse)(nil),             // 9: yarnctl.hadoop.GetFileInfoResponse
-	(*GetListingRequest)(nil),               // 10: yarnctl.hadoop.GetListingRequest
-	(*GetListingResponse)(nil),              // 11: yarnctl.hadoop.GetListingResponse
-	(*DirectoryListing)(nil),                // 12: yarnctl.hadoop.DirectoryListing
-	(*MkdirsRequest)(nil),                   // 13: yarnctl.hadoop.MkdirsRequest
-	(*MkdirsResponse)(nil),                  // 14: yarnctl.hadoop.MkdirsResponse
-	(*DeleteRequest)(nil),                   // 15: yarnctl.hadoop.DeleteRequest
-	(*DeleteResponse)(nil),                  // 16: yarnctl.hadoop.DeleteResponse
-	(*Rename2Request)(nil),                  // 17: yarnctl.hadoop.Rename2Request
-	(*Rename2Response)(nil),                 // 18: yarnctl.hadoop.Rename2Response
-	(*SetPermissionRequest)(nil),            // 19: yarnctl.hadoop.SetPermissionRequest
-	(*SetPermissionResponse)(nil),           // 20: yarnctl.hadoop.SetPermissionResponse
-	(*CheckAccessRequest)(nil),              // 21: yarnctl.hadoop.CheckAccessRequest
-	(*CheckAccessResponse)(nil),             // 22: yarnctl.hadoop.CheckAccessResponse
-	(*AclEntry)(nil),                        // 23: yarnctl.hadoop.AclEntry
-	(*GetServerDefaultsRequest)(nil),        // 24: yarnctl.hadoop.GetServerDefaultsRequest
-	(*GetServerDefaultsResponse)(nil),       // 25: yarnctl.hadoop.GetServerDefaultsResponse
-	(*FsServerDefaults)(nil),                // 26: yarnctl.hadoop.FsServerDefaults
-	(*GetBlockLocationsRequest)(nil),        // 27: yarnctl.hadoop.GetBlockLocationsRequest
-	(*GetBlockLocationsResponse)(nil),       // 28: yarnctl.hadoop.GetBlockLocationsResponse
-	(*LocatedBlocks)(nil),                   // 29: yarnctl.hadoop.LocatedBlocks
-	(*LocatedBlock)(nil),                    // 30: yarnctl.hadoop.LocatedBlock
-	(*ExtendedBlock)(nil),                   // 31: yarnctl.hadoop.ExtendedBlock
-	(*DatanodeInfo)(nil),                    // 32: yarnctl.hadoop.DatanodeInfo
-	(*DatanodeID)(nil),                      // 33: yarnctl.hadoop.DatanodeID
-	(*GetReplicaVisibleLengthRequest)(nil),  // 34: yarnctl.hadoop.GetReplicaVisibleLengthRequest
-	(*GetReplicaVisibleLengthResponse)(nil), // 35: yarnctl.hadoop.GetReplicaVisibleLengthResponse
-	(*CreateRequest)(nil),                   // 36: yarnctl.hadoop.CreateRequest
-	(*AddBlockRequest)(nil),                 // 37: yarnctl.hadoop.AddBlockRequest
-	(*AddBlockResponse)(nil),                // 38: yarnctl.hadoop.AddBlockResponse
-	(*CompleteResponse)(nil),                // 39: yarnctl.hadoop.CompleteResponse
-	(*RenewLeaseRequest)(nil),               // 40: yarnctl.hadoop.RenewLeaseRequest
-	(*RenewLeaseResponse)(nil),              // 41: yarnctl.hadoop.RenewLeaseResponse
-	(*RecoverLeaseRequest)(nil),             // 42: yarnctl.hadoop.RecoverLeaseRequest
-	(*RecoverLeaseResponse)(nil),            // 43: yarnctl.hadoop.RecoverLeaseResponse
-	(*IsFileClosedRequest)(nil),             // 44: yarnctl.hadoop.IsFileClosedRequest
-	(*IsFileClosedResponse)(nil),            // 45: yarnctl.hadoop.IsFileClosedResponse
-	(*Token)(nil),                           // 46: yarnctl.hadoop.Token
+	(CipherSuite)(0),                        // 0: yarnctl.hadoop.CipherSuite
+	(CreateFlag)(0),                         // 1: yarnctl.hadoop.CreateFlag
+	(CryptoProtocolVersion)(0),              // 2: yarnctl.hadoop.CryptoProtocolVersion
+	(HdfsFileStatus_FileType)(0),            // 3: yarnctl.hadoop.HdfsFileStatus.FileType
+	(AclEntry_FsAction)(0),                  // 4: yarnctl.hadoop.AclEntry.FsAction
+	(*HdfsFileStatus)(nil),                  // 5: yarnctl.hadoop.HdfsFileStatus
+	(*FsPermission)(nil),                    // 6: yarnctl.hadoop.FsPermission
+	(*FileEncryptionInfo)(nil),              // 7: yarnctl.hadoop.FileEncryptionInfo
+	(*ErasureCodingPolicy)(nil),             // 8: yarnctl.hadoop.ErasureCodingPolicy
+	(*GetFileInfoRequest)(nil),              // 9: yarnctl.hadoop.GetFileInfoRequest
+	(*GetFileInfoResponse)(nil),             // 10: yarnctl.hadoop.GetFileInfoResponse
+	(*GetListingRequest)(nil),               // 11: yarnctl.hadoop.GetListingRequest
+	(*GetListingResponse)(nil),              // 12: yarnctl.hadoop.GetListingResponse
+	(*DirectoryListing)(nil),                // 13: yarnctl.hadoop.DirectoryListing
+	(*MkdirsRequest)(nil),                   // 14: yarnctl.hadoop.MkdirsRequest
+	(*MkdirsResponse)(nil),                  // 15: yarnctl.hadoop.MkdirsResponse
+	(*DeleteRequest)(nil),                   // 16: yarnctl.hadoop.DeleteRequest
+	(*DeleteResponse)(nil),                  // 17: yarnctl.hadoop.DeleteResponse
+	(*Rename2Request)(nil),                  // 18: yarnctl.hadoop.Rename2Request
+	(*Rename2Response)(nil),                 // 19: yarnctl.hadoop.Rename2Response
+	(*SetPermissionRequest)(nil),            // 20: yarnctl.hadoop.SetPermissionRequest
+	(*SetPermissionResponse)(nil),           // 21: yarnctl.hadoop.SetPermissionResponse
+	(*CheckAccessRequest)(nil),              // 22: yarnctl.hadoop.CheckAccessRequest
+	(*CheckAccessResponse)(nil),             // 23: yarnctl.hadoop.CheckAccessResponse
+	(*AclEntry)(nil),                        // 24: yarnctl.hadoop.AclEntry
+	(*GetServerDefaultsRequest)(nil),        // 25: yarnctl.hadoop.GetServerDefaultsRequest
+	(*GetServerDefaultsResponse)(nil),       // 26: yarnctl.hadoop.GetServerDefaultsResponse
+	(*FsServerDefaults)(nil),                // 27: yarnctl.hadoop.FsServerDefaults
+	(*GetBlockLocationsRequest)(nil),        // 28: yarnctl.hadoop.GetBlockLocationsRequest
+	(*GetBlockLocationsResponse)(nil),       // 29: yarnctl.hadoop.GetBlockLocationsResponse
+	(*LocatedBlocks)(nil),                   // 30: yarnctl.hadoop.LocatedBlocks
+	(*LocatedBlock)(nil),                    // 31: yarnctl.hadoop.LocatedBlock
+	(*ExtendedBlock)(nil),                   // 32: yarnctl.hadoop.ExtendedBlock
+	(*DatanodeInfo)(nil),                    // 33: yarnctl.hadoop.DatanodeInfo
+	(*DatanodeID)(nil),                      // 34: yarnctl.hadoop.DatanodeID
+	(*GetReplicaVisibleLengthRequest)(nil),  // 35: yarnctl.hadoop.GetReplicaVisibleLengthRequest
+	(*GetReplicaVisibleLengthResponse)(nil), // 36: yarnctl.hadoop.GetReplicaVisibleLengthResponse
+	(*CreateRequest)(nil),                   // 37: yarnctl.hadoop.CreateRequest
+	(*CreateResponse)(nil),                  // 38: yarnctl.hadoop.CreateResponse
+	(*AddBlockRequest)(nil),                 // 39: yarnctl.hadoop.AddBlockRequest
+	(*AddBlockResponse)(nil),                // 40: yarnctl.hadoop.AddBlockResponse
+	(*CompleteResponse)(nil),                // 41: yarnctl.hadoop.CompleteResponse
+	(*RenewLeaseRequest)(nil),               // 42: yarnctl.hadoop.RenewLeaseRequest
+	(*RenewLeaseResponse)(nil),              // 43: yarnctl.hadoop.RenewLeaseResponse
+	(*RecoverLeaseRequest)(nil),             // 44: yarnctl.hadoop.RecoverLeaseRequest
+	(*RecoverLeaseResponse)(nil),            // 45: yarnctl.hadoop.RecoverLeaseResponse
+	(*IsFileClosedRequest)(nil),             // 46: yarnctl.hadoop.IsFileClosedRequest
+	(*IsFileClosedResponse)(nil),            // 47: yarnctl.hadoop.IsFileClosedResponse
+	(*Token)(nil),                           // 48: yarnctl.hadoop.Token
 }
 var file_hadoop_hdfs_proto_depIdxs = []int32{
-	2,  // 0: yarnctl.hadoop.HdfsFileStatus.fileType:type_name -> yarnctl.hadoop.HdfsFileStatus.FileType
-	5,  // 1: yarnctl.hadoop.HdfsFileStatus.permission:type_name -> yarnctl.hadoop.FsPermission
-	6,  // 2: yarnctl.hadoop.HdfsFileStatus.fileEncryptionInfo:type_name -> yarnctl.hadoop.FileEncryptionInfo
-	7,  // 3: yarnctl.hadoop.HdfsFileStatus.ecPolicy:type_name -> yarnctl.hadoop.ErasureCodingPolicy
-	4,  // 4: yarnctl.hadoop.GetFileInfoResponse.fs:type_name -> yarnctl.hadoop.HdfsFileStatus
-	12, // 5: yarnctl.hadoop.GetListingResponse.dirList:type_name -> yarnctl.hadoop.DirectoryListing
-	4,  // 6: yarnctl.hadoop.DirectoryListing.partialListing:type_name -> yarnctl.hadoop.HdfsFileStatus
-	5,  // 7: yarnctl.hadoop.MkdirsRequest.masked:type_name -> yarnctl.hadoop.FsPermission
-	5,  // 8: yarnctl.hadoop.SetPermissionRequest.permission:type_name -> yarnctl.hadoop.FsPermission
-	3,  // 9: yarnctl.hadoop.CheckAccessRequest.mode:type_name -> yarnctl.hadoop.AclEntry.FsAction
-	26, // 10: yarnctl.hadoop.GetServerDefaultsResponse.serverDefaults:type_name -> yarnctl.hadoop.FsServerDefaults
-	29, // 11: yarnctl.hadoop.GetBlockLocationsResponse.locations:type_name -> yarnctl.hadoop.LocatedBlocks
-	30, // 12: yarnctl.hadoop.LocatedBlocks.blocks:type_name -> yarnctl.hadoop.LocatedBlock
-	30, // 13: yarnctl.hadoop.LocatedBlocks.lastBlock:type_name -> yarnctl.hadoop.LocatedBlock
-	6,  // 14: yarnctl.hadoop.LocatedBlocks.fileEncryptionInfo:type_name -> yarnctl.hadoop.FileEncryptionInfo
-	7,  // 15: yarnctl.hadoop.LocatedBlocks.ecPolicy:type_name -> yarnctl.hadoop.ErasureCodingPolicy
-	31, // 16: yarnctl.hadoop.LocatedBlock.b:type_name -> yarnctl.hadoop.ExtendedBlock
-	32, // 17: yarnctl.hadoop.LocatedBlock.locs:type_name -> yarnctl.hadoop.DatanodeInfo
-	46, // 18: yarnctl.hadoop.LocatedBlock.blockToken:type_name -> yarnctl.hadoop.Token
-	33, // 19: yarnctl.hadoop.DatanodeInfo.id:type_name -> yarnctl.hadoop.DatanodeID
-	31, // 20: yarnctl.hadoop.GetReplicaVisibleLengthRequest.block:type_name -> yarnctl.hadoop.ExtendedBlock
-	1,  // 21: yarnctl.hadoop.CreateRequest.cryptoProtocolVersion:type_name -> yarnctl.hadoop.CryptoProtocolVersion
-	32, // 22: yarnctl.hadoop.AddBlockRequest.excludeNodes:type_name -> yarnctl.hadoop.DatanodeInfo
-	30, // 23: yarnctl.hadoop.AddBlockResponse.block:type_name -> yarnctl.hadoop.LocatedBlock
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	3,  // 0: yarnctl.hadoop.HdfsFileStatus.fileType:type_name -> yarnctl.hadoop.HdfsFileStatus.FileType
+	6,  // 1: yarnctl.hadoop.HdfsFileStatus.permission:type_name -> yarnctl.hadoop.FsPermission
+	7,  // 2: yarnctl.hadoop.HdfsFileStatus.fileEncryptionInfo:type_name -> yarnctl.hadoop.FileEncryptionInfo
+	8,  // 3: yarnctl.hadoop.HdfsFileStatus.ecPolicy:type_name -> yarnctl.hadoop.ErasureCodingPolicy
+	0,  // 4: yarnctl.hadoop.FileEncryptionInfo.suite:type_name -> yarnctl.hadoop.CipherSuite
+	5,  // 5: yarnctl.hadoop.GetFileInfoResponse.fs:type_name -> yarnctl.hadoop.HdfsFileStatus
+	13, // 6: yarnctl.hadoop.GetListingResponse.dirList:type_name -> yarnctl.hadoop.DirectoryListing
+	5,  // 7: yarnctl.hadoop.DirectoryListing.partialListing:type_name -> yarnctl.hadoop.HdfsFileStatus
+	6,  // 8: yarnctl.hadoop.MkdirsRequest.masked:type_name -> yarnctl.hadoop.FsPermission
+	6,  // 9: yarnctl.hadoop.SetPermissionRequest.permission:type_name -> yarnctl.hadoop.FsPermission
+	4,  // 10: yarnctl.hadoop.CheckAccessRequest.mode:type_name -> yarnctl.hadoop.AclEntry.FsAction
+	27, // 11: yarnctl.hadoop.GetServerDefaultsResponse.serverDefaults:type_name -> yarnctl.hadoop.FsServerDefaults
+	30, // 12: yarnctl.hadoop.GetBlockLocationsResponse.locations:type_name -> yarnctl.hadoop.LocatedBlocks
+	31, // 13: yarnctl.hadoop.LocatedBlocks.blocks:type_name -> yarnctl.hadoop.LocatedBlock
+	31, // 14: yarnctl.hadoop.LocatedBlocks.lastBlock:type_name -> yarnctl.hadoop.LocatedBlock
+	7,  // 15: yarnctl.hadoop.LocatedBlocks.fileEncryptionInfo:type_name -> yarnctl.hadoop.FileEncryptionInfo
+	8,  // 16: yarnctl.hadoop.LocatedBlocks.ecPolicy:type_name -> yarnctl.hadoop.ErasureCodingPolicy
+	32, // 17: yarnctl.hadoop.LocatedBlock.b:type_name -> yarnctl.hadoop.ExtendedBlock
+	33, // 18: yarnctl.hadoop.LocatedBlock.locs:type_name -> yarnctl.hadoop.DatanodeInfo
+	48, // 19: yarnctl.hadoop.LocatedBlock.blockToken:type_name -> yarnctl.hadoop.Token
+	34, // 20: yarnctl.hadoop.DatanodeInfo.id:type_name -> yarnctl.hadoop.DatanodeID
+	32, // 21: yarnctl.hadoop.GetReplicaVisibleLengthRequest.block:type_name -> yarnctl.hadoop.ExtendedBlock
+	2,  // 22: yarnctl.hadoop.CreateRequest.cryptoProtocolVersion:type_name -> yarnctl.hadoop.CryptoProtocolVersion
+	5,  // 23: yarnctl.hadoop.CreateResponse.fs:type_name -> yarnctl.hadoop.HdfsFileStatus
+	33, // 24: yarnctl.hadoop.AddBlockRequest.excludeNodes:type_name -> yarnctl.hadoop.DatanodeInfo
+	31, // 25: yarnctl.hadoop.AddBlockResponse.block:type_name -> yarnctl.hadoop.LocatedBlock
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_hadoop_hdfs_proto_init() }
@@ -2767,8 +2912,8 @@ func file_hadoop_hdfs_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hadoop_hdfs_proto_rawDesc), len(file_hadoop_hdfs_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   42,
+			NumEnums:      5,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -193,7 +193,7 @@ func (c *Config) defaultHDFS() (string, error) {
 		return c.address("dfs.namenode.rpc-address", nameNodePort)
 	}
 	return "", fmt.Errorf("hdfs:/// names no NameNode, since fs.defaultFS is %s: write hdfs://%s/ instead",
-		withoutPassword(c.DefaultFS()), cmp.Or(strings.Join(nameservices, "/ or hdfs://"), "HOST:PORT"))
+		WithoutPassword(c.DefaultFS()), cmp.Or(strings.Join(nameservices, "/ or hdfs://"), "HOST:PORT"))
 }
 
 func (c *Config) address(key, defaultPort string) (string, error) {

@@ -20,7 +20,7 @@ const (
 
 // Config is an immutable set of Hadoop settings on top of Hadoop's defaults.
 type Config struct {
-	dir        string
+	classPath  []string            // the directories that were searched; nil from FromMap
 	properties map[string]property // only what was set explicitly
 }
 
@@ -47,11 +47,16 @@ func (c *Config) With(key, value string) *Config {
 	properties := make(map[string]property, len(c.properties)+1)
 	maps.Copy(properties, c.properties)
 	properties[currentName(key)] = property{value, SourceProgram}
-	return &Config{dir: c.dir, properties: properties}
+	return &Config{classPath: c.classPath, properties: properties}
 }
 
 // Dir returns the directory that was read, or "" for a configuration made by [FromMap].
-func (c *Config) Dir() string { return c.dir }
+func (c *Config) Dir() string {
+	if c.classPath == nil {
+		return ""
+	}
+	return c.classPath[0]
+}
 
 // Source returns the file that set key, [SourceProgram], [SourceDefault], or "" if key has no value.
 func (c *Config) Source(key string) string {

@@ -158,7 +158,7 @@ func read(dirs []string) (*Config, error) {
 			}
 		}
 	}
-	return &Config{dir: classPath[0], properties: l.properties}, nil
+	return &Config{classPath: classPath, properties: l.properties}, nil
 }
 
 func (l *loader) find(name string) (string, bool) {

@@ -45,7 +45,7 @@ func (c *Config) Resolve(name string) (Location, error) {
 	root := parseLocation(c.DefaultFS())
 	for range maxMountDepth {
 		if !path.IsAbs(l.Path) {
-			return Location{}, fmt.Errorf("%q is not an absolute path: start it with / or hdfs:///", withoutPassword(name))
+			return Location{}, fmt.Errorf("%q is not an absolute path: start it with / or hdfs:///", WithoutPassword(name))
 		}
 		l.Path = path.Clean(l.Path)
 		if l.Scheme = cmp.Or(l.Scheme, root.Scheme); l.Scheme == root.Scheme {
@@ -106,6 +106,57 @@ func (c *Config) followMount(l Location) (Location, error) {
 		l, strings.Join(slices.Sorted(maps.Keys(table)), " or "))
 }
 
+// ResolveTree is like [Config.Resolve], but also returns the target of every viewfs mount below name, which
+// then need not be mounted itself.
+func (c *Config) ResolveTree(name string) ([]Location, error) {
+	var below []Location
+	l, root := parseLocation(name), parseLocation(c.DefaultFS())
+	if l.Scheme = cmp.Or(l.Scheme, root.Scheme); l.Scheme == root.Scheme {
+		l.Authority = cmp.Or(l.Authority, root.Authority)
+	}
+	if l.Scheme == "viewfs" {
+		table, prefix := c.mountTable(l.Authority), strings.TrimSuffix(path.Clean(l.Path), "/")+"/"
+		for _, mount := range slices.Sorted(maps.Keys(table)) {
+			if target, err := c.Resolve(table[mount]); err == nil && strings.HasPrefix(mount, prefix) {
+				below = append(below, target)
+			}
+		}
+	}
+	own, err := c.Resolve(name)
+	if err == nil {
+		return append(below, own), nil
+	} else if len(below) == 0 {
+		return nil, err
+	}
+	return below, nil
+}
+
+// Mounts maps each mount point of the default file system to its target. It is empty unless that is viewfs.
+func (c *Config) Mounts() map[string]string {
+	mounts := map[string]string{}
+	if root := parseLocation(c.DefaultFS()); root.Scheme == "viewfs" {
+		for mount, target := range c.mountTable(root.Authority) {
+			mounts[mount] = WithoutPassword(target)
+		}
+	}
+	return mounts
+}
+
+// LogDir returns where nodes aggregate logs, for [Config.Resolve], or "" if they do not.
+func (c *Config) LogDir() string {
+	if !c.Bool("yarn.log-aggregation-enable") {
+		return ""
+	}
+	dir := c.Get("yarn.nodemanager.remote-app-log-dir")
+	if formats := c.List("yarn.log-aggregation.file-formats"); len(formats) > 0 {
+		dir = cmp.Or(c.Get("yarn.log-aggregation."+formats[0]+".remote-app-log-dir"), dir)
+	}
+	if !strings.Contains(dir, ":/") && !path.IsAbs(dir) {
+		dir = "/" + dir // relative to a home, which is on the default file system
+	}
+	return dir
+}
+
 // mountTable maps each mount point to its target. A fallback is a mount at the root.
 func (c *Config) mountTable(authority string) map[string]string {
 	name := cmp.Or(hostOf(authority), c.Get(mountTablePrefix+"default.name.key"), "default")
@@ -124,8 +175,8 @@ func (c *Config) mountTable(authority string) map[string]string {
 	return table
 }
 
-// withoutPassword removes the credentials from a URI such as s3a://key:secret@bucket/path.
-func withoutPassword(uri string) string {
+// WithoutPassword removes the credentials from a URI such as s3a://key:secret@bucket/path.
+func WithoutPassword(uri string) string {
 	scheme, rest, _ := strings.Cut(uri, "://")
 	authority := rest
 	if !strings.HasPrefix(strings.ToLower(scheme), "s3") { // an S3 secret may hold slashes

@@ -76,7 +76,7 @@ func (c *Config) Portable() map[string]string {
 			rest, ok := strings.CutPrefix(key, allowed)
 			return ok && (rest == "" || rest[0] == '.')
 		}) {
-			settings[key] = withoutPassword(c.Get(key))
+			settings[key] = WithoutPassword(c.Get(key))
 		}
 	}
 	return settings

@@ -11,11 +11,10 @@ import (
 )
 
 var (
-	// ErrEncrypted refuses a file in an encryption zone. It matches errors.ErrUnsupported.
-	ErrEncrypted error = kindError{errors.New("it is in an encryption zone, which yarnctl cannot read or write; use a directory outside the zone"), errors.ErrUnsupported}
 	// ErrStriped refuses to read an erasure-coded file. It matches errors.ErrUnsupported.
 	ErrStriped error = kindError{errors.New("it is erasure-coded, which yarnctl cannot read; fetch it with `hdfs dfs -get`"), errors.ErrUnsupported}
 
+	errCipher    = kindError{errors.New("its encryption zone does not use AES, the only cipher that yarnctl has; use a directory outside the zone"), errors.ErrUnsupported}
 	errRelative  = kindError{errors.New("the path must be absolute"), fs.ErrInvalid}
 	errUnsettled = errors.New("the DataNodes did not confirm its last block in time; check them with `hdfs dfsadmin -report`")
 	errHungUp    = errors.New("the DataNode closed the connection")
@@ -68,7 +67,7 @@ func pathError(op, name string, err error) error {
 	case ipc.IsException(err, "InvalidPathException", "HadoopIllegalArgumentException"):
 		err = kindError{err, fs.ErrInvalid}
 	case ipc.IsException(err, "UnknownCryptoProtocolVersionException"):
-		err = ErrEncrypted
+		err = errCipher
 	}
 	return &fs.PathError{Op: op, Path: name, Err: err}
 }

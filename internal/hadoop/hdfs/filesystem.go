@@ -4,6 +4,8 @@
 // failover and cancellation with YARN. The blocks themselves are moved by
 // github.com/colinmarc/hdfs, which reaches the NameNode through a bridge.
 //
+// Files in encryption zones are encrypted and decrypted above that library.
+//
 // Paths are absolute and literal. Errors are *fs.PathError values that keep the
 // server's words and match fs.ErrNotExist, fs.ErrExist and fs.ErrPermission.
 package hdfs
@@ -33,6 +35,8 @@ type Options struct {
 	TransferProtection string
 	// UseHostnames dials DataNodes by name, as dfs.client.use.datanode.hostname does.
 	UseHostnames bool
+	// UnwrapKey returns the key of a file in an encryption zone. The provider is as KeyProvider gives it.
+	UnwrapKey func(ctx context.Context, provider string, file *hadooppb.FileEncryptionInfo) ([]byte, error)
 }
 
 // FileSystem is a client for one HDFS. It is safe for concurrent use.

@@ -18,6 +18,7 @@ type Reader struct {
 	name   string
 	blocks []*hadooppb.LocatedBlock
 	size   int64
+	cipher *fileCipher // nil outside an encryption zone
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	idle   atomic.Pointer[blockStream] // left by the last read, for one that goes on from there
@@ -35,10 +36,10 @@ func (f *FileSystem) Open(ctx context.Context, name string) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if file.GetFileEncryptionInfo() != nil {
-		return nil, pathError("open", name, ErrEncrypted)
-	}
 	r := &Reader{fs: f, name: name, blocks: file.GetBlocks()}
+	if r.cipher, err = f.cipherOf(ctx, file.GetFileEncryptionInfo()); err != nil {
+		return nil, pathError("open", name, err)
+	}
 	if n := len(r.blocks); n > 0 {
 		r.size = blockEnd(r.blocks[n-1])
 	}
@@ -149,6 +150,9 @@ func (r *Reader) resume(offset int64) *blockStream {
 // readFrom reads from s, and then parks or closes it.
 func (r *Reader) readFrom(s *blockStream, p []byte) (int, error) {
 	n, err := s.read(p)
+	if r.cipher != nil {
+		r.cipher.apply(p[:n], p[:n], s.offset-int64(n))
+	}
 	if err != nil || s.offset == s.end || !r.idle.CompareAndSwap(nil, s) {
 		s.close()
 	}

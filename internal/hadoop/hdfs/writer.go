@@ -39,6 +39,8 @@ type Writer struct {
 
 	mu       sync.Mutex // held across the library's calls, and so across answer
 	file     *library.FileWriter
+	cipher   *fileCipher // nil outside an encryption zone
+	offset   int64
 	pipeline []*hadooppb.DatanodeInfo // of the current block
 	recorded bool                     // the NameNode knows that the current block holds data
 	started  bool                     // some DataNodes have taken a write
@@ -131,9 +133,9 @@ func (w *Writer) Write(p []byte) (int, error) {
 func (w *Writer) write(p []byte) (int, error) {
 	const mostPipelines = 4
 	for try := 1; ; try++ {
-		n, err := w.file.Write(p)
+		n, err := w.file.Write(w.encrypted(p)) // anew for each try, since a new file has a new key
 		if err == nil || w.started || try == mostPipelines || !w.avoidDead(err) {
-			w.started = true
+			w.started, w.offset = true, w.offset+int64(n)
 			return n, err
 		}
 		w.opts.Overwrite = true
@@ -141,6 +143,15 @@ func (w *Writer) write(p []byte) (int, error) {
 			return 0, err
 		}
 	}
+}
+
+func (w *Writer) encrypted(p []byte) []byte {
+	if w.cipher == nil {
+		return p
+	}
+	sealed := make([]byte, len(p))
+	w.cipher.apply(sealed, p, w.offset)
+	return sealed
 }
 
 func (w *Writer) avoidDead(err error) bool {
@@ -233,10 +244,22 @@ func (w *Writer) answerCreate(ctx context.Context, encoded []byte) (proto.Messag
 		flags |= hadooppb.CreateFlag_OVERWRITE
 	}
 	request.CreateFlag = new(uint32(flags))
-	// The NameNode refuses an encryption zone to a client that names no version, before it makes the file.
-	request.CryptoProtocolVersion = nil
-	response := verbatim(nil)
-	return response, w.fs.namenode.Call(ctx, "create", &request, response)
+	var response hadooppb.CreateResponse
+	err := untilSettled(ctx, func() (bool, error) {
+		err := w.fs.namenode.Call(ctx, "create", &request, &response)
+		if ipc.IsException(err, "RetryStartFileException") { // the zone changed while its key was fetched
+			return false, nil
+		}
+		return true, err
+	})
+	if err != nil || response.GetFs() == nil {
+		return &response, err
+	}
+	if w.cipher, err = w.fs.cipherOf(ctx, response.GetFs().GetFileEncryptionInfo()); err != nil {
+		_ = w.fs.Remove(ctx, w.name) // it is empty, so one left over does no harm
+	}
+	response.Fs.FileEncryptionInfo = nil // or the library would go for the key itself
+	return &response, err
 }
 
 func (w *Writer) answerAddBlock(ctx context.Context, encoded []byte) (proto.Message, error) {

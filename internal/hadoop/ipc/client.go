@@ -39,6 +39,11 @@ type Options struct {
 	// is tried at least once, which takes 4.5 s if packets are dropped. Zero
 	// means DefaultPatience.
 	Patience time.Duration
+	// FailoverPatience replaces a shorter Patience if there are several members and one seems about to take
+	// over: the service has answered before, or a standby is alive.
+	FailoverPatience time.Duration
+	// HasStandby finds a standby that does not listen at its address. It may be nil.
+	HasStandby func(context.Context) bool
 
 	Logger *slog.Logger // traces logins and calls at debug level; may be nil
 }
@@ -56,6 +61,7 @@ type Client struct {
 
 	mu      sync.Mutex
 	members []*member
+	served  bool          // some member has answered a call
 	active  int           // the member to try first
 	changed chan struct{} // closed and replaced when a dial ends
 }
@@ -86,8 +92,13 @@ func (c *Client) Call(ctx context.Context, method string, request, response prot
 		return fmt.Errorf("encode the %s request: %w", method, err)
 	}
 	id, began := int32(c.calls.Add(1)&math.MaxInt32), time.Now()
+	patience := c.opts.Patience
 	for retries := int32(0); ; retries++ {
-		m, conn, err := c.connection(ctx, began)
+		m, conn, err := c.connection(ctx, began, patience)
+		if patience < c.opts.FailoverPatience && c.failingOver(ctx, err) {
+			patience = c.opts.FailoverPatience
+			m, conn, err = c.connection(ctx, began, patience)
+		}
 		if err != nil {
 			return err
 		}

@@ -190,3 +190,41 @@ func TestRemoteErrorLosesItsStackTrace(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyASignOfFailoverExtendsThePatience(t *testing.T) {
+	var serving atomic.Bool
+	fading := startServer(t, func(string, *hadooppb.RpcRequestHeader) error {
+		if serving.Swap(false) {
+			return nil
+		}
+		return &RemoteError{Class: "org.apache.hadoop.ipc.RetriableException"}
+	})
+	alive := func(context.Context) bool { return true }
+	for name, test := range map[string]struct {
+		addresses     []string
+		hasStandby    func(context.Context) bool
+		served, waits bool
+	}{
+		"all are down":           {addresses: []string{closedPort(t), closedPort(t)}},
+		"there is no twin":       {addresses: []string{fading.address}, hasStandby: alive, served: true},
+		"a standby answers":      {addresses: []string{closedPort(t), startServer(t, always(standby)).address}, waits: true},
+		"a standby is alive":     {addresses: []string{closedPort(t), closedPort(t)}, hasStandby: alive, waits: true},
+		"it has answered before": {addresses: []string{closedPort(t), fading.address}, served: true, waits: true},
+	} {
+		c := newClient(t, time.Millisecond, test.addresses...)
+		c.opts.FailoverPatience, c.opts.HasStandby = time.Hour, test.hasStandby
+		if test.served {
+			serving.Store(true)
+			mustEcho(t, c, "first")
+		}
+		limit := time.Minute
+		if test.waits {
+			limit = 200 * time.Millisecond
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), limit)
+		if err := echo(ctx, c, "hello"); err == nil || errors.Is(err, context.DeadlineExceeded) != test.waits {
+			t.Errorf("when %s: %v", name, err)
+		}
+		cancel()
+	}
+}

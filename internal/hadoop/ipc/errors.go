@@ -79,9 +79,9 @@ type UnreachableError struct {
 	Service  string
 	Attempts []Attempt
 	Waited   time.Duration
+	Advice   string
 
-	advice string
-	cause  error
+	cause error
 }
 
 // Attempt is the last thing that went wrong at one address.
@@ -96,10 +96,15 @@ func (e *UnreachableError) Error() string {
 		tried = append(tried, fmt.Sprintf("%s (%s)", a.Address, plainly(a.Err)))
 	}
 	text := fmt.Sprintf("cannot reach the %s at %s after %s", e.Service, strings.Join(tried, " or "), e.Waited.Round(100*time.Millisecond))
-	if e.advice != "" {
-		text += ": " + e.advice
+	if e.Advice != "" {
+		text += ": " + e.Advice
 	}
 	return text
+}
+
+// Standby reports whether some member answered that it is a standby.
+func (e *UnreachableError) Standby() bool {
+	return slices.ContainsFunc(e.Attempts, func(a Attempt) bool { return isStandby(a.Err) })
 }
 
 func (e *UnreachableError) Unwrap() error { return e.cause }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -31,10 +32,10 @@ type member struct {
 
 // connection waits for a connection to a member that may be the active one, on
 // behalf of a call that began at the given time.
-func (c *Client) connection(ctx context.Context, began time.Time) (*member, *conn, error) {
+func (c *Client) connection(ctx context.Context, began time.Time, patience time.Duration) (*member, *conn, error) {
 	for ctx.Err() == nil {
 		c.mu.Lock()
-		m, conn, err := c.choose(began)
+		m, conn, err := c.choose(began, patience)
 		changed := c.changed
 		c.mu.Unlock()
 		if conn != nil || err != nil {
@@ -54,14 +55,28 @@ func (c *Client) connection(ctx context.Context, began time.Time) (*member, *con
 	return nil, nil, c.unreachable(began, ctx.Err())
 }
 
+// failingOver reports whether err, from connection, may only mean that no member is active yet.
+func (c *Client) failingOver(ctx context.Context, err error) bool {
+	unreachable, ok := errors.AsType[*UnreachableError](err)
+	if !ok || len(c.members) < 2 {
+		return false
+	}
+	c.mu.Lock()
+	served := c.served
+	c.mu.Unlock()
+	// A firewall drops packets, and may leave another port open. A standby refuses them.
+	refused := slices.ContainsFunc(unreachable.Attempts, func(a Attempt) bool { return errors.Is(a.Err, syscall.ECONNREFUSED) })
+	return served || unreachable.Standby() || (refused && c.opts.HasStandby != nil && c.opts.HasStandby(ctx))
+}
+
 // choose returns a connection, or a reason to give up, or neither after starting
 // the dials that are due. The caller holds c.mu.
-func (c *Client) choose(began time.Time) (*member, *conn, error) {
+func (c *Client) choose(began time.Time, patience time.Duration) (*member, *conn, error) {
 	if c.ctx.Err() != nil {
 		return nil, nil, ErrClosed
 	}
 	untried := func(m *member) bool { return m.failedAt.Before(began) }
-	if time.Since(began) >= c.opts.Patience && !slices.ContainsFunc(c.members, untried) {
+	if time.Since(began) >= patience && !slices.ContainsFunc(c.members, untried) {
 		return nil, nil, c.unreachable(began, nil)
 	}
 	for i := range c.members {
@@ -119,11 +134,11 @@ func (c *Client) succeeded(m *member) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m.failure, m.rest = nil, 0
-	c.active = slices.Index(c.members, m)
+	c.active, c.served = slices.Index(c.members, m), true
 }
 
 func (c *Client) unreachable(began time.Time, cause error) error {
-	e := &UnreachableError{Service: c.opts.Service, Waited: time.Since(began), advice: c.opts.Advice, cause: cause}
+	e := &UnreachableError{Service: c.opts.Service, Waited: time.Since(began), Advice: c.opts.Advice, cause: cause}
 	for _, m := range c.members {
 		attempt := Attempt{Address: m.address, Err: m.failure}
 		if attempt.Err == nil {

@@ -15,6 +15,7 @@ import (
 const (
 	KindAMRM = "YARN_AM_RM_TOKEN"
 	KindHDFS = "HDFS_DELEGATION_TOKEN"
+	KindKMS  = "kms-dt"
 	KindRM   = "RM_DELEGATION_TOKEN"
 )
 
@@ -27,9 +28,10 @@ type Credentials struct {
 }
 
 // Add stores t under the name of its service, as Hadoop does.
-func (c *Credentials) Add(t *hadooppb.Token) { c.setToken(t.GetService(), t) }
+func (c *Credentials) Add(t *hadooppb.Token) { c.AddAs(t.GetService(), t) }
 
-func (c *Credentials) setToken(alias string, t *hadooppb.Token) {
+// AddAs stores t under another name.
+func (c *Credentials) AddAs(alias string, t *hadooppb.Token) {
 	if c.tokens == nil {
 		c.tokens = map[string]*hadooppb.Token{}
 	}
@@ -89,7 +91,7 @@ func (c *Credentials) Merge(other *Credentials) {
 		return
 	}
 	for alias, t := range other.tokens {
-		c.setToken(alias, t)
+		c.AddAs(alias, t)
 	}
 	for alias, secret := range other.secrets {
 		c.SetSecret(alias, secret)
@@ -109,6 +111,13 @@ func (c *Credentials) ForContainers() *Credentials {
 	clone := c.Clone()
 	maps.DeleteFunc(clone.tokens, func(_ string, t *hadooppb.Token) bool { return t.GetKind() == KindAMRM })
 	maps.DeleteFunc(clone.secrets, func(alias string, _ []byte) bool { return strings.HasPrefix(alias, "yarn.application.am.") })
+	return clone
+}
+
+// WithoutSecrets returns a copy of the tokens alone, under the same aliases.
+func (c *Credentials) WithoutSecrets() *Credentials {
+	clone := c.Clone()
+	clone.secrets = nil
 	return clone
 }
 

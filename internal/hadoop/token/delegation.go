@@ -22,8 +22,8 @@ type Delegation struct {
 	MaxDate  time.Time // no renewal extends the token beyond this
 }
 
-// Describe decodes a delegation token of HDFS or the ResourceManager. It reports
-// false for any other kind, and for a damaged one.
+// Describe decodes a delegation token of HDFS, the ResourceManager or a key server.
+// It reports false for any other kind, and for a damaged one.
 func Describe(t *hadooppb.Token) (Delegation, bool) {
 	switch t.GetKind() {
 	case KindRM:
@@ -32,7 +32,7 @@ func Describe(t *hadooppb.Token) (Delegation, bool) {
 			return Delegation{}, false
 		}
 		return Delegation{id.GetOwner(), id.GetRenewer(), id.GetRealUser(), time.UnixMilli(id.GetIssueDate()), time.UnixMilli(id.GetMaxDate())}, true
-	case KindHDFS:
+	case KindHDFS, KindKMS:
 		d := &decoder{rest: t.GetIdentifier()}
 		version := d.vlong()
 		described := Delegation{d.text(), d.text(), d.text(), time.UnixMilli(d.vlong()), time.UnixMilli(d.vlong())}

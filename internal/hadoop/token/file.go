@@ -76,7 +76,7 @@ func parseWritable(body []byte) (*Credentials, error) {
 	c, d := &Credentials{}, &decoder{rest: body}
 	for n := d.length(); n > 0 && !d.failed; n-- {
 		alias := d.text()
-		c.setToken(alias, &hadooppb.Token{Identifier: d.bytes(), Password: d.bytes(), Kind: new(d.text()), Service: new(d.text())})
+		c.AddAs(alias, d.token())
 	}
 	for n := d.length(); n > 0 && !d.failed; n-- {
 		c.SetSecret(d.text(), d.bytes())
@@ -98,7 +98,7 @@ func parseProtobuf(body []byte) (*Credentials, error) {
 		if entry.GetToken() == nil {
 			return nil, errDamaged
 		}
-		c.setToken(entry.GetAlias(), entry.GetToken())
+		c.AddAs(entry.GetAlias(), entry.GetToken())
 	}
 	for _, entry := range stored.GetSecrets() {
 		c.SetSecret(entry.GetAlias(), entry.GetSecret())

@@ -1,0 +1,72 @@
+package hadoop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
+	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
+	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
+
+// oneTry is a patience that has run out by the first failure.
+const oneTry = time.Millisecond
+
+// ProbeResourceManager logs in to one ResourceManager and makes a call that changes nothing. A standby is no error.
+func (c *Cluster) ProbeResourceManager(ctx context.Context, m conf.ResourceManager) (active bool, err error) {
+	opts := c.resourceManagerOptions()
+	opts.Addresses, opts.Patience = []string{m.Address}, oneTry
+	rm := yarn.NewResourceManager(opts)
+	defer rm.Close()
+	_, err = rm.Nodes(ctx, hadooppb.NodeState_NS_NEW)
+	if _, silent := errors.AsType[*ipc.UnreachableError](err); silent && len(c.managers) > 1 && webPortOpen(ctx, m) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// webPortOpen is the only sign of life that a standby ResourceManager gives a client.
+func webPortOpen(ctx context.Context, m conf.ResourceManager) bool {
+	conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", m.WebAddress)
+	return err == nil && conn.Close() == nil
+}
+
+// ProbeNameNode does the same for one NameNode of the HDFS with that authority.
+func (c *Cluster) ProbeNameNode(ctx context.Context, authority, address string) (active bool, err error) {
+	opts, err := c.fileSystemOptions(authority)
+	if err != nil {
+		return false, err
+	}
+	opts.NameNode.Addresses, opts.NameNode.Patience = []string{address}, oneTry
+	fs := hdfs.New(opts)
+	defer fs.Close()
+	_, err = fs.Stat(ctx, "/")
+	if unreachable, ok := errors.AsType[*ipc.UnreachableError](err); ok && unreachable.Standby() {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// ClockAhead returns how far this machine's clock is ahead of that of a YARN web port, to about a second.
+func (c *Cluster) ClockAhead(ctx context.Context, webAddress string) (time.Duration, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.cfg.WebScheme()+"://"+webAddress+"/ws/v1/cluster/info", http.NoBody)
+	if err != nil {
+		return 0, err
+	}
+	response, err := c.HTTPClient().Transport.RoundTrip(request) // a refusal tells no time, but a standby's redirect does
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	theirs, err := http.ParseTime(response.Header.Get("Date"))
+	if err != nil {
+		return 0, fmt.Errorf("%s does not tell the time", webAddress)
+	}
+	return time.Since(theirs).Truncate(time.Second), nil
+}
