@@ -49,16 +49,12 @@ func (c *Client) yarn() (*onYARN, error) {
 
 func (c *Client) openCluster() (*hadoop.Cluster, error) {
 	options := hadoop.Options{Keytab: c.options.Keytab, Principal: c.options.Principal, Logger: c.options.Logger}
-	if c.inside != nil && !c.inside.GetLocal() && c.options.ConfDir == "" && c.options.Keytab == "" {
+	if c.borrowsLogin() {
 		return c.inside.OpenCluster(options)
 	}
-	load := conf.Load
-	if c.options.ConfDir != "" {
-		load = func() (*conf.Config, error) { return conf.LoadDir(c.options.ConfDir) }
-	}
-	settings, err := load()
+	settings, err := c.settings()
 	if err != nil {
-		return nil, mark(ErrUnreachable, err)
+		return nil, err
 	}
 	cluster, err := hadoop.Open(settings, options)
 	if err != nil {
