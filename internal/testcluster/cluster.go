@@ -19,6 +19,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 // Who is who on every cluster.
@@ -35,6 +36,8 @@ var users = []string{User, "alice", "bob"}
 type Cluster struct {
 	dir string
 	state
+
+	kdcAhead time.Duration
 }
 
 // state is what a cluster's folder records about it.
@@ -160,4 +163,9 @@ func (c *Cluster) node(daemon string) Node {
 		LocalDir:   c.path(daemon, "local"),
 		LogDir:     c.path(daemon, "logs"),
 	}
+}
+
+// DataNodeAddresses returns where the DataNode listens: for blocks, and for calls.
+func (c *Cluster) DataNodeAddresses() []string {
+	return []string{c.address("dn", 0), c.address("dn", 1)}
 }

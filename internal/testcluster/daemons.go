@@ -44,6 +44,9 @@ func (c *Cluster) daemonCommand(ctx context.Context, daemon string, mainAndArgs 
 	}, mainAndArgs)
 	if daemon == "kdc" {
 		argv = []string{"/usr/bin/env", "krb5kdc", "-n"}
+		if c.kdcAhead != 0 {
+			argv = slices.Insert(argv, 1, "faketime", "-f", fmt.Sprintf("%+.0f", c.kdcAhead.Seconds()))
+		}
 	}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = c.dir, c.daemonEnv(daemon)

@@ -86,6 +86,8 @@ func siteOf(key string) string {
 		{"yarn.", "yarn-site"},
 		{"dfs.", "hdfs-site"},
 		{"ignore.secure.ports.", "hdfs-site"},
+		{"ssl.client.", "ssl-client"},
+		{"ssl.server.", "ssl-server"},
 		{"security.", "hadoop-policy"},
 		{"default.key.acl.", "kms-acls"},
 		{"key.acl.", "kms-acls"},

@@ -38,12 +38,15 @@ const kdcConf = `[kdcdefaults]
  kdc = STDERR
 `
 
-// startKDC creates the realm, starts its KDC and gets every user a ticket.
-func (c *Cluster) startKDC(ctx context.Context) error {
-	address := fmt.Sprint("127.0.0.1:", c.port("kdc", 0))
+// KDCAddress is the host:port of a secure cluster's KDC.
+func (c *Cluster) KDCAddress() string { return fmt.Sprint("127.0.0.1:", c.port("kdc", 0)) }
+
+// createRealm makes a realm of the given principals, each with its keys in a keytab, and starts its KDC.
+func (c *Cluster) createRealm(ctx context.Context, realm string, keytabs map[string]string) error {
 	err := writeFiles(c.dir, map[string]string{
-		"krb5.conf": fmt.Sprintf(krb5Conf, Realm, address),
-		"kdc.conf":  fmt.Sprintf(kdcConf, Realm, address, c.dir),
+		"krb5.conf": fmt.Sprintf(krb5Conf, realm, c.KDCAddress()),
+		"kdc.conf":  fmt.Sprintf(kdcConf, realm, c.KDCAddress(), c.dir),
+		"log/.keep": "",
 	})
 	if err != nil {
 		return err
@@ -51,6 +54,18 @@ func (c *Cluster) startKDC(ctx context.Context) error {
 	if _, err := output(c.kerberosTool(ctx, "kdb5_util", "create", "-s", "-P", rand.Text())); err != nil {
 		return fmt.Errorf("create a realm with MIT Kerberos, which `make tools` installs: %w", err)
 	}
+	var requests strings.Builder
+	for principal, keytab := range keytabs {
+		fmt.Fprintf(&requests, "addprinc -randkey %s\nktadd -k \"%s\" %[1]s\n", principal, keytab)
+	}
+	if err := c.kadmin(ctx, requests.String()); err != nil {
+		return err
+	}
+	return c.start(ctx, "kdc")
+}
+
+// startKDC starts the cluster's realm and gets every user a ticket.
+func (c *Cluster) startKDC(ctx context.Context) error {
 	keytabs := map[string]string{"hdfs/localhost": c.Keytab(Admin), "yarn/localhost": c.Keytab(Admin)}
 	for _, node := range c.Nodes() {
 		keytabs["HTTP/"+node.Host] = c.Keytab(Admin)
@@ -58,16 +73,7 @@ func (c *Cluster) startKDC(ctx context.Context) error {
 	for _, user := range users {
 		keytabs[user] = c.Keytab(user)
 	}
-	var requests strings.Builder
-	for principal, keytab := range keytabs {
-		fmt.Fprintf(&requests, "addprinc -randkey %s\nktadd -k \"%s\" %[1]s\n", principal, keytab)
-	}
-	kadmin := c.kerberosTool(ctx, "kadmin.local")
-	kadmin.Stdin = strings.NewReader(requests.String())
-	if _, err := output(kadmin); err != nil {
-		return err
-	}
-	if err := c.start(ctx, "kdc"); err != nil {
+	if err := c.createRealm(ctx, Realm, keytabs); err != nil {
 		return err
 	}
 	for _, user := range append([]string{Admin}, users...) {

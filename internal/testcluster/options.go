@@ -20,6 +20,7 @@ type Options struct {
 	HA       bool   // two NameNodes and two ResourceManagers; the second of each starts active
 	Recovery bool   // applications outlive a ResourceManager's restart; HA implies it
 	KMS      bool   // a key server, for encryption zones
+	HTTPS    bool   // YARN's web ports and the key server speak TLS alone; for one node
 	Fair     bool   // the Fair Scheduler
 	Nodes    int    // 1 by default
 	MemoryMB int    // for each node; 8192 by default

@@ -16,7 +16,7 @@ func (c *Cluster) settings() settings {
 	all := settings{}
 	for _, part := range []settings{
 		c.coreSettings(), c.hdfsSettings(), c.yarnSettings(), c.schedulerSettings(),
-		c.kerberosSettings(), c.kmsSettings(), c.Options.Settings,
+		c.kerberosSettings(), c.kmsSettings(), c.httpsSettings(), c.Options.Settings,
 	} {
 		maps.Copy(all, part)
 	}
@@ -95,6 +95,7 @@ func (c *Cluster) yarnSettings() settings {
 		for slot, service := range []string{"", "scheduler.", "resource-tracker.", adminSlot: "admin.", "webapp."} {
 			s["yarn.resourcemanager."+service+"address"+suffix] = c.address(rm, slot)
 		}
+		s["yarn.resourcemanager.webapp.https.address"+suffix] = s["yarn.resourcemanager.webapp.address"+suffix]
 	}
 	if c.Options.HA {
 		s["yarn.resourcemanager.ha.enabled"] = "true"
@@ -178,8 +179,12 @@ func (c *Cluster) kmsSettings() settings {
 	if !c.Options.KMS {
 		return nil
 	}
+	scheme := "http"
+	if c.Options.HTTPS {
+		scheme = "https"
+	}
 	s := settings{
-		"hadoop.security.key.provider.path": "kms://http@" + c.address("kms", 0) + "/kms",
+		"hadoop.security.key.provider.path": "kms://" + scheme + "@" + c.address("kms", 0) + "/kms",
 		"hadoop.kms.http.host":              "localhost",
 		"hadoop.kms.http.port":              strconv.Itoa(c.port("kms", 0)),
 		"hadoop.kms.key.provider.uri":       "jceks://file@" + c.path("kms.jceks"),
@@ -223,6 +228,7 @@ func (c *Cluster) daemonSettings(daemon string) settings {
 		s["yarn.nodemanager.address"] = node.Address
 		s["yarn.nodemanager.localizer.address"] = c.address(daemon, 1)
 		s["yarn.nodemanager.webapp.address"] = node.WebAddress
+		s["yarn.nodemanager.webapp.https.address"] = node.WebAddress
 		s["yarn.nodemanager.local-dirs"] = node.LocalDir
 		s["yarn.nodemanager.log-dirs"] = node.LogDir
 		s["yarn.nodemanager.principal"] = c.Principal(Admin)

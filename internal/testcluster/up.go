@@ -27,7 +27,7 @@ func Up(ctx context.Context, dir string, options Options) (*Cluster, error) {
 	if c.dir, err = makeDir(dir); err != nil {
 		return nil, err
 	}
-	c.Path = c.path("bin") + ":" + os.Getenv("PATH") + ":/usr/sbin:/usr/bin:/bin"
+	c.Path = c.path("bin") + ":" + toolPath()
 	first, reservation, err := reservePorts(ctx)
 	if err != nil {
 		return nil, err
@@ -39,6 +39,8 @@ func Up(ctx context.Context, dir string, options Options) (*Cluster, error) {
 	}
 	return c, nil
 }
+
+func toolPath() string { return os.Getenv("PATH") + ":/usr/sbin:/usr/bin:/bin" }
 
 // makeDir makes a folder and returns its name as /proc spells it.
 func makeDir(dir string) (string, error) {
@@ -55,6 +57,11 @@ func makeDir(dir string) (string, error) {
 func (c *Cluster) boot(ctx context.Context) error {
 	if err := c.writeFolder(); err != nil {
 		return err
+	}
+	if c.Options.HTTPS {
+		if err := c.makeCertificate(ctx); err != nil {
+			return err
+		}
 	}
 	if c.Secure() {
 		if err := c.startKDC(ctx); err != nil {
