@@ -1,0 +1,5 @@
+name: python-env
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - numpy

@@ -1,0 +1,102 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+)
+
+// loopbackBucket returns the root of a bucket on a local server, whose requests pass through wrap.
+func loopbackBucket(t *testing.T, wrap func(http.Handler) http.Handler) (Place, *s3mem.Backend) {
+	t.Helper()
+	backend := s3mem.New()
+	server := httptest.NewServer(wrap(gofakes3.New(backend).Server()))
+	t.Cleanup(server.Close)
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL": server.URL, "AWS_ENDPOINT_URL_S3": server.URL, "AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test",
+		"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+	} {
+		t.Setenv(name, value)
+	}
+	if err := backend.CreateBucket("bucket"); err != nil {
+		t.Fatal(err)
+	}
+	root, err := New(nil).Find(t.Context(), "s3://bucket")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return root, backend
+}
+
+func unwrapped(h http.Handler) http.Handler { return h }
+
+func TestBucketInAnotherRegion(t *testing.T) {
+	root, _ := loopbackBucket(t, func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/") {
+				w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+				w.WriteHeader(http.StatusMovedPermanently)
+				return
+			}
+			next.ServeHTTP(w, r)
+		})
+	})
+	if err := root.Join("a").Write(t.Context(), strings.NewReader("a")); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestKeysCannotLeadOutOfAFolder(t *testing.T) {
+	root, backend := loopbackBucket(t, unwrapped)
+	for _, key := range []string{"dir/../../escaped", "dir/kept"} {
+		if _, err := backend.PutObject("bucket", key, map[string]string{}, strings.NewReader("x"), 1, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	outer := t.TempDir()
+	var skipped []string
+	err := Copy(t.Context(), root.Join("dir"), Local(outer).Join("a/b"), CopyOptions{Skipped: func(p Place) { skipped = append(skipped, p.String()) }})
+	if _, statErr := os.Stat(filepath.Join(outer, "a/b/kept")); err != nil || statErr != nil || len(skipped) != 1 || skipped[0] != "s3://bucket/dir/.." {
+		t.Errorf("got %v and %v, and skipped %q", err, statErr, skipped)
+	}
+}
+
+func TestFailedWriteKeepsTheOldFile(t *testing.T) {
+	bucket, _ := loopbackBucket(t, unwrapped)
+	broken := errors.New("broken")
+	for _, root := range []Place{bucket, Local(t.TempDir())} {
+		file := root.Join("file")
+		if err := file.Write(t.Context(), strings.NewReader("older")); err != nil {
+			t.Fatal(err)
+		}
+		if err := file.Write(t.Context(), io.MultiReader(strings.NewReader("new"), iotest.ErrReader(broken))); !errors.Is(err, broken) {
+			t.Errorf("%s: got %v", file, err)
+		}
+		end := make([]byte, 3)
+		_, err := file.ReaderAt(t.Context(), 5).ReadAt(end, 2)
+		if entries, _ := root.List(t.Context()); err != nil || string(end) != "der" || len(entries) != 1 {
+			t.Errorf("%s ends in %q (%v), among %+v", file, end, err, entries)
+		}
+	}
+}
+
+func TestRedact(t *testing.T) {
+	for source, want := range map[string]string{
+		"https://me:secret@host/a@1.tgz?token=secret": "https://host/a@1.tgz",
+		"https://host#secret":                         "https://host",
+		"file:///what?.csv":                           "file:///what?.csv",
+	} {
+		if got := Redact(source); got != want {
+			t.Errorf("%s: got %s", source, got)
+		}
+	}
+}
