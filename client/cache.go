@@ -16,7 +16,8 @@ import (
 
 // CacheEntry is what the cache on HDFS holds of one content.
 type CacheEntry struct {
-	SHA256 string `json:"sha256"`
+	// Hash is the content's BLAKE2b-256, as b2sum -l 256 prints it.
+	Hash string `json:"hash"`
 	// Names are the file names that it is stored under. There are none if its upload has not finished.
 	Names []string `json:"names"`
 	// Path is the URI of the folder that holds them.
@@ -98,7 +99,7 @@ func (s staging) entry(shelf cache.Shelf, users map[string][]string) CacheEntry 
 	location := s.root
 	location.Path = shelf.Path
 	return CacheEntry{
-		SHA256: shelf.Sum, Names: append([]string{}, shelf.Names...), Path: location.String(),
+		Hash: shelf.Sum, Names: append([]string{}, shelf.Names...), Path: location.String(),
 		Size: shelf.Size, LastUsed: shelf.LastUsed, UsedBy: append([]string{}, users[shelf.Sum]...),
 	}
 }

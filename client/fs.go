@@ -164,7 +164,7 @@ func (f FS) Write(ctx context.Context, name string, content io.Reader, options W
 
 func (o WriteOptions) check(ctx context.Context, to store.Place, folder bool) error {
 	switch info, err := to.Stat(ctx); {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), o.Overwrite && errors.Is(err, fs.ErrPermission): // S3 may allow writing alone
 		return nil
 	case err != nil:
 		return err

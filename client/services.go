@@ -81,8 +81,11 @@ func (p *preparation) checkOutput(ctx context.Context, field, uri string) error 
 		return nil
 	}
 	p.outputURIs = append(p.outputURIs, location.String())
-	// Judged by a name inside it, so that a file in its place shows.
-	err = fsys.CheckAccess(ctx, location.Path+"/"+yarnPrefix)
+	if info, statErr := fsys.Stat(ctx, location.Path); statErr == nil && !info.IsDir() {
+		err = syscall.ENOTDIR
+	} else {
+		err = fsys.CheckAccess(ctx, location.Path)
+	}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		p.refuse(field, fmt.Sprintf("%s may not write to %s", p.plan.User, location), "choose a folder of your own")

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// sweepFor is the most that tidying adds to a submission. The next one carries on.
-	sweepFor = 250 * time.Millisecond
+	// sweepFor is the most that tidying adds to a submission that finds dead applications. The next carries on.
+	sweepFor = 2 * time.Second
 	// unclaimedAfter is well past the time in which a submission reaches YARN, or a master closes its own folder.
 	unclaimedAfter = 5 * handOverWithin
 )

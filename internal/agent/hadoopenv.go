@@ -32,7 +32,7 @@ func (s *script) addHadoopEnv(env map[string]string) error {
 		return found
 	}
 	path := filepath.SplitList(env["PATH"])
-	homes := []string{env["HADOOP_HOME"], env["HADOOP_HDFS_HOME"], env["HADOOP_COMMON_HOME"], homeOf(findFile(path, "hadoop")), packagedHadoop}
+	homes := []string{env["HADOOP_HOME"], env["HADOOP_HDFS_HOME"], env["HADOOP_COMMON_HOME"], packagedHadoop, homeOf(findFile(path, "hadoop"))}
 	homes = slices.DeleteFunc(homes, func(home string) bool { return home == "" })
 	under := func(sub string) []string {
 		dirs := make([]string, len(homes))

@@ -43,7 +43,7 @@ func saveOutputs(ctx context.Context, container *bootstrap.Container, outputs ma
 		if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
 			fmt.Fprintf(notes, "yarnctl: the script left no %s to save\n", name)
 		} else if err := saveOutput(ctx, stores, name, outputs[name], notes); err != nil {
-			first = cmp.Or(first, fmt.Errorf("%s could not be saved: %w", name, err))
+			first = cmp.Or(first, fmt.Errorf("%s: %w", name, err))
 		}
 	}
 	return first

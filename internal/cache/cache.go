@@ -1,9 +1,11 @@
 // Package cache stores local files on HDFS under the hash of their content, so that each is uploaded once.
 //
-//	cache/v1/SHA256/NAME      an entry
-//	cache/v1/SHA256/r2-NAME   its replacement, if it was found damaged
-//	cache/v1/SHA256/@used     an empty file whose time is that of the last use
-//	cache/v1/SHA256/@RANDOM   an upload that is under way, or never finished
+//	cache/v1/HASH/NAME      an entry
+//	cache/v1/HASH/r2-NAME   its replacement, if it was found damaged
+//	cache/v1/HASH/@used     an empty file whose time is that of the last use
+//	cache/v1/HASH/@RANDOM   an upload that is under way, or never finished
+//
+// The hash is BLAKE2b-256. On the many servers without SHA instructions, SHA-256 would take longer than the upload.
 //
 // An entry never changes, not even its timestamp: YARN refuses a file whose time differs from the one that an
 // application was submitted with, and nodes key their own copies on it.
@@ -13,7 +15,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ import (
 	"path"
 	"strings"
 	"time"
+
+	"golang.org/x/crypto/blake2b"
 
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
@@ -71,7 +74,10 @@ type Entry struct {
 
 // Describe hashes a local file.
 func Describe(ctx context.Context, localPath, name string) (Item, error) {
-	hash := sha256.New()
+	hash, err := blake2b.New256(nil)
+	if err != nil {
+		return Item{}, err
+	}
 	crc, size, err := copyFile(ctx, hash, localPath, func(int64) {})
 	return Item{Path: localPath, Name: safeName(name), Size: size, Sum: hex.EncodeToString(hash.Sum(nil)), crc: crc}, err
 }

@@ -108,9 +108,9 @@ func (p *program) printCache(entries []client.CacheEntry) {
 	rows := make([][]any, len(entries))
 	for i, e := range entries {
 		names := cmp.Or(strings.Join(e.Names, ","), "(unfinished)")
-		rows[i] = []any{e.SHA256[:12], byteSize(e.Size), e.LastUsed.Format(time.DateTime), names, strings.Join(e.UsedBy, ",")}
+		rows[i] = []any{e.Hash[:12], byteSize(e.Size), e.LastUsed.Format(time.DateTime), names, strings.Join(e.UsedBy, ",")}
 	}
-	p.table("SHA256 SIZE LAST-USED NAME USED-BY", rows)
+	p.table("HASH SIZE LAST-USED NAME USED-BY", rows)
 }
 
 func (p *program) printPruned(pruned client.Pruned, dryRun bool) {

@@ -84,7 +84,7 @@ func (p *program) fsGetCommand() *cobra.Command {
 		Example: `  yarnctl fs get results/run-7`,
 		Args:    exactly("PATH", "[LOCAL]"),
 		RunE: func(command *cobra.Command, args []string) error {
-			defer p.showProgress()()
+			defer p.beginTransfers()()
 			local, err := p.client().FS().Get(command.Context(), args[0], append(args, ".")[1], options)
 			if err != nil {
 				return err
@@ -107,7 +107,7 @@ ends in a slash. Missing folders are made, and each file shows only once it is w
   python report.py | yarnctl fs put - s3://bucket/report.csv`,
 		Args: exactly("LOCAL", "PATH"),
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			defer p.showProgress()()
+			defer p.beginTransfers()()
 			ctx, target := command.Context(), args[1]
 			if args[0] == "-" {
 				err = p.client().FS().Write(ctx, target, untilDone(ctx, p.stdin), options)

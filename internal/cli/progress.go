@@ -3,12 +3,14 @@ package cli
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/yarnctl/yarnctl/client"
+	"github.com/yarnctl/yarnctl/internal/bootstrap"
 )
 
 // redrawEvery is also how long the bar waits to appear, so that quick transfers show none.
@@ -23,14 +25,24 @@ type progressBar struct {
 	visible     bool
 }
 
-// showProgress has transfers draw a bar if standard error is a terminal. It must come before the client's first
-// use. The function that it returns clears the bar.
-func (p *program) showProgress() (clear func()) {
+// beginTransfers has transfers draw a bar if standard error is a terminal, and gives them more memory. It must
+// come before the client's first use.
+func (p *program) beginTransfers() (end func()) {
 	bar := &progressBar{p: p, files: map[string]client.Transfer{}}
 	if file, ok := p.stderr.(*os.File); ok && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd())) {
 		p.options.Progress = bar.update
 	}
-	return func() { bar.draw("") }
+	// The HDFS library allocates every packet, and at the usual pace collecting them takes a third of the CPU.
+	// In a container memory matters more.
+	const relaxedPace = 300
+	usual := debug.SetGCPercent(relaxedPace)
+	if os.Getenv(bootstrap.EnvContainerID) != "" {
+		debug.SetGCPercent(usual)
+	}
+	return func() {
+		bar.draw("")
+		debug.SetGCPercent(usual)
+	}
 }
 
 func (b *progressBar) update(t client.Transfer) {

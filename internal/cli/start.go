@@ -72,7 +72,7 @@ func (p *program) submit(ctx context.Context, source *specSource, path string) (
 	if err != nil {
 		return nil, err
 	}
-	defer p.showProgress()()
+	defer p.beginTransfers()()
 	return p.client().Submit(ctx, s)
 }
 
