@@ -87,6 +87,7 @@ func (a *Application) observe(ctx context.Context) (*observation, error) {
 		return nil, ctx.Err()
 	} else if errors.Is(err, fs.ErrPermission) {
 		o.warnings = append(o.warnings, fmt.Sprintf("only %s can see its services and instances", r.User))
+		o.cut = cmp.Or(o.cut, mark(ErrDenied, fmt.Errorf("only %s can control it; log in as that user, or as one who may impersonate them", r.User)))
 	} else if err != nil {
 		o.warnings = append(o.warnings, "its saved state cannot be read: "+err.Error())
 	} else if o.cut != nil && o.state.GetApplication().GetOutcome() == nil {

@@ -65,7 +65,8 @@ func TestOutages(t *testing.T) {
 		before := u.awaitRunning(app, 2)
 		// An ask that cannot be met is outstanding throughout.
 		big := u.running(u.spec(sleeper), "--set", "services.sleeper.instances=3", "--set", "services.sleeper.resources.memory=5000")
-		waiter := u.start("wait", app)
+		waiter := u.start("wait", big)
+		eventually(t, "the waiter is under way", func() bool { return strings.Contains(waiter.stderr.String(), "waiting for") })
 		must(t, c.Restart(t.Context(), "rm1"))
 
 		u.ok("scale", app, "worker", "3")
@@ -74,7 +75,7 @@ func TestOutages(t *testing.T) {
 		}
 		u.ok("kill", big, "sleeper_0")
 		u.awaitLog(big, "[sleeper_2] awake")
-		u.ok("stop", app)
+		u.ok("stop", big)
 		if r := waiter.wait(); r.code != 0 {
 			t.Errorf("a waiter: %v", r)
 		}

@@ -19,6 +19,7 @@ var (
 	// A NodeManager unpacks into a folder named after the archive, with _tmp added to its parent.
 	unpackedFile = lazy(`_tmp/([^/'"\n]+)`)
 	damagedFile  = lazy(`(?i)Error executing command\..*tar -x|Error untarring|ZipException|Unexpected end of ZLIB|not in gzip format|damaged archive`)
+	endedToken   = lazy(`(?i)token .*(has expired|is expired|can't be found in cache)`)
 	nodeTrouble  = lazy(`No space left on device|Disk quota exceeded|Read-only file system|Input/output error`)
 	noRuntime    = lazy(`\.yarnctl-(\w+): (?:No such file|not found)`)
 )
@@ -53,6 +54,8 @@ func ofLocalization(diagnostics string) *pb.Failure {
 		f.Summary, f.Hint = file+" has changed since submission", HintChangedFile
 	} else if file := group(missingFile().FindStringSubmatch(diagnostics)); file != "" {
 		f.Summary, f.Hint = file+" does not exist", HintMissingFile
+	} else if endedToken().MatchString(diagnostics) {
+		f.Summary, f.Hint = "its files could not be localized, because its tokens have ended", "Submit it again with --keytab and --renew-tokens."
 	} else if nodeTrouble().MatchString(diagnostics) {
 		f.Hint = "The node's disk is full or failing. Ship smaller files, or ask the cluster's administrator."
 	} else if damagedFile().MatchString(diagnostics) {

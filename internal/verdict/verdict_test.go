@@ -90,6 +90,7 @@ func TestYARNStatuses(t *testing.T) {
 		{-102, "", Lost, "preempted"},
 		{-108, "", Lost, "stopped"},
 		{-109, "", Exit, "too much log"},
+		{-1000, "Caused by: SecretManager$InvalidToken: token (token for alice) can't be found in cache", Localization, "--renew-tokens"},
 		{127, noBinary + noBinary, Launch, "CPU is aarch64"},
 		{-1000, "Caused by: java.io.IOException: Error executing command. tar -x: No space left on device", Localization, "disk is full"},
 	} {
