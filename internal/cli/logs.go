@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -50,6 +51,8 @@ type logPrinter struct {
 	// bare is the instance whose lines get no prefix.
 	bare     string
 	prefixes map[string]string
+	// unread is set once whoever was reading the output has gone.
+	unread bool
 }
 
 func (p *program) newLogPrinter(out io.Writer, asText bool) *logPrinter {
@@ -90,6 +93,7 @@ func (l *logPrinter) print(line client.LogLine) error {
 	l.printing.Lock()
 	defer l.printing.Unlock()
 	_, err := io.WriteString(l.out, text)
+	l.unread = errors.Is(err, syscall.EPIPE)
 	return err
 }
 

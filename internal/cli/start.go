@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/signal"
 	"sync"
 	"syscall"
@@ -146,9 +147,9 @@ is the result, and logs go to standard error.`,
 		Args: exactly("SPEC"), ValidArgsFunction: completeSpec,
 		RunE: func(command *cobra.Command, args []string) error {
 			// A reader that goes away, as head does, must not end us before we have stopped the application.
-			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGPIPE)
-			defer stop()
-			ctx, cancel := timeout.bound(ctx)
+			// The signal itself means nothing, since a broken connection raises it too.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+			ctx, cancel := timeout.bound(command.Context())
 			defer cancel()
 			app, err := p.submit(ctx, &source, args[0])
 			if err != nil {
@@ -166,6 +167,8 @@ is the result, and logs go to standard error.`,
 // attend streams an application's logs until it ends, and stops it if ctx ends first.
 func (p *program) attend(ctx context.Context, app *client.Application, timeout *timeoutFlag) error {
 	var streaming sync.WaitGroup
+	ctx, interrupt := context.WithCancel(ctx)
+	defer interrupt()
 	// Logs outlast ctx, so that what scripts say while they stop is shown.
 	logging, stopLogging := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopLogging()
@@ -174,7 +177,10 @@ func (p *program) attend(ctx context.Context, app *client.Application, timeout *
 		if p.json {
 			printer = p.newLogPrinter(p.stderr, true)
 		}
-		if err := printer.copy(app.Logs(logging, client.LogOptions{Follow: true})); err != nil && logging.Err() == nil {
+		err := printer.copy(app.Logs(logging, client.LogOptions{Follow: true}))
+		if printer.unread {
+			interrupt()
+		} else if err != nil && logging.Err() == nil {
 			p.note("%v", err)
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -106,6 +107,29 @@ func TestLocalTimeouts(t *testing.T) {
 	}
 	if v := u.failure(u.submit("spec.yaml", "--set", "timeout=300ms")).Verdict; v.Cause != client.CauseTimeout {
 		t.Errorf("verdict %+v", v)
+	}
+}
+
+func TestLocalRunStopsOnlyWhenItsReaderGoes(t *testing.T) {
+	u := localUser(t)
+	run := u.start("run", u.spec(sleeper), "--set", "services.sleeper.script=echo awake; until test -e "+u.dir+"/done; do sleep 0.1; done")
+	eventually(t, "the script runs", func() bool { return strings.Contains(run.stdout.String(), "awake") })
+	// A write to a connection that has broken raises the same signal.
+	if err := run.cmd.Process.Signal(syscall.SIGPIPE); err != nil {
+		t.Fatal(err)
+	}
+	u.write("done", "")
+	if r := run.wait(); r.code != 0 {
+		t.Errorf("after SIGPIPE: %v", r)
+	}
+
+	piped := exec.Command("bash", "-c", `"$0" run --local spec.yaml --set name=piped --set 'services.sleeper.script=while echo more; do sleep 0.1; done' | head -n 1`, binary)
+	piped.Dir, piped.Env = u.dir, u.env
+	if out, err := piped.Output(); err != nil || string(out) != "[sleeper_0] more\n" {
+		t.Errorf("piped into head: %q, %v", out, err)
+	}
+	if status := u.status(u.own("piped")); status.FinalStatus != client.Killed {
+		t.Errorf("status %+v", status)
 	}
 }
 
