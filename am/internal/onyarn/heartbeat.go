@@ -24,6 +24,8 @@ const (
 	allocateWithin = 30 * time.Second
 	// nodesWithin is short because the node list only improves placement.
 	nodesWithin = 2 * time.Second
+	// releaseHeardWithin is many node heartbeats.
+	releaseHeardWithin = time.Minute
 	// preemptionNotice is the default time from YARN's warning to its kill. The warning does not say.
 	preemptionNotice = 15 * time.Second
 )
@@ -32,15 +34,14 @@ const (
 func (b *Backend) beat(ctx context.Context) error {
 	demand := newDemand(b.Spec, slices.Contains(b.Session.welcome.GetSchedulerResourceTypes(), hadooppb.SchedulerResourceTypes_CPU))
 	b.inherit(ctx, b.Session.welcome.GetContainersFromPreviousAttempts())
-	// unconfirmed holds the releases that a restarted ResourceManager must be told of again.
-	unconfirmed := map[string]*hadooppb.ContainerId{}
+	var recent recentReleases
 	for failing := false; ; {
-		err := b.allocate(ctx, demand, unconfirmed)
+		err := b.allocate(ctx, demand, &recent)
 		if errors.Is(err, yarn.ErrNotRegistered) {
 			b.Log.Info("the ResourceManager has restarted; registering again")
 			if err = b.Session.register(ctx); err == nil {
 				demand.forgetSent()
-				b.requeue(unconfirmed)
+				b.requeue(recent.takeAll())
 				continue
 			}
 		}
@@ -65,7 +66,7 @@ func (b *Backend) beat(ctx context.Context) error {
 	}
 }
 
-func (b *Backend) allocate(ctx context.Context, demand *demand, unconfirmed map[string]*hadooppb.ContainerId) error {
+func (b *Backend) allocate(ctx context.Context, demand *demand, recent *recentReleases) error {
 	b.mu.Lock()
 	for _, ask := range b.asks {
 		demand.want(ask, time.Now())
@@ -80,22 +81,18 @@ func (b *Backend) allocate(ctx context.Context, demand *demand, unconfirmed map[
 	}
 	request, sent := demand.request(time.Now())
 	request.Release, request.Progress = releases, new(b.Progress())
-	for _, id := range releases {
-		unconfirmed[yarn.FormatContainerID(id)] = id
-	}
 	bounded, cancel := context.WithTimeout(ctx, allocateWithin)
 	defer cancel()
 	response, err := b.Session.scheduler.Allocate(bounded, request)
 	if err != nil {
-		b.mu.Lock()
-		b.releases = append(b.releases, releases...)
-		b.mu.Unlock()
+		b.requeue(releases)
 		if errors.Is(err, yarn.ErrBadAsk) {
 			b.Emit(supervisor.Rejected{Service: demand.blame(b.Session.welcome.GetMaximumCapability(), err.Error()), Reason: err.Error()})
 		}
 		return err
 	}
 	sent()
+	recent.add(releases, time.Now())
 	b.mu.Lock()
 	b.answeredAt = time.Now()
 	b.mu.Unlock()
@@ -104,9 +101,7 @@ func (b *Backend) allocate(ctx context.Context, demand *demand, unconfirmed map[
 		b.receive(demand, container)
 	}
 	for _, status := range response.GetCompletedContainerStatuses() {
-		event := completed(status)
-		delete(unconfirmed, event.Container)
-		b.Emit(event)
+		b.Emit(completed(status))
 	}
 	b.inherit(ctx, response.GetContainersFromPreviousAttempts())
 	b.giveNotice(response.GetUpdatedNodes(), response.GetPreempt())
@@ -116,12 +111,30 @@ func (b *Backend) allocate(ctx context.Context, demand *demand, unconfirmed map[
 	return nil
 }
 
-func (b *Backend) requeue(releases map[string]*hadooppb.ContainerId) {
+func (b *Backend) requeue(releases []*hadooppb.ContainerId) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, id := range releases {
-		b.releases = append(b.releases, id)
+	b.releases = append(b.releases, releases...)
+}
+
+// recentReleases holds the releases that the nodes may not have heard of yet, so that a ResourceManager that
+// restarts can be told of them again.
+type recentReleases struct {
+	ids []*hadooppb.ContainerId
+	at  []time.Time
+}
+
+func (r *recentReleases) add(ids []*hadooppb.ContainerId, now time.Time) {
+	for len(r.at) > 0 && now.Sub(r.at[0]) > releaseHeardWithin {
+		r.ids, r.at = r.ids[1:], r.at[1:]
 	}
+	r.ids, r.at = append(r.ids, ids...), append(r.at, slices.Repeat([]time.Time{now}, len(ids))...)
+}
+
+func (r *recentReleases) takeAll() []*hadooppb.ContainerId {
+	ids := r.ids
+	*r = recentReleases{}
+	return ids
 }
 
 // nodes returns nothing if the list cannot be had.
