@@ -12,11 +12,14 @@ import (
 	"math/rand/v2"
 	"net"
 	"runtime"
+	"runtime/debug"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/yarnctl/yarnctl/am/internal/api"
+	"github.com/yarnctl/yarnctl/am/internal/kv"
 	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	"github.com/yarnctl/yarnctl/internal/appdir"
@@ -35,6 +38,11 @@ const (
 	finishWithin = 5 * time.Minute
 	// recordWithin is shorter, because the outcome is held back from YARN meanwhile.
 	recordWithin = 30 * time.Second
+	// storeShare is the part of the master's memory that the store may fill. The rest covers the changes kept
+	// for watchers, the copies in transit, and garbage.
+	storeShare = 8
+	// leastHeapLimit keeps the collector of a tiny master from running without pause.
+	leastHeapLimit = 64 << 20
 )
 
 // backend carries out the supervisor's actions on containers.
@@ -70,6 +78,7 @@ type attempt struct {
 	manifest *pb.Manifest
 	spec     *spec.Spec
 	saved    *pb.State
+	store    *kv.Store
 }
 
 // Run is one attempt of the master. It reads what to do from its container, and returns nil once the
@@ -136,9 +145,21 @@ func (a *attempt) load(ctx context.Context) (*pb.Outcome, error) {
 	if err := json.Unmarshal(a.manifest.GetSpecJson(), &a.spec); err != nil {
 		return nil, fmt.Errorf("reading the submitted spec: %w", err)
 	}
-	if a.number > 1 {
-		a.saved, err = journal.Load(ctx, a.dir.FS, a.dir.Journal())
+	memory := int64(a.spec.Master.Resources.Memory) << 20
+	debug.SetMemoryLimit(max(memory/2, leastHeapLimit))
+	storeJournal := journal.NewStore(a.dir, a.number)
+	a.store = kv.New(storeJournal, int(memory/storeShare))
+	if a.number == 1 {
+		return nil, nil
 	}
+	if a.saved, err = journal.Load(ctx, a.dir.FS, a.dir.Journal()); err != nil {
+		return nil, err
+	}
+	if a.saved.GetApplication().GetOutcome().GetRetry() {
+		return nil, storeJournal.Discard(ctx)
+	}
+	snapshot, changes, err := storeJournal.Load(ctx)
+	a.store.Restore(snapshot, changes)
 	return nil, err
 }
 
@@ -162,11 +183,19 @@ func (a *attempt) supervise(ctx context.Context) error {
 	tasks, serving := errgroup.WithContext(serving)
 	working, stopWorking := context.WithCancel(serving)
 	defer stopWorking()
-	worked := make(chan struct{})
-	tasks.Go(func() error { return api.Serve(serving, a.listener, a.container.GetKey(), l, hub, a.log.Logger) })
+	var workers sync.WaitGroup
+	workers.Add(2)
 	tasks.Go(func() error {
-		defer close(worked)
+		return api.Serve(serving, a.listener, a.container.GetKey(), l, hub, a.store, a.log.Logger)
+	})
+	tasks.Go(func() error {
+		defer workers.Done()
 		return containers.Run(working)
+	})
+	tasks.Go(func() error {
+		defer workers.Done()
+		a.store.Run(working, l.View)
+		return nil
 	})
 	tasks.Go(func() error {
 		defer stopServing()
@@ -178,7 +207,7 @@ func (a *attempt) supervise(ctx context.Context) error {
 			return err
 		}
 		stopWorking()
-		<-worked
+		workers.Wait()
 		return a.conclude(serving, outcome, &pb.Record{State: appstate.Conclude(l.Since(0).GetState(), outcome), Tails: hub.Tails()})
 	})
 	return tasks.Wait()

@@ -133,6 +133,15 @@ func (a *Application) kill(ctx context.Context, r *report, outcome *pb.Outcome) 
 	return nil
 }
 
+// RenewLease ties the application's life to the caller's: the master ends it, as killed, unless RenewLease
+// is called again within the term. A term of 0 lifts the lease. A new master has none until the next renewal.
+func (a *Application) RenewLease(ctx context.Context, term time.Duration) error {
+	return a.direct(ctx, true, func(ctx context.Context, conn *connect.Client) error {
+		_, err := yarnctlpbconnect.NewMasterServiceClient(conn).RenewLease(ctx, &pb.RenewLeaseRequest{TermMs: term.Milliseconds()})
+		return err
+	})
+}
+
 // Move moves the application to another queue.
 func (a *Application) Move(ctx context.Context, queue string) error {
 	cluster, ok := a.platform.(*onYARN)
@@ -184,6 +193,7 @@ func fromMaster(id string, err error) error {
 	}
 	kind := map[connect.Code]error{
 		connect.CodeNotFound: ErrNotFound, connect.CodeInvalidArgument: ErrInvalid, connect.CodeFailedPrecondition: ErrEnded,
+		connect.CodeResourceExhausted: ErrLimit, connect.CodeOutOfRange: ErrBehind,
 	}[refusal.Code()]
 	return mark(cmp.Or(kind, ErrUnreachable), errors.New(refusal.Message()))
 }

@@ -139,6 +139,8 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFi
 			}
 		} else if query := message.GetLog(); query != nil {
 			tasks.Go(func() { deliver(ctx, replies, l.answer(ctx, query)) })
+		} else if order := message.GetTunnel(); order != nil {
+			tasks.Go(func() { l.openTunnel(ctx, master, order) })
 		} else {
 			deliver(ctx, l.orders, message)
 		}

@@ -4,6 +4,9 @@
 // then records: a snapshot, and the changes since. A record is a 4-byte length, a CRC-32C of the payload,
 // and the payload, a JournalEntry. Only the newest segment with a whole snapshot counts, so a replaced
 // master that is still writing can do no harm.
+//
+// The key-value store has a second journal of the same form, so that neither the supervisor nor a client
+// that reads the state ever waits for its values.
 package journal
 
 import (
@@ -13,6 +16,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"path"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -24,10 +28,14 @@ import (
 const (
 	magic   = "yarnctl journal "
 	version = "1"
+	// headerSize is that of a record's length and checksum.
+	headerSize = 8
 	// minGrowth is how far a segment grows before it is worth a new snapshot, however small that is.
 	minGrowth = 4 << 20
 	// writeWithin bounds each write, since the master's next actions wait for it.
 	writeWithin = 5 * time.Second
+	// writeSize is how much is written within that bound.
+	writeSize = 1 << 20
 )
 
 // Writer appends to a journal. It is not safe for concurrent use.
@@ -52,24 +60,29 @@ func (w *Writer) ShouldRoll() bool { return w.file == nil || w.grown > max(w.sna
 
 // Append saves changes with one flush. After an error only Roll can go on.
 func (w *Writer) Append(changes ...*pb.State) error {
+	entries := make([]*pb.JournalEntry, len(changes))
+	for i, change := range changes {
+		entries[i] = &pb.JournalEntry{State: change}
+	}
+	return w.append(entries)
+}
+
+func (w *Writer) append(entries []*pb.JournalEntry) error {
 	if w.file == nil {
 		return errors.New("the journal has no open segment")
 	}
-	data, err := encode(nil, changes)
-	if err != nil {
-		return err
-	}
-	w.grown += len(data)
-	return w.flush(data)
+	size, err := w.flush(nil, entries)
+	w.grown += size
+	return err
 }
 
 // Roll starts a segment with a snapshot, and removes the older ones. The segment stays open until ctx ends.
 func (w *Writer) Roll(ctx context.Context, snapshot *pb.State) error {
+	return w.roll(ctx, []*pb.JournalEntry{{State: snapshot}})
+}
+
+func (w *Writer) roll(ctx context.Context, snapshot []*pb.JournalEntry) error {
 	w.Close()
-	data, err := encode([]byte(magic+version+"\n"), []*pb.State{snapshot})
-	if err != nil {
-		return err
-	}
 	w.number++
 	name := fmt.Sprintf("%06d-%012d", w.attempt, w.number)
 	segmentCtx, abort := context.WithCancel(ctx)
@@ -79,8 +92,8 @@ func (w *Writer) Roll(ctx context.Context, snapshot *pb.State) error {
 		abort()
 		return fmt.Errorf("starting a segment of the journal: %w", err)
 	}
-	w.file, w.abort, w.snapshot, w.grown = file, abort, len(data), 0
-	if err := w.flush(data); err != nil {
+	w.file, w.abort, w.grown = file, abort, 0
+	if w.snapshot, err = w.flush([]byte(magic+version+"\n"), snapshot); err != nil {
 		return err
 	}
 	w.removeBefore(ctx, name)
@@ -102,19 +115,33 @@ func (w *Writer) removeBefore(ctx context.Context, current string) {
 	}
 }
 
-func (w *Writer) flush(data []byte) error {
+// flush writes data and then the entries, and returns how many bytes that came to.
+func (w *Writer) flush(data []byte, entries []*pb.JournalEntry) (size int, err error) {
 	timer := time.AfterFunc(writeWithin, w.abort)
 	defer timer.Stop()
-	_, err := w.file.Write(data)
-	if err == nil {
-		err = w.file.Sync()
+	defer func() {
+		if err != nil {
+			w.abort()
+			w.Close()
+			err = fmt.Errorf("writing the journal: %w", err)
+		}
+	}()
+	for i, entry := range entries {
+		if data, err = encode(data, entry); err != nil {
+			return size, err
+		}
+		if len(data) < writeSize && i < len(entries)-1 {
+			continue
+		}
+		for part := range slices.Chunk(data, writeSize) {
+			timer.Reset(writeWithin)
+			if _, err := w.file.Write(part); err != nil {
+				return size, err
+			}
+		}
+		size, data = size+len(data), data[:0]
 	}
-	if err != nil {
-		w.abort()
-		w.Close()
-		return fmt.Errorf("writing the journal: %w", err)
-	}
-	return nil
+	return size, w.file.Sync()
 }
 
 // Close lets go of the open segment. Everything in it has been synced, so a failure here loses nothing.
@@ -128,16 +155,15 @@ func (w *Writer) Close() {
 	}
 }
 
-func encode(data []byte, states []*pb.State) ([]byte, error) {
-	for _, state := range states {
-		payload, err := proto.Marshal(&pb.JournalEntry{State: state})
-		if err != nil {
-			return nil, fmt.Errorf("encoding a journal record: %w", err)
-		}
-		data = binary.BigEndian.AppendUint32(data, uint32(len(payload)))
-		data = binary.BigEndian.AppendUint32(data, checksum(payload))
-		data = append(data, payload...)
+func encode(data []byte, entry *pb.JournalEntry) ([]byte, error) {
+	start := len(data)
+	data, err := proto.MarshalOptions{}.MarshalAppend(append(data, make([]byte, headerSize)...), entry)
+	if err != nil {
+		return nil, err
 	}
+	payload := data[start+headerSize:]
+	binary.BigEndian.PutUint32(data[start:], uint32(len(payload)))
+	binary.BigEndian.PutUint32(data[start+4:], checksum(payload))
 	return data, nil
 }
 

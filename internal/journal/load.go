@@ -1,13 +1,16 @@
 package journal
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"path"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -18,6 +21,22 @@ import (
 
 // Load returns the last state that was saved, or nil if none ever was.
 func Load(ctx context.Context, fsys appdir.FS, dir string) (*pb.State, error) {
+	entries, err := load(ctx, fsys, dir)
+	if len(entries) == 0 {
+		return nil, err
+	}
+	ledger := appstate.NewLedger(0)
+	for _, entry := range entries {
+		ledger.Apply(entry.GetState())
+	}
+	return ledger.Snapshot(), nil
+}
+
+// formatError is a fault in a segment's content, as opposed to a failure to read it.
+type formatError struct{ error }
+
+// load returns the entries of the newest segment that has a whole snapshot.
+func load(ctx context.Context, fsys appdir.FS, dir string) ([]*pb.JournalEntry, error) {
 	names, err := fsys.List(ctx, dir)
 	if err != nil {
 		return nil, err
@@ -27,57 +46,65 @@ func Load(ctx context.Context, fsys appdir.FS, dir string) (*pb.State, error) {
 	var unreadable error
 	for _, name := range slices.Backward(names) {
 		name = path.Join(dir, name)
-		data, err := readFile(ctx, fsys, name)
-		if err != nil {
-			unreadable = fmt.Errorf("reading the journal: %w", err)
-			continue
-		}
-		state, err := replay(data)
-		if err != nil {
+		entries, err := readSegment(ctx, fsys, name)
+		if _, bad := errors.AsType[formatError](err); bad {
 			return nil, fmt.Errorf("the journal segment %s %w", name, err)
-		}
-		if state != nil {
-			return state, nil
+		} else if err != nil {
+			unreadable = fmt.Errorf("reading the journal: %w", err)
+		} else if snapshotLength(entries) > 0 {
+			return entries, nil
 		}
 	}
 	return nil, unreadable
 }
 
-func readFile(ctx context.Context, fsys appdir.FS, name string) ([]byte, error) {
+// snapshotLength returns how many of a segment's entries are its snapshot: 0 if that is not whole.
+func snapshotLength(entries []*pb.JournalEntry) int {
+	return 1 + slices.IndexFunc(entries, func(entry *pb.JournalEntry) bool { return !entry.GetContinued() })
+}
+
+func readSegment(ctx context.Context, fsys appdir.FS, name string) ([]*pb.JournalEntry, error) {
 	file, err := fsys.Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(file)
+	return decode(bufio.NewReader(file))
 }
 
-// replay sums a segment's records. One that is cut short was never acknowledged, and is the end.
-func replay(data []byte) (*pb.State, error) {
-	header, data, whole := bytes.Cut(data, []byte("\n"))
-	if !whole {
-		return nil, nil //nolint:nilnil // no snapshot is not an error
+// decode reads a segment's records. One that is cut short was never acknowledged, and is the end.
+func decode(r *bufio.Reader) ([]*pb.JournalEntry, error) {
+	header, err := r.ReadString('\n')
+	if err != nil {
+		return nil, unlessEnd(err)
 	}
-	if found, ours := bytes.CutPrefix(header, []byte(magic)); !ours {
-		return nil, fmt.Errorf("is damaged: it does not begin with %q", magic)
-	} else if string(found) != version {
-		return nil, fmt.Errorf("has format %.10q, and this yarnctl reads %s: upgrade yarnctl", found, version)
+	if found, ours := strings.CutPrefix(strings.TrimSuffix(header, "\n"), magic); !ours {
+		return nil, formatError{fmt.Errorf("is damaged: it does not begin with %q", magic)}
+	} else if found != version {
+		return nil, formatError{fmt.Errorf("has format %.10q, and this yarnctl reads %s: upgrade yarnctl", found, version)}
 	}
-	ledger := appstate.NewLedger(0)
-	for len(data) >= 8 {
-		length, sum := binary.BigEndian.Uint32(data), binary.BigEndian.Uint32(data[4:])
-		if data = data[8:]; uint64(length) > uint64(len(data)) {
-			break
+	var entries []*pb.JournalEntry
+	var record bytes.Buffer // grows with what arrives, not with what a length claims
+	for {
+		record.Reset()
+		if _, err := io.CopyN(&record, r, headerSize); err != nil {
+			return entries, unlessEnd(err)
+		}
+		length, sum := binary.BigEndian.Uint32(record.Next(4)), binary.BigEndian.Uint32(record.Next(4))
+		if _, err := io.CopyN(&record, r, int64(length)); err != nil {
+			return entries, unlessEnd(err)
 		}
 		entry := &pb.JournalEntry{}
-		if checksum(data[:length]) != sum || proto.Unmarshal(data[:length], entry) != nil {
-			return nil, fmt.Errorf("is damaged at record %d", ledger.Revision()+1)
+		if checksum(record.Bytes()) != sum || proto.Unmarshal(record.Bytes(), entry) != nil {
+			return nil, formatError{fmt.Errorf("is damaged at record %d", len(entries)+1)}
 		}
-		ledger.Apply(entry.GetState())
-		data = data[length:]
+		entries = append(entries, entry)
 	}
-	if ledger.Revision() == 0 {
-		return nil, nil //nolint:nilnil // no snapshot is not an error
+}
+
+func unlessEnd(err error) error {
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection, not the end of the file
+		return nil
 	}
-	return ledger.Snapshot(), nil
+	return err
 }

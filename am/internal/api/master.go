@@ -7,6 +7,7 @@ import (
 
 	"connectrpc.com/connect/v2"
 
+	"github.com/yarnctl/yarnctl/am/internal/kv"
 	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -16,8 +17,9 @@ import (
 const longestWait = time.Minute
 
 type master struct {
-	loop *loop.Loop
-	hub  *Hub
+	loop  *loop.Loop
+	hub   *Hub
+	lease lease
 }
 
 func patience(millis int64) time.Duration {
@@ -91,13 +93,17 @@ func asCode(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, supervisor.ErrNotFound):
+	case errors.Is(err, supervisor.ErrNotFound), errors.Is(err, kv.ErrNoKey):
 		code = connect.CodeNotFound
-	case errors.Is(err, supervisor.ErrInvalid):
+	case errors.Is(err, supervisor.ErrInvalid), errors.Is(err, kv.ErrInvalid):
 		code = connect.CodeInvalidArgument
+	case errors.Is(err, kv.ErrLimit):
+		code = connect.CodeResourceExhausted
+	case errors.Is(err, kv.ErrBehind):
+		code = connect.CodeOutOfRange
 	case errors.Is(err, supervisor.ErrEnding), errors.Is(err, loop.ErrStopped):
 		code = connect.CodeFailedPrecondition
-	case unsaved:
+	case unsaved, errors.Is(err, kv.ErrUnsaved):
 		code = connect.CodeAborted
 	}
 	return connect.NewError(code, err.Error())

@@ -14,8 +14,10 @@ import (
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
 
+	"github.com/yarnctl/yarnctl/am/internal/kv"
 	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/internal/appkey"
+	"github.com/yarnctl/yarnctl/internal/tunnel"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
@@ -30,19 +32,26 @@ const (
 )
 
 // Serve answers on the listener until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, key *pb.Key, l *loop.Loop, hub *Hub, log *slog.Logger) error {
+func Serve(ctx context.Context, listener net.Listener, key *pb.Key, l *loop.Loop, hub *Hub, store *kv.Store, log *slog.Logger) error {
 	config, err := appkey.TLS(key)
 	if err != nil {
 		return err
 	}
 	services := connect.NewServer()
-	yarnctlpbconnect.RegisterMasterServiceHandler(services, &master{loop: l, hub: hub})
+	calls := &master{loop: l, hub: hub}
+	defer calls.lease.set(0, nil)
+	yarnctlpbconnect.RegisterMasterServiceHandler(services, calls)
+	keys := newStoreService(store)
+	yarnctlpbconnect.RegisterStoreServiceHandler(services, keys)
 	yarnctlpbconnect.RegisterAgentServiceHandler(services, hub)
 	mux := http.NewServeMux()
 	connecthttp.Mount(mux, services, appkey.Options()...)
+	tunnels := &switchboard{view: l.View, hub: hub}
+	mux.HandleFunc("POST "+tunnel.ClientPath, tunnels.connect)
+	mux.HandleFunc("POST "+tunnel.AgentPath, tunnels.answer)
 
 	server := &http.Server{
-		Handler: mux, TLSConfig: config, HTTP2: appkey.Keepalive(), ReadHeaderTimeout: headersWithin,
+		Handler: keys.admit(mux), TLSConfig: config, HTTP2: appkey.Keepalive(), ReadHeaderTimeout: headersWithin,
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}

@@ -144,6 +144,9 @@ func (r *recorder) repair(ctx context.Context, done chan<- uint64) {
 }
 
 func logChange(log *slog.Logger, before *appstate.Ledger, change *pb.State) {
+	if before.Application() == nil && change.GetApplication().GetAttempt() > 1 {
+		return // what it has taken over is no news
+	}
 	for _, i := range change.GetInstances() {
 		if before.Instance(i.GetId()).GetState() != i.GetState() {
 			log.Info(i.GetId()+" "+appstate.StateName(i.GetState()),

@@ -73,6 +73,13 @@ func (v *View) Instance(id string) *pb.Instance {
 	return v.ledger.Instance(id)
 }
 
+// Revision returns that of the latest change.
+func (v *View) Revision() uint64 {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.ledger.Revision()
+}
+
 // Progress returns how far the application says it has come.
 func (v *View) Progress() float32 {
 	v.mu.Lock()

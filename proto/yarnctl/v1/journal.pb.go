@@ -25,8 +25,12 @@ const (
 
 // JournalEntry is one record of the master's journal: a snapshot if it opens a segment, else a change.
 type JournalEntry struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	State         *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State *State                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	// The store has a journal of its own, whose entries hold this instead.
+	Store *StoreChange `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
+	// The snapshot goes on in the next record.
+	Continued     bool `protobuf:"varint,3,opt,name=continued,proto3" json:"continued,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -68,14 +72,30 @@ func (x *JournalEntry) GetState() *State {
 	return nil
 }
 
+func (x *JournalEntry) GetStore() *StoreChange {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
+func (x *JournalEntry) GetContinued() bool {
+	if x != nil {
+		return x.Continued
+	}
+	return false
+}
+
 var File_yarnctl_v1_journal_proto protoreflect.FileDescriptor
 
 const file_yarnctl_v1_journal_proto_rawDesc = "" +
 	"\n" +
 	"\x18yarnctl/v1/journal.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/state.proto\"7\n" +
+	"yarnctl.v1\x1a\x13yarnctl/v1/kv.proto\x1a\x16yarnctl/v1/state.proto\"\x84\x01\n" +
 	"\fJournalEntry\x12'\n" +
-	"\x05state\x18\x01 \x01(\v2\x11.yarnctl.v1.StateR\x05stateB7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
+	"\x05state\x18\x01 \x01(\v2\x11.yarnctl.v1.StateR\x05state\x12-\n" +
+	"\x05store\x18\x02 \x01(\v2\x17.yarnctl.v1.StoreChangeR\x05store\x12\x1c\n" +
+	"\tcontinued\x18\x03 \x01(\bR\tcontinuedB7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
 
 var (
 	file_yarnctl_v1_journal_proto_rawDescOnce sync.Once
@@ -93,14 +113,16 @@ var file_yarnctl_v1_journal_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
 var file_yarnctl_v1_journal_proto_goTypes = []any{
 	(*JournalEntry)(nil), // 0: yarnctl.v1.JournalEntry
 	(*State)(nil),        // 1: yarnctl.v1.State
+	(*StoreChange)(nil),  // 2: yarnctl.v1.StoreChange
 }
 var file_yarnctl_v1_journal_proto_depIdxs = []int32{
 	1, // 0: yarnctl.v1.JournalEntry.state:type_name -> yarnctl.v1.State
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 1: yarnctl.v1.JournalEntry.store:type_name -> yarnctl.v1.StoreChange
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_journal_proto_init() }
@@ -108,6 +130,7 @@ func file_yarnctl_v1_journal_proto_init() {
 	if File_yarnctl_v1_journal_proto != nil {
 		return
 	}
+	file_yarnctl_v1_kv_proto_init()
 	file_yarnctl_v1_state_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -235,6 +235,7 @@ type MasterMessage struct {
 	//	*MasterMessage_Dismiss
 	//	*MasterMessage_Log
 	//	*MasterMessage_Tokens
+	//	*MasterMessage_Tunnel
 	Message       isMasterMessage_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -331,6 +332,15 @@ func (x *MasterMessage) GetTokens() []byte {
 	return nil
 }
 
+func (x *MasterMessage) GetTunnel() *OpenTunnel {
+	if x != nil {
+		if x, ok := x.Message.(*MasterMessage_Tunnel); ok {
+			return x.Tunnel
+		}
+	}
+	return nil
+}
+
 type isMasterMessage_Message interface {
 	isMasterMessage_Message()
 }
@@ -360,6 +370,10 @@ type MasterMessage_Tokens struct {
 	Tokens []byte `protobuf:"bytes,6,opt,name=tokens,proto3,oneof"`
 }
 
+type MasterMessage_Tunnel struct {
+	Tunnel *OpenTunnel `protobuf:"bytes,20,opt,name=tunnel,proto3,oneof"`
+}
+
 func (*MasterMessage_Welcome) isMasterMessage_Message() {}
 
 func (*MasterMessage_Run) isMasterMessage_Message() {}
@@ -371,6 +385,8 @@ func (*MasterMessage_Dismiss) isMasterMessage_Message() {}
 func (*MasterMessage_Log) isMasterMessage_Message() {}
 
 func (*MasterMessage_Tokens) isMasterMessage_Message() {}
+
+func (*MasterMessage_Tunnel) isMasterMessage_Message() {}
 
 type Welcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -505,6 +521,59 @@ func (x *LogQuery) GetRead() *ReadLogRequest {
 	return nil
 }
 
+// OpenTunnel has the agent connect to a port of its node, and bring that connection to the master.
+type OpenTunnel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ticket        string                 `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Port          int32                  `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenTunnel) Reset() {
+	*x = OpenTunnel{}
+	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenTunnel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenTunnel) ProtoMessage() {}
+
+func (x *OpenTunnel) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenTunnel.ProtoReflect.Descriptor instead.
+func (*OpenTunnel) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *OpenTunnel) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+func (x *OpenTunnel) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
 var File_yarnctl_v1_link_proto protoreflect.FileDescriptor
 
 const file_yarnctl_v1_link_proto_rawDesc = "" +
@@ -521,21 +590,26 @@ const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\bLogReply\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x127\n" +
 	"\bresponse\x18\x02 \x01(\v2\x1b.yarnctl.v1.ReadLogResponseR\bresponse\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\x8d\x02\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xbf\x02\n" +
 	"\rMasterMessage\x12/\n" +
 	"\awelcome\x18\x01 \x01(\v2\x13.yarnctl.v1.WelcomeH\x00R\awelcome\x12#\n" +
 	"\x03run\x18\x02 \x01(\v2\x0f.yarnctl.v1.RunH\x00R\x03run\x12&\n" +
 	"\x04halt\x18\x03 \x01(\v2\x10.yarnctl.v1.HaltH\x00R\x04halt\x12/\n" +
 	"\adismiss\x18\x04 \x01(\v2\x13.yarnctl.v1.DismissH\x00R\adismiss\x12(\n" +
 	"\x03log\x18\x05 \x01(\v2\x14.yarnctl.v1.LogQueryH\x00R\x03log\x12\x18\n" +
-	"\x06tokens\x18\x06 \x01(\fH\x00R\x06tokensB\t\n" +
+	"\x06tokens\x18\x06 \x01(\fH\x00R\x06tokens\x120\n" +
+	"\x06tunnel\x18\x14 \x01(\v2\x16.yarnctl.v1.OpenTunnelH\x00R\x06tunnelB\t\n" +
 	"\amessage\"#\n" +
 	"\aWelcome\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\"\t\n" +
 	"\aDismiss\"T\n" +
 	"\bLogQuery\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12.\n" +
-	"\x04read\x18\x02 \x01(\v2\x1a.yarnctl.v1.ReadLogRequestR\x04read2Q\n" +
+	"\x04read\x18\x02 \x01(\v2\x1a.yarnctl.v1.ReadLogRequestR\x04read\"8\n" +
+	"\n" +
+	"OpenTunnel\x12\x16\n" +
+	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\x05R\x04port2Q\n" +
 	"\fAgentService\x12A\n" +
 	"\x06Attach\x12\x18.yarnctl.v1.AgentMessage\x1a\x19.yarnctl.v1.MasterMessage(\x010\x01B7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
 
@@ -551,7 +625,7 @@ func file_yarnctl_v1_link_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_link_proto_rawDescData
 }
 
-var file_yarnctl_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_yarnctl_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_yarnctl_v1_link_proto_goTypes = []any{
 	(*AgentMessage)(nil),    // 0: yarnctl.v1.AgentMessage
 	(*Hello)(nil),           // 1: yarnctl.v1.Hello
@@ -560,30 +634,32 @@ var file_yarnctl_v1_link_proto_goTypes = []any{
 	(*Welcome)(nil),         // 4: yarnctl.v1.Welcome
 	(*Dismiss)(nil),         // 5: yarnctl.v1.Dismiss
 	(*LogQuery)(nil),        // 6: yarnctl.v1.LogQuery
-	(*Report)(nil),          // 7: yarnctl.v1.Report
-	(*ReadLogResponse)(nil), // 8: yarnctl.v1.ReadLogResponse
-	(*Run)(nil),             // 9: yarnctl.v1.Run
-	(*Halt)(nil),            // 10: yarnctl.v1.Halt
-	(*ReadLogRequest)(nil),  // 11: yarnctl.v1.ReadLogRequest
+	(*OpenTunnel)(nil),      // 7: yarnctl.v1.OpenTunnel
+	(*Report)(nil),          // 8: yarnctl.v1.Report
+	(*ReadLogResponse)(nil), // 9: yarnctl.v1.ReadLogResponse
+	(*Run)(nil),             // 10: yarnctl.v1.Run
+	(*Halt)(nil),            // 11: yarnctl.v1.Halt
+	(*ReadLogRequest)(nil),  // 12: yarnctl.v1.ReadLogRequest
 }
 var file_yarnctl_v1_link_proto_depIdxs = []int32{
 	1,  // 0: yarnctl.v1.AgentMessage.hello:type_name -> yarnctl.v1.Hello
-	7,  // 1: yarnctl.v1.AgentMessage.report:type_name -> yarnctl.v1.Report
+	8,  // 1: yarnctl.v1.AgentMessage.report:type_name -> yarnctl.v1.Report
 	2,  // 2: yarnctl.v1.AgentMessage.log:type_name -> yarnctl.v1.LogReply
-	8,  // 3: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
+	9,  // 3: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
 	4,  // 4: yarnctl.v1.MasterMessage.welcome:type_name -> yarnctl.v1.Welcome
-	9,  // 5: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
-	10, // 6: yarnctl.v1.MasterMessage.halt:type_name -> yarnctl.v1.Halt
+	10, // 5: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
+	11, // 6: yarnctl.v1.MasterMessage.halt:type_name -> yarnctl.v1.Halt
 	5,  // 7: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
 	6,  // 8: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
-	11, // 9: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
-	0,  // 10: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
-	3,  // 11: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
-	11, // [11:12] is the sub-list for method output_type
-	10, // [10:11] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	7,  // 9: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
+	12, // 10: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
+	0,  // 11: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
+	3,  // 12: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_link_proto_init() }
@@ -605,6 +681,7 @@ func file_yarnctl_v1_link_proto_init() {
 		(*MasterMessage_Dismiss)(nil),
 		(*MasterMessage_Log)(nil),
 		(*MasterMessage_Tokens)(nil),
+		(*MasterMessage_Tunnel)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -612,7 +689,7 @@ func file_yarnctl_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_link_proto_rawDesc), len(file_yarnctl_v1_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -627,6 +627,87 @@ func (*ShutdownResponse) Descriptor() ([]byte, []int) {
 	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{11}
 }
 
+type RenewLeaseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 lifts the lease.
+	TermMs        int64 `protobuf:"varint,1,opt,name=term_ms,json=termMs,proto3" json:"term_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewLeaseRequest) Reset() {
+	*x = RenewLeaseRequest{}
+	mi := &file_yarnctl_v1_master_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewLeaseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewLeaseRequest) ProtoMessage() {}
+
+func (x *RenewLeaseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_master_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewLeaseRequest.ProtoReflect.Descriptor instead.
+func (*RenewLeaseRequest) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RenewLeaseRequest) GetTermMs() int64 {
+	if x != nil {
+		return x.TermMs
+	}
+	return 0
+}
+
+type RenewLeaseResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewLeaseResponse) Reset() {
+	*x = RenewLeaseResponse{}
+	mi := &file_yarnctl_v1_master_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewLeaseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewLeaseResponse) ProtoMessage() {}
+
+func (x *RenewLeaseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_master_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewLeaseResponse.ProtoReflect.Descriptor instead.
+func (*RenewLeaseResponse) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{13}
+}
+
 type ReadLogRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
@@ -639,7 +720,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_yarnctl_v1_master_proto_msgTypes[12]
+	mi := &file_yarnctl_v1_master_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +732,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_master_proto_msgTypes[12]
+	mi := &file_yarnctl_v1_master_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +745,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{12}
+	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReadLogRequest) GetInstance() string {
@@ -701,7 +782,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_yarnctl_v1_master_proto_msgTypes[13]
+	mi := &file_yarnctl_v1_master_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +794,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_master_proto_msgTypes[13]
+	mi := &file_yarnctl_v1_master_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +807,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{13}
+	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadLogResponse) GetData() []byte {
@@ -788,7 +869,10 @@ const file_yarnctl_v1_master_proto_rawDesc = "" +
 	"\x0fShutdownRequest\x12/\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x17.yarnctl.v1.FinalStatusR\x06status\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\x12\n" +
-	"\x10ShutdownResponse\"]\n" +
+	"\x10ShutdownResponse\",\n" +
+	"\x11RenewLeaseRequest\x12\x17\n" +
+	"\aterm_ms\x18\x01 \x01(\x03R\x06termMs\"\x14\n" +
+	"\x12RenewLeaseResponse\"]\n" +
 	"\x0eReadLogRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x17\n" +
@@ -796,14 +880,16 @@ const file_yarnctl_v1_master_proto_rawDesc = "" +
 	"\x0fReadLogResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x16\n" +
-	"\x06closed\x18\x03 \x01(\bR\x06closed2\x92\x04\n" +
+	"\x06closed\x18\x03 \x01(\bR\x06closed2\xdf\x04\n" +
 	"\rMasterService\x12E\n" +
 	"\bGetState\x12\x1b.yarnctl.v1.GetStateRequest\x1a\x1c.yarnctl.v1.GetStateResponse\x12<\n" +
 	"\x05Scale\x12\x18.yarnctl.v1.ScaleRequest\x1a\x19.yarnctl.v1.ScaleResponse\x12N\n" +
 	"\vAddInstance\x12\x1e.yarnctl.v1.AddInstanceRequest\x1a\x1f.yarnctl.v1.AddInstanceResponse\x12Q\n" +
 	"\fKillInstance\x12\x1f.yarnctl.v1.KillInstanceRequest\x1a .yarnctl.v1.KillInstanceResponse\x12N\n" +
 	"\vSetProgress\x12\x1e.yarnctl.v1.SetProgressRequest\x1a\x1f.yarnctl.v1.SetProgressResponse\x12E\n" +
-	"\bShutdown\x12\x1b.yarnctl.v1.ShutdownRequest\x1a\x1c.yarnctl.v1.ShutdownResponse\x12B\n" +
+	"\bShutdown\x12\x1b.yarnctl.v1.ShutdownRequest\x1a\x1c.yarnctl.v1.ShutdownResponse\x12K\n" +
+	"\n" +
+	"RenewLease\x12\x1d.yarnctl.v1.RenewLeaseRequest\x1a\x1e.yarnctl.v1.RenewLeaseResponse\x12B\n" +
 	"\aReadLog\x12\x1a.yarnctl.v1.ReadLogRequest\x1a\x1b.yarnctl.v1.ReadLogResponseB7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
 
 var (
@@ -818,7 +904,7 @@ func file_yarnctl_v1_master_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_master_proto_rawDescData
 }
 
-var file_yarnctl_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_yarnctl_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_yarnctl_v1_master_proto_goTypes = []any{
 	(*GetStateRequest)(nil),      // 0: yarnctl.v1.GetStateRequest
 	(*GetStateResponse)(nil),     // 1: yarnctl.v1.GetStateResponse
@@ -832,35 +918,39 @@ var file_yarnctl_v1_master_proto_goTypes = []any{
 	(*SetProgressResponse)(nil),  // 9: yarnctl.v1.SetProgressResponse
 	(*ShutdownRequest)(nil),      // 10: yarnctl.v1.ShutdownRequest
 	(*ShutdownResponse)(nil),     // 11: yarnctl.v1.ShutdownResponse
-	(*ReadLogRequest)(nil),       // 12: yarnctl.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),      // 13: yarnctl.v1.ReadLogResponse
-	nil,                          // 14: yarnctl.v1.AddInstanceRequest.EnvEntry
-	(*State)(nil),                // 15: yarnctl.v1.State
-	(*Instance)(nil),             // 16: yarnctl.v1.Instance
-	(FinalStatus)(0),             // 17: yarnctl.v1.FinalStatus
+	(*RenewLeaseRequest)(nil),    // 12: yarnctl.v1.RenewLeaseRequest
+	(*RenewLeaseResponse)(nil),   // 13: yarnctl.v1.RenewLeaseResponse
+	(*ReadLogRequest)(nil),       // 14: yarnctl.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),      // 15: yarnctl.v1.ReadLogResponse
+	nil,                          // 16: yarnctl.v1.AddInstanceRequest.EnvEntry
+	(*State)(nil),                // 17: yarnctl.v1.State
+	(*Instance)(nil),             // 18: yarnctl.v1.Instance
+	(FinalStatus)(0),             // 19: yarnctl.v1.FinalStatus
 }
 var file_yarnctl_v1_master_proto_depIdxs = []int32{
-	15, // 0: yarnctl.v1.GetStateResponse.state:type_name -> yarnctl.v1.State
-	16, // 1: yarnctl.v1.ScaleResponse.instances:type_name -> yarnctl.v1.Instance
-	14, // 2: yarnctl.v1.AddInstanceRequest.env:type_name -> yarnctl.v1.AddInstanceRequest.EnvEntry
-	16, // 3: yarnctl.v1.AddInstanceResponse.instance:type_name -> yarnctl.v1.Instance
-	17, // 4: yarnctl.v1.ShutdownRequest.status:type_name -> yarnctl.v1.FinalStatus
+	17, // 0: yarnctl.v1.GetStateResponse.state:type_name -> yarnctl.v1.State
+	18, // 1: yarnctl.v1.ScaleResponse.instances:type_name -> yarnctl.v1.Instance
+	16, // 2: yarnctl.v1.AddInstanceRequest.env:type_name -> yarnctl.v1.AddInstanceRequest.EnvEntry
+	18, // 3: yarnctl.v1.AddInstanceResponse.instance:type_name -> yarnctl.v1.Instance
+	19, // 4: yarnctl.v1.ShutdownRequest.status:type_name -> yarnctl.v1.FinalStatus
 	0,  // 5: yarnctl.v1.MasterService.GetState:input_type -> yarnctl.v1.GetStateRequest
 	2,  // 6: yarnctl.v1.MasterService.Scale:input_type -> yarnctl.v1.ScaleRequest
 	4,  // 7: yarnctl.v1.MasterService.AddInstance:input_type -> yarnctl.v1.AddInstanceRequest
 	6,  // 8: yarnctl.v1.MasterService.KillInstance:input_type -> yarnctl.v1.KillInstanceRequest
 	8,  // 9: yarnctl.v1.MasterService.SetProgress:input_type -> yarnctl.v1.SetProgressRequest
 	10, // 10: yarnctl.v1.MasterService.Shutdown:input_type -> yarnctl.v1.ShutdownRequest
-	12, // 11: yarnctl.v1.MasterService.ReadLog:input_type -> yarnctl.v1.ReadLogRequest
-	1,  // 12: yarnctl.v1.MasterService.GetState:output_type -> yarnctl.v1.GetStateResponse
-	3,  // 13: yarnctl.v1.MasterService.Scale:output_type -> yarnctl.v1.ScaleResponse
-	5,  // 14: yarnctl.v1.MasterService.AddInstance:output_type -> yarnctl.v1.AddInstanceResponse
-	7,  // 15: yarnctl.v1.MasterService.KillInstance:output_type -> yarnctl.v1.KillInstanceResponse
-	9,  // 16: yarnctl.v1.MasterService.SetProgress:output_type -> yarnctl.v1.SetProgressResponse
-	11, // 17: yarnctl.v1.MasterService.Shutdown:output_type -> yarnctl.v1.ShutdownResponse
-	13, // 18: yarnctl.v1.MasterService.ReadLog:output_type -> yarnctl.v1.ReadLogResponse
-	12, // [12:19] is the sub-list for method output_type
-	5,  // [5:12] is the sub-list for method input_type
+	12, // 11: yarnctl.v1.MasterService.RenewLease:input_type -> yarnctl.v1.RenewLeaseRequest
+	14, // 12: yarnctl.v1.MasterService.ReadLog:input_type -> yarnctl.v1.ReadLogRequest
+	1,  // 13: yarnctl.v1.MasterService.GetState:output_type -> yarnctl.v1.GetStateResponse
+	3,  // 14: yarnctl.v1.MasterService.Scale:output_type -> yarnctl.v1.ScaleResponse
+	5,  // 15: yarnctl.v1.MasterService.AddInstance:output_type -> yarnctl.v1.AddInstanceResponse
+	7,  // 16: yarnctl.v1.MasterService.KillInstance:output_type -> yarnctl.v1.KillInstanceResponse
+	9,  // 17: yarnctl.v1.MasterService.SetProgress:output_type -> yarnctl.v1.SetProgressResponse
+	11, // 18: yarnctl.v1.MasterService.Shutdown:output_type -> yarnctl.v1.ShutdownResponse
+	13, // 19: yarnctl.v1.MasterService.RenewLease:output_type -> yarnctl.v1.RenewLeaseResponse
+	15, // 20: yarnctl.v1.MasterService.ReadLog:output_type -> yarnctl.v1.ReadLogResponse
+	13, // [13:21] is the sub-list for method output_type
+	5,  // [5:13] is the sub-list for method input_type
 	5,  // [5:5] is the sub-list for extension type_name
 	5,  // [5:5] is the sub-list for extension extendee
 	0,  // [0:5] is the sub-list for field type_name
@@ -882,7 +972,7 @@ func file_yarnctl_v1_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_master_proto_rawDesc), len(file_yarnctl_v1_master_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

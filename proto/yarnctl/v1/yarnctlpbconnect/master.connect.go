@@ -38,6 +38,8 @@ const (
 	MasterServiceSetProgressProcedure = "/yarnctl.v1.MasterService/SetProgress"
 	// MasterServiceShutdownProcedure is the procedure name of the MasterService's Shutdown RPC.
 	MasterServiceShutdownProcedure = "/yarnctl.v1.MasterService/Shutdown"
+	// MasterServiceRenewLeaseProcedure is the procedure name of the MasterService's RenewLease RPC.
+	MasterServiceRenewLeaseProcedure = "/yarnctl.v1.MasterService/RenewLease"
 	// MasterServiceReadLogProcedure is the procedure name of the MasterService's ReadLog RPC.
 	MasterServiceReadLogProcedure = "/yarnctl.v1.MasterService/ReadLog"
 )
@@ -85,6 +87,13 @@ var (
 			Procedure:  MasterServiceShutdownProcedure,
 		}
 	})
+	masterServiceRenewLeaseSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_yarnctl_v1_master_proto.Services().ByName("MasterService").Methods().ByName("RenewLease"),
+			Procedure:  MasterServiceRenewLeaseProcedure,
+		}
+	})
 	masterServiceReadLogSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -102,6 +111,8 @@ type MasterServiceClient interface {
 	KillInstance(context.Context, *v1.KillInstanceRequest) (*v1.KillInstanceResponse, error)
 	SetProgress(context.Context, *v1.SetProgressRequest) (*v1.SetProgressResponse, error)
 	Shutdown(context.Context, *v1.ShutdownRequest) (*v1.ShutdownResponse, error)
+	// RenewLease has the master end the application unless it is called again in time.
+	RenewLease(context.Context, *v1.RenewLeaseRequest) (*v1.RenewLeaseResponse, error)
 	// ReadLog fails with not_found when the master cannot get at that part of the log; the node may have it.
 	ReadLog(context.Context, *v1.ReadLogRequest) (*v1.ReadLogResponse, error)
 }
@@ -120,6 +131,8 @@ type MasterServiceHandler interface {
 	KillInstance(context.Context, *v1.KillInstanceRequest) (*v1.KillInstanceResponse, error)
 	SetProgress(context.Context, *v1.SetProgressRequest) (*v1.SetProgressResponse, error)
 	Shutdown(context.Context, *v1.ShutdownRequest) (*v1.ShutdownResponse, error)
+	// RenewLease has the master end the application unless it is called again in time.
+	RenewLease(context.Context, *v1.RenewLeaseRequest) (*v1.RenewLeaseResponse, error)
 	// ReadLog fails with not_found when the master cannot get at that part of the log; the node may have it.
 	ReadLog(context.Context, *v1.ReadLogRequest) (*v1.ReadLogResponse, error)
 }
@@ -135,6 +148,7 @@ func RegisterMasterServiceHandler(server *connect.Server, svc MasterServiceHandl
 		connect.Method{Spec: masterServiceKillInstanceSpec(), Handler: adapter.killInstance},
 		connect.Method{Spec: masterServiceSetProgressSpec(), Handler: adapter.setProgress},
 		connect.Method{Spec: masterServiceShutdownSpec(), Handler: adapter.shutdown},
+		connect.Method{Spec: masterServiceRenewLeaseSpec(), Handler: adapter.renewLease},
 		connect.Method{Spec: masterServiceReadLogSpec(), Handler: adapter.readLog},
 	)
 }
@@ -164,6 +178,10 @@ func (UnimplementedMasterServiceHandler) SetProgress(context.Context, *v1.SetPro
 
 func (UnimplementedMasterServiceHandler) Shutdown(context.Context, *v1.ShutdownRequest) (*v1.ShutdownResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "yarnctl.v1.MasterService.Shutdown is not implemented")
+}
+
+func (UnimplementedMasterServiceHandler) RenewLease(context.Context, *v1.RenewLeaseRequest) (*v1.RenewLeaseResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "yarnctl.v1.MasterService.RenewLease is not implemented")
 }
 
 func (UnimplementedMasterServiceHandler) ReadLog(context.Context, *v1.ReadLogRequest) (*v1.ReadLogResponse, error) {
@@ -217,6 +235,14 @@ func (c *masterServiceClient) SetProgress(ctx context.Context, req *v1.SetProgre
 func (c *masterServiceClient) Shutdown(ctx context.Context, req *v1.ShutdownRequest) (*v1.ShutdownResponse, error) {
 	var res v1.ShutdownResponse
 	if err := c.client.CallUnary(ctx, masterServiceShutdownSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) RenewLease(ctx context.Context, req *v1.RenewLeaseRequest) (*v1.RenewLeaseResponse, error) {
+	var res v1.RenewLeaseResponse
+	if err := c.client.CallUnary(ctx, masterServiceRenewLeaseSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -298,6 +324,18 @@ func (h masterServiceHandler) shutdown(ctx context.Context, _ connect.Spec, stre
 		return err
 	}
 	res, err := h.svc.Shutdown(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) renewLease(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.RenewLeaseRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.RenewLease(ctx, &req)
 	if err != nil {
 		return err
 	}

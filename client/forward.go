@@ -1,0 +1,69 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"sync"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/yarnctl/yarnctl/internal/tunnel"
+)
+
+// Dial connects to a TCP port of an instance, through the master, so this machine needs no route to that port.
+// The target is an instance, or a service, which stands for its running instance of the lowest rank. The server
+// may listen on its node's address or on loopback. Once Dial returns, ctx no longer matters; the connection
+// breaks if the master is lost.
+func (a *Application) Dial(ctx context.Context, target string, port int) (net.Conn, error) {
+	var conn net.Conn
+	err := a.direct(ctx, true, func(ctx context.Context, _ *connect.Client) (err error) {
+		master := a.endpoint()
+		conn, err = tunnel.Dial(ctx, master.key(), master.Address, tunnel.ClientPath, url.Values{"target": {target}, "port": {strconv.Itoa(port)}})
+		if refused, ok := errors.AsType[*tunnel.RefusedError](err); ok {
+			kind := map[int]error{http.StatusBadRequest: ErrInvalid, http.StatusNotFound: ErrNotFound}[refused.Status]
+			return mark(cmp.Or(kind, ErrUnreachable), refused)
+		} else if err != nil && ctx.Err() == nil {
+			return connect.NewError(connect.CodeUnavailable, err.Error())
+		}
+		return err
+	})
+	return conn, err
+}
+
+// Forward passes each connection that the listener accepts on to a port of the target, as by [Application.Dial].
+// It tells [Options.Notify] of those that fail. It closes the listener and returns when ctx ends, or with
+// [ErrEnded] when the application does.
+func (a *Application) Forward(ctx context.Context, listener net.Listener, target string, port int) error {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	tasks.Go(func() {
+		defer listener.Close()
+		for _, err := range a.watch(ctx) {
+			if err != nil {
+				cancel(classify(err))
+			}
+		}
+		cancel(mark(ErrEnded, errors.New(a.id+" has ended")))
+	})
+	for {
+		local, err := listener.Accept()
+		if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		tasks.Go(func() {
+			defer local.Close()
+			if remote, err := a.Dial(ctx, target, port); err == nil {
+				tunnel.Splice(ctx, local, remote)
+			} else if ctx.Err() == nil {
+				a.client.notify("%v", err)
+			}
+		})
+	}
+}

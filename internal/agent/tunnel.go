@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/tunnel"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// portWithin is ample for a port on this very node.
+const portWithin = 3 * time.Second
+
+// openTunnel connects a port of this node with the master, until either hangs up or ctx ends.
+func (l *link) openTunnel(ctx context.Context, master *pb.Endpoint, order *pb.OpenTunnel) {
+	query := url.Values{"ticket": {order.GetTicket()}}
+	local, err := l.dialPort(ctx, strconv.Itoa(int(order.GetPort())))
+	if err != nil {
+		query.Set("error", err.Error())
+	} else {
+		defer local.Close()
+	}
+	// If this fails, the master tells the client that no answer came.
+	if remote, err := tunnel.Dial(ctx, l.container.GetKey(), master.GetAddress(), tunnel.AgentPath, query); err == nil {
+		defer remote.Close()
+		if local != nil {
+			tunnel.Splice(ctx, local, remote)
+		}
+	}
+}
+
+// dialPort finds a server whether it listens on the node's address or on loopback alone.
+func (l *link) dialPort(ctx context.Context, port string) (conn net.Conn, err error) {
+	dialer := net.Dialer{Timeout: portWithin}
+	for _, host := range []string{l.container.Host, "localhost"} {
+		if conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port)); err == nil {
+			break
+		}
+	}
+	return conn, err
+}

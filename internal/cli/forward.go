@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yarnctl/yarnctl/client"
+)
+
+func (p *program) forwardCommand() *cobra.Command {
+	var localPort uint16
+	command := &cobra.Command{
+		Use:   "forward APP INSTANCE:PORT",
+		Short: "Reach an instance's TCP port from this machine",
+		Long: `Listen on this machine's loopback, print that address, and pass each connection to a port of an
+instance, through the application's master. It needs no ssh, and runs until the application ends.
+Every user of this machine can connect to it.
+
+A service in place of INSTANCE stands for its running instance of the lowest rank, and so follows restarts.`,
+		Example: `  yarnctl forward train worker_0:6006
+  yarnctl forward notebook jupyter:8888 --port 8888`,
+		Args: exactly("APP", "INSTANCE:PORT"), ValidArgsFunction: p.completeApplication,
+		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
+			target, number, _ := strings.Cut(args[0], ":")
+			port, err := strconv.ParseUint(number, 10, 16)
+			if err != nil || port == 0 || target == "" {
+				return usageError{fmt.Errorf("%q must be an instance and a port from 1 to 65535, as in worker_0:8080", args[0])}
+			}
+			listener, err := listenFor(ctx, app, target, int(localPort))
+			if err != nil {
+				return err
+			}
+			defer listener.Close()
+			address := listener.Addr().String()
+			if err := p.result(map[string]string{"address": address}, func() { fmt.Fprintln(p.stdout, address) }); err != nil {
+				return err
+			}
+			p.note("forwarding %s to %s; press Ctrl-C to stop", address, args[0])
+			if err = app.Forward(ctx, listener, target, int(port)); errors.Is(err, client.ErrEnded) {
+				p.note("%v", err)
+				return nil
+			}
+			return err
+		}),
+	}
+	command.Flags().Uint16VarP(&localPort, "port", "p", 0, "the `port` to listen on (default: any free one)")
+	return command
+}
+
+// listenFor opens a port on loopback, unless the target can never be reached.
+func listenFor(ctx context.Context, app *client.Application, target string, port int) (net.Listener, error) {
+	if _, err := app.Endpoint(ctx); err != nil {
+		return nil, err
+	}
+	instances, err := app.Instances(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(instances, func(i client.Instance) bool { return i.EndedAt.IsZero() && (i.ID == target || i.Service == target) }) {
+		return nil, usageError{fmt.Errorf("%q is not an active instance of %s, nor a service that has one; yarnctl ps lists them", target, app.ID())}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	if err != nil {
+		return nil, usageError{fmt.Errorf("%w; choose another port, or none for any that is free", err)}
+	}
+	return listener, nil
+}
