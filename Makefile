@@ -10,11 +10,14 @@ FUZZTIME := 10s
 
 # The suites would compete for memory and for daemons.
 .NOTPARALLEL:
-.PHONY: build generate tools cluster-tools lint unit portable test test-shared test-private test-all \
+.PHONY: build dist generate tools cluster-tools lint lint-python unit portable test test-shared test-private test-all \
 	fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
 
 build:
 	$(GO_BUILD) -o bin/yarnctl ./cmd/yarnctl
+
+dist:
+	scripts/dist env $(GO_BUILD)
 
 generate:
 	go generate ./proto
@@ -34,13 +37,16 @@ $(CLUSTER):
 lint: $(LINTER)
 	$(LINTER) run --allow-serial-runners ./...
 
+lint-python:
+	bin=$$(scripts/python-tools) && "$$bin/ruff" check . && "$$bin/mypy"
+
 unit:
 	CGO_ENABLED=1 go test -race ./...
 
 portable:
 	scripts/check-binaries env $(GO_BUILD)
 
-test: tools build portable lint unit test-shared test-private
+test: tools build portable lint lint-python unit test-shared test-private
 
 test-shared: cluster-tools $(CLUSTER)
 	$(CLUSTER) with scripts/test-tag cluster ''

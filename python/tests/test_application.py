@@ -1,0 +1,97 @@
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+
+import psutil
+import pytest
+
+import yarnctl
+from yarnctl import Resources, Service, Spec, kv
+
+SCRIPT = """
+import yarnctl
+me = yarnctl.current()
+me.kv.put(f"up/{me.rank}", me.instance, owner=me.instance)
+print("peers", [peer.rank for peer in me.peers(count=me.size)], flush=True)
+me.kv.wait(f"leave/{me.rank}")
+"""
+
+
+def spec(script, **fields):
+    return Spec("python-test", {"w": Service(script, Resources(256, 1), **fields)})
+
+
+def test_scripts_coordinate(client):
+    env = {"PYTHONPATH": os.environ["PYTHONPATH"], "SCRIPT": SCRIPT}
+    with client.submit(spec(f'{sys.executable} -c "$SCRIPT"', instances=2, env=env)) as app:
+        assert app.kv.wait("up/0", timeout=120) == b"w_0"
+        assert next(app.logs("w_0", follow=True)).text == next(app.logs("w_1", follow=True)).text == "peers [0, 1]"
+        assert client.connect("python-test").id == app.id
+        assert app.id in [report.id for report in client.list(states=["running"])]
+        assert "<td" in app._repr_html_()
+        assert "w_1" in app.instances()._repr_html_()
+        changes = app.kv.watch(prefix="up/")
+        app.kv["leave/0"] = b""
+        assert next(changes)[:2] == ("up/0", None)
+        assert [i.id for i in app.scale("w", 0)] == ["w_1"]
+        with pytest.raises(yarnctl.NotFoundError):
+            app.scale("x", 1)
+    assert app.status().final_status == "SUCCEEDED"
+    with pytest.raises(yarnctl.EndedError):
+        app.kv["up/1"]
+
+
+def test_store(client):
+    with client.submit(spec("sleep 600")) as app:
+        store = app.kv
+        store.update({"a/1": b"1", "a/2": "é"}, b=b"")
+        assert dict(store) == {"a/1": b"1", "a/2": "é".encode(), "b": b""}
+        assert store.select(start="a/2", end="b") == {"a/2": "é".encode()}
+        assert (store.swap("b", b"2"), store.setdefault("b", b"3"), store.pop("b"), store.get("b")) == (
+            b"",
+            b"2",
+            b"2",
+            None,
+        )
+        assert store.transaction([kv.value("a/1") < b"2", kv.owner("a/1") != "w_0"], [kv.delete("a/1")]).succeeded
+        assert not store.transaction([kv.exists("a/1")], [kv.put("c", b"")]).succeeded
+        assert list(store) == ["a/2"]
+        with pytest.raises(KeyError):
+            del store["c"]
+        with pytest.raises(yarnctl.TimedOutError):
+            store.wait("c", timeout=0.1)
+        with pytest.raises(yarnctl.LimitError, match="16 MiB"):
+            store["large"] = bytes((16 << 20) + 1)
+        store["large"] = large = os.urandom(16 << 20)
+
+        for process in psutil.process_iter(["cmdline", "cwd"]):
+            if (process.info["cmdline"] or [])[1:] == ["master"] and app.id in (process.info["cwd"] or ""):
+                process.kill()
+        assert store["large"] == large
+        assert app.status().attempt == 2
+
+
+def test_failure_carries_the_verdict(client):
+    app = client.submit(spec("echo no luck; exit 3"))
+    with pytest.raises(yarnctl.FailedError, match="no luck"):
+        app.kv.wait("never")
+    with pytest.raises(yarnctl.FailedError) as raised:
+        app.wait()
+    verdict = pickle.loads(pickle.dumps(raised.value)).verdict
+    assert (verdict.cause, verdict.instance, verdict.exit_code) == ("exit", "w_0", 3)
+
+
+def test_interrupt_returns_at_once_and_leaves_nothing(client, eventually):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    with client.submit(spec("echo ready; sleep 600")) as app:
+        for block in (app.wait, lambda: list(app.logs(follow=True)), lambda: app.kv.wait("never")):
+            threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+            start = time.monotonic()
+            with pytest.raises(KeyboardInterrupt):
+                block()
+            assert time.monotonic() - start < 3
+            eventually(lambda: not psutil.Process().children(), within=5)
+        assert not app.status().ended

@@ -1,0 +1,73 @@
+"""Run services on Hadoop YARN from a short spec.
+
+import yarnctl
+
+app = yarnctl.Client().submit("spec.yaml")
+for line in app.logs(follow=True):
+    print(line)
+app.wait()  # raises FailedError, with the verdict, unless it succeeded
+"""
+
+from . import kv
+from ._application import Application, Forward
+from ._client import Client, validate
+from ._current import Current, current
+from ._errors import (
+    BehindError,
+    DeniedError,
+    EndedError,
+    FailedError,
+    InvalidError,
+    KilledError,
+    LimitError,
+    NotFoundError,
+    RefusedError,
+    SpecError,
+    TimedOutError,
+    UnreachableError,
+    YarnctlError,
+)
+from ._records import Event, Instance, LogLine, Problem, Report, ServiceStatus, Status, Verdict
+from ._spec import ACLs, File, Master, Resources, Restart, Security, Service, Spec, Stop
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ACLs",
+    "Application",
+    "BehindError",
+    "Client",
+    "Current",
+    "DeniedError",
+    "EndedError",
+    "Event",
+    "FailedError",
+    "File",
+    "Forward",
+    "Instance",
+    "InvalidError",
+    "KilledError",
+    "LimitError",
+    "LogLine",
+    "Master",
+    "NotFoundError",
+    "Problem",
+    "RefusedError",
+    "Report",
+    "Resources",
+    "Restart",
+    "Security",
+    "Service",
+    "ServiceStatus",
+    "Spec",
+    "SpecError",
+    "Status",
+    "Stop",
+    "TimedOutError",
+    "UnreachableError",
+    "Verdict",
+    "YarnctlError",
+    "current",
+    "kv",
+    "validate",
+]

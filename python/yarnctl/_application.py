@@ -1,0 +1,172 @@
+"""The handle on a submitted application."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import html
+import os
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from types import TracebackType
+from typing import Any, Literal, TypeVar
+
+from ._bridge import Bridge, Call
+from ._errors import EndedError, FailedError, YarnctlError
+from ._master import MasterLink
+from ._records import Event, Instance, Listing, LogLine, Status
+from .kv import Store
+
+_A = TypeVar("_A", bound="Application")
+
+# The submissions whose applications end with this process, by id. They last even if their handles are dropped.
+held: dict[str, Call] = {}
+
+# A notebook that shows an object must not hang on a cluster that is down.
+_SHOW_WITHIN = 5
+
+
+def _locate(bridge: Bridge, app_id: str, timeout: float | None) -> Any:
+    return bridge.call("endpoint", app=app_id, timeout=timeout)
+
+
+class Application:
+    """An application on the cluster, from `Client.submit` or `Client.connect`. Threads may share it.
+
+    As a context manager, it stops the application at the end of the block.
+    """
+
+    def __init__(self, bridge: Bridge, app_id: str) -> None:
+        self._bridge = bridge
+        self._master = MasterLink(functools.partial(_locate, bridge, app_id))
+        self.id = app_id
+        self.kv = Store(app_id, self._master)
+
+    def _call(self, op: str, **arguments: object) -> Any:
+        return self._bridge.call(op, app=self.id, **arguments)
+
+    def status(self) -> Status:
+        """Return its state, its services, and why it is waiting or why it failed."""
+        return Status._from_json(self._call("status"))
+
+    def instances(self, service: str | None = None) -> list[Instance]:
+        """List its instances, or those of one service, ended ones included."""
+        return Listing(Instance._from_json(i) for i in self._call("instances") if service in (None, i["service"]))
+
+    def wait(self, timeout: float | None = None, *, until: Literal["end", "running"] = "end") -> Status:
+        """Wait for its end, or until it runs. Raises FailedError, with the verdict, if it does not succeed.
+
+        TimedOutError and Ctrl-C leave it running.
+        """
+        if until not in ("end", "running"):
+            raise ValueError(f'until must be "end" or "running", not {until!r}')
+        return Status._from_json(self._call("wait", timeout=timeout, forRunning=until == "running"))
+
+    def logs(self, target: str = "", *, follow: bool = False, master: bool = False) -> Iterator[LogLine]:
+        """Yield the lines that its scripts wrote, or those of one service or instance, or the master's own.
+
+        With `follow`, carry on until the application or that instance has ended.
+        """
+        options = {"target": target, "follow": follow, "master": master}
+        return (LogLine._from_json(line) for line in self._bridge.stream("logs", app=self.id, logs=options))
+
+    def events(self) -> Iterator[Event]:
+        """Yield each instance as it is now, and again whenever it changes state, until the application ends."""
+        return (Event._from_json(event) for event in self._bridge.stream("events", app=self.id))
+
+    def scale(self, service: str, count: int, *, remove: Iterable[str] = ()) -> list[Instance]:
+        """Set a service's number of instances, and return those added or told to stop. `remove` go first."""
+        changed = self._call("scale", target=service, count=count, victims=list(remove))
+        return Listing(Instance._from_json(each) for each in changed)
+
+    def add_instance(self, service: str, env: Mapping[str, str] | None = None) -> Instance:
+        """Add one instance to a service, with variables of its own that its replacements keep."""
+        return Instance._from_json(self._call("add", target=service, env=env))
+
+    def set_progress(self, fraction: float) -> None:
+        """Record how far it has come, from 0 to 1."""
+        self._call("progress", progress=fraction)
+
+    def move(self, queue: str) -> None:
+        """Move it to another queue."""
+        self._call("move", queue=queue)
+
+    def forward(self, target: str, port: int, *, local_port: int = 0) -> Forward:
+        """Make a TCP port of an instance, or of a service's first instance, reachable on this machine's loopback."""
+        return Forward(self._bridge.start("forward", app=self.id, target=target, port=port, localPort=local_port))
+
+    def stop(
+        self, status: Literal["SUCCEEDED", "FAILED", "KILLED"] = "SUCCEEDED", message: str = "", *, wait: bool = True
+    ) -> None:
+        """End it gracefully, unless it has ended already. One of its own scripts never waits for that."""
+        self._call("stop", status=status.upper(), message=message)
+        self._let_go()
+        if wait and os.environ.get("YARNCTL_APP_ID") != self.id:
+            with contextlib.suppress(FailedError):  # the stop has worked whatever the outcome
+                self.wait()
+
+    def kill(self, instance: str | None = None) -> None:
+        """Have YARN end it at once. With an instance, stop only that one, which is not replaced."""
+        if instance is None:
+            self._call("kill")
+            self._let_go()
+        else:
+            self._call("kill_instance", target=instance)
+
+    def detach(self) -> None:
+        """Let an application that was submitted with `detach=False` outlive this process after all."""
+        if (submission := held.pop(self.id, None)) is not None:
+            submission.release()
+
+    def _let_go(self) -> None:
+        with contextlib.suppress(EndedError):
+            self.detach()
+
+    def __enter__(self: _A) -> _A:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if kind is None:
+            self.stop()
+            return
+        with contextlib.suppress(YarnctlError):  # the first exception is the one to see
+            self.stop("KILLED", f"Stopped because the program that started it raised {kind.__name__}.", wait=False)
+
+    def __repr__(self) -> str:
+        return f"<Application {self.id}>"
+
+    def _repr_html_(self) -> str:
+        try:
+            return Status._from_json(self._call("status", timeout=_SHOW_WITHIN))._repr_html_()
+        except YarnctlError as error:
+            return f"<pre>{html.escape(f'{self.id}: {error}')}</pre>"
+
+
+class Forward:
+    """A forwarded port. It lasts until it is closed or dropped, or the application or this process ends."""
+
+    def __init__(self, call: Call) -> None:
+        self._close = weakref.finalize(self, call.close)
+        try:
+            self.address: str = call.receive()[1]
+        except BaseException:
+            self.close()
+            raise
+        self.port = int(self.address.rpartition(":")[2])
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Forward:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Forward {self.address}>"
+
+    def _repr_html_(self) -> str:
+        return f'<a href="http://{self.address}/" target="_blank">{self.address}</a>'

@@ -1,0 +1,110 @@
+"""A user's access to a cluster."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Union
+
+from ._application import Application, held
+from ._bridge import Bridge, Call
+from ._records import Listing, Report
+from ._spec import Spec
+
+SpecSource = Union[str, "os.PathLike[str]", Mapping[str, Any], Spec]
+
+# How long, in seconds, a master waits to hear from a program that has died together with its machine.
+LEASE = 90.0
+
+
+def _print_note(message: str) -> None:
+    print(f"yarnctl: {message}", file=sys.stderr)
+
+
+def _spec_arguments(spec: SpecSource) -> dict[str, object]:
+    return {"path": os.path.abspath(spec)} if isinstance(spec, (str, os.PathLike)) else {"spec": spec}
+
+
+def validate(spec: SpecSource) -> dict[str, Any]:
+    """Check a spec's text, with no cluster, and return it with its defaults filled in. Raises SpecError."""
+    resolved: dict[str, Any] = Bridge({}, None).call("validate", **_spec_arguments(spec))
+    return resolved
+
+
+class Client:
+    """Submits, lists and finds applications. It finds the cluster and your ticket as Hadoop's commands do.
+
+    It holds nothing open, so it needs no closing.
+
+    Args:
+        conf_dir: The folder of Hadoop's site files, in place of HADOOP_CONF_DIR.
+        keytab: A keytab to log in to Kerberos with, in place of your ticket.
+        principal: The name to log in as.
+        renew_tokens: Give the keytab to applications, so that they can outlive their tokens.
+        local: Run applications as processes on this machine, with no Hadoop.
+        notify: Is told of uploads, warnings and what a wait is for. By default they go to standard error.
+    """
+
+    def __init__(
+        self,
+        *,
+        conf_dir: str | os.PathLike[str] | None = None,
+        keytab: str | os.PathLike[str] | None = None,
+        principal: str | None = None,
+        renew_tokens: bool = False,
+        local: bool = False,
+        notify: Callable[[str], object] | None = _print_note,
+    ) -> None:
+        options = {
+            "confDir": conf_dir and os.path.abspath(conf_dir),
+            "keytab": keytab and os.path.abspath(keytab),
+            "principal": principal,
+            "renewTokens": renew_tokens,
+            "local": local,
+        }
+        self._bridge = Bridge(options, notify)
+
+    def submit(self, spec: SpecSource, *, detach: bool = True) -> Application:
+        """Check a spec, upload its files and hand it to YARN, without waiting for it to start.
+
+        Args:
+            spec: The path of a file, a dict, or a Spec.
+            detach: If False, the application is stopped when this process ends, however it ends.
+        """
+        app = self._finish_submit(self._start_submit(spec, leased=not detach))
+        if detach:
+            app.detach()
+        return app
+
+    def _start_submit(self, spec: SpecSource, *, leased: bool) -> Call:
+        """Until the call is released, closing it calls off the upload or stops the application."""
+        return self._bridge.start("submit", lease=LEASE if leased else 0, **_spec_arguments(spec))
+
+    def _finish_submit(self, submission: Call) -> Application:
+        try:
+            app = Application(self._bridge, submission.receive()[1])
+        except BaseException:
+            submission.close()
+            raise
+        held[app.id] = submission
+        return app
+
+    def connect(self, app: str) -> Application:
+        """Find an application by its id, or by the name of one of yours (the newest)."""
+        if not app:
+            raise ValueError("give an application's id or name")
+        return Application(self._bridge, self._bridge.call("find", app=app))
+
+    def list(
+        self, *, states: Iterable[str] = (), user: str = "", name: str = "", queue: str = "", any_type: bool = False
+    ) -> Sequence[Report]:
+        """List the applications that YARN remembers, newest first. `any_type` includes Spark's and others'."""
+        states = [state.upper() for state in ([states] if isinstance(states, str) else states)]
+        options = {"states": states, "user": user, "name": name, "queue": queue, "anyType": any_type}
+        return Listing(Report._from_json(each) for each in self._bridge.call("list", list=options))
+
+    def __repr__(self) -> str:
+        options = self._bridge.options
+        where = options["confDir"] or os.environ.get("HADOOP_CONF_DIR") or "the default cluster"
+        return f"<Client for {'this machine' if options['local'] else where}>"

@@ -1,0 +1,158 @@
+"""Direct calls to an application's master, as JSON over mutual TLS, for those that come by the thousand."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+import select
+import socket
+import ssl
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _errors
+
+_CONNECT_WITHIN = 5
+# Longer than the master holds a write that it cannot save, or keeps a large value waiting for its turn.
+_ANSWER_WITHIN = 60
+_TRIES = 4
+
+_REFUSALS: dict[str, type[Exception]] = {
+    "invalid_argument": _errors.InvalidError,
+    "resource_exhausted": _errors.LimitError,
+    "out_of_range": _errors.BehindError,
+    "not_found": KeyError,
+    "aborted": _errors.UnreachableError,
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    address: str
+    certificate: str = field(repr=False)
+    private_key: str = field(repr=False)
+
+
+def _context(endpoint: Endpoint) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # the check in connect is stricter
+    # The ssl module reads keys from files alone. This one is private, and gone at once.
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.write(endpoint.certificate + "\n" + endpoint.private_key)
+        file.flush()
+        context.load_cert_chain(file.name)
+    return context
+
+
+class _Connection(http.client.HTTPConnection):
+    def __init__(self, endpoint: Endpoint, context: ssl.SSLContext) -> None:
+        super().__init__(endpoint.address)
+        self._endpoint, self._context, self._pid = endpoint, context, os.getpid()
+
+    def connect(self) -> None:
+        plain = socket.create_connection((self.host, self.port), _CONNECT_WITHIN)
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.sock = secure = self._context.wrap_socket(plain)
+        pem = self._endpoint.certificate
+        first = pem[pem.index(ssl.PEM_HEADER) : pem.index(ssl.PEM_FOOTER)] + ssl.PEM_FOOTER
+        if secure.getpeercert(binary_form=True) != ssl.PEM_cert_to_DER_cert(first):
+            self.close()
+            raise ConnectionError("the peer does not hold this application's key")
+
+    def usable(self) -> bool:
+        """An idle connection has nothing to read unless it has been closed. A fork must not share one."""
+        if self.sock is None or self._pid != os.getpid():
+            return False
+        poll = select.poll()
+        poll.register(self.sock, select.POLLIN)
+        return not poll.poll(0)
+
+    def post(self, method: str, body: bytes, within: float) -> tuple[int, bytes]:
+        self.sock.settimeout(within)
+        self.request("POST", "/yarnctl.v1." + method, body, {"Content-Type": "application/json"})
+        response = self.getresponse()
+        return response.status, response.read()
+
+
+def _close_all(connections: list[_Connection]) -> None:
+    while connections:
+        connections.pop().close()
+
+
+class MasterLink:
+    """Follows an application from one master to the next. Threads may share it."""
+
+    def __init__(self, locate: Callable[[float | None], Mapping[str, str]]) -> None:
+        self._locate = locate
+        self._found: tuple[Endpoint, ssl.SSLContext] | None = None
+        self._idle: list[_Connection] = []
+        weakref.finalize(self, _close_all, self._idle)
+
+    def endpoint(self) -> Endpoint:
+        return self._find(None)[0]
+
+    def _find(self, deadline: float | None) -> tuple[Endpoint, ssl.SSLContext]:
+        found = self._found
+        if found is None:
+            # Even a wait of no time gets long enough to look once.
+            timeout = None if deadline is None else round(max(deadline - time.monotonic(), 1), 1)
+            endpoint = Endpoint(**self._locate(timeout))
+            found = self._found = endpoint, _context(endpoint)
+        return found
+
+    def _take(self, deadline: float | None) -> _Connection:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = _Connection(*self._find(deadline))
+                connection.connect()
+                return connection
+            if connection.usable():
+                return connection
+            connection.close()
+
+    def call(
+        self,
+        method: str,
+        request: Mapping[str, object],
+        *,
+        repeatable: bool,
+        within: float = _ANSWER_WITHIN,
+        deadline: float | None = None,
+    ) -> Any:
+        """Make a call. `within` bounds a master's answer, and `deadline` the wait for there to be a master."""
+        body = json.dumps(request).encode()
+        for _ in range(_TRIES):
+            connection = None
+            try:
+                connection = self._take(deadline)
+                status, answer = connection.post(method, body, within)
+            except BaseException as error:
+                if connection is not None:
+                    connection.close()
+                if isinstance(error, _errors.YarnctlError) or not isinstance(
+                    error, (OSError, http.client.HTTPException)
+                ):
+                    raise
+                trouble = str(error) or type(error).__name__
+            else:
+                self._idle.append(connection)
+                reply = json.loads(answer)
+                if status == http.HTTPStatus.OK:
+                    return reply
+                trouble = reply.get("message", "")
+                if reply.get("code") != "unavailable":
+                    raise _REFUSALS.get(reply.get("code"), _errors.YarnctlError)(trouble)
+            self._found = None
+            if connection is not None and not repeatable:
+                self._find(deadline)  # raises if the application has ended, which is the better news
+                raise _errors.UnreachableError(
+                    f"the master was lost in mid-call, so it may or may not have acted ({trouble})"
+                )
+        raise _errors.UnreachableError(f"the application's master does not answer: {trouble}")

@@ -1,0 +1,196 @@
+"""What the cluster reports, with the fields of the command line's JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+import html
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, TypeVar
+
+_R = TypeVar("_R", bound="_Record")
+
+
+def html_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    def row(tag: str, cells: Iterable[object]) -> str:
+        texts = (html.escape("" if cell is None else str(cell)) for cell in cells)
+        return "<tr>" + "".join(f'<{tag} style="text-align: left">{text}</{tag}>' for text in texts) + "</tr>"
+
+    return "<table>" + row("th", header) + "".join(row("td", cells) for cells in rows) + "</table>"
+
+
+def _time(text: str) -> datetime:
+    # Older Pythons take neither "Z" nor a fraction of any length.
+    text = re.sub(r"\.(\d+)", lambda digits: "." + digits[1].ljust(6, "0")[:6], text)
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
+
+
+@dataclass(frozen=True)
+class _Record:
+    @classmethod
+    def _from_json(cls: type[_R], data: Mapping[str, Any]) -> _R:
+        values = {}
+        for each in dataclasses.fields(cls):
+            value = data.get(each.name)
+            if value is not None and each.name in _NESTED:
+                value = _NESTED[each.name](value)
+            if value is not None or each.default is dataclasses.MISSING:
+                values[each.name] = value
+        return cls(**values)
+
+    def _repr_html_(self) -> str:
+        rows = [(each.name, getattr(self, each.name)) for each in dataclasses.fields(self)]
+        return html_table([type(self).__name__, ""], [row for row in rows if row[1] not in (None, "", [])])
+
+
+class Listing(list[_R]):
+    """A list that Jupyter shows as a table."""
+
+    def _repr_html_(self) -> str:
+        names = [each.name for each in dataclasses.fields(self[0]) if each.repr] if self else ["none"]
+        return html_table(names, ([getattr(record, name) for name in names] for record in self))
+
+
+@dataclass(frozen=True)
+class Problem(_Record):
+    """One mistake in a spec. `line` is 0 where there is no text to point to."""
+
+    message: str
+    field: str = ""
+    suggestion: str = ""
+    file: str = ""
+    line: int = 0
+    column: int = 0
+
+
+@dataclass(frozen=True)
+class Verdict(_Record):
+    """Why an application did not succeed. Fields that do not apply are empty."""
+
+    cause: str
+    service: str = ""
+    instance: str = ""
+    node: str = ""
+    exit_code: int | None = None
+    message: str = ""
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Report(_Record):
+    """What the ResourceManager knows of an application."""
+
+    id: str
+    name: str
+    user: str
+    queue: str
+    state: str
+    final_status: str
+    started_at: datetime = field(repr=False)
+    ended_at: datetime | None = field(repr=False)
+    type: str = field(repr=False)
+    tags: list[str] = field(repr=False)
+    attempt: int = field(repr=False)
+    progress: float = field(repr=False)
+    diagnostics: str = field(repr=False)
+    containers: int = field(repr=False)
+    memory_mb: int = field(repr=False)
+    vcores: int = field(repr=False)
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ("FINISHED", "FAILED", "KILLED")
+
+
+@dataclass(frozen=True)
+class ServiceStatus(_Record):
+    """The counts of a service's instances. `failures` are those charged to `max_restarts`."""
+
+    wanted: int
+    running: int
+    pending: int
+    failures: int
+    max_restarts: int
+
+
+@dataclass(frozen=True)
+class Status(Report):
+    """A report, with what the application's master knows or knew."""
+
+    services: dict[str, ServiceStatus]
+    waiting_reason: str
+    verdict: Verdict | None
+    warnings: list[str] = field(repr=False)
+    tokens_end_at: datetime | None = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        standing = self.final_status if self.ended else self.state
+        head = html_table(
+            ["application", "name", "user", "queue", "status"], [[self.id, self.name, self.user, self.queue, standing]]
+        )
+        services = html_table(
+            ["service", *(each.name for each in dataclasses.fields(ServiceStatus))],
+            ([name, *dataclasses.astuple(counts)] for name, counts in self.services.items()),
+        )
+        remarks = "\n".join(filter(None, [self.waiting_reason, *self.warnings, self.diagnostics]))
+        return f"{head}{services}<pre>{html.escape(remarks)}</pre>"
+
+
+@dataclass(frozen=True)
+class Instance(_Record):
+    """One launch of a service's script."""
+
+    id: str
+    service: str = field(repr=False)
+    rank: int
+    state: str
+    node: str
+    exit_code: int | None
+    message: str
+    container_id: str = field(repr=False)
+    charged: bool = field(repr=False)
+    restarts: int = field(repr=False)
+    started_at: datetime | None = field(repr=False)
+    ended_at: datetime | None = field(repr=False)
+
+    @property
+    def host(self) -> str:
+        """The name of its node, without the port of YARN's that `node` has."""
+        return re.sub(r":\d+$", "", self.node).strip("[]")
+
+
+@dataclass(frozen=True)
+class Event(_Record):
+    """An instance has entered a new state."""
+
+    time: datetime
+    instance: Instance
+
+    @classmethod
+    def _from_json(cls, data: Mapping[str, Any]) -> Event:
+        return cls(_time(data["time"]), Instance._from_json(data["instance"]))
+
+
+@dataclass(frozen=True)
+class LogLine(_Record):
+    """A line of an instance's output. It prints as the command line prints it."""
+
+    instance: str
+    service: str
+    rank: int
+    text: str
+    unterminated: bool = field(default=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"[{self.instance}] {self.text}"
+
+
+_NESTED: dict[str, Any] = {
+    "started_at": _time,
+    "ended_at": _time,
+    "tokens_end_at": _time,
+    "verdict": Verdict._from_json,
+    "services": lambda services: {name: ServiceStatus._from_json(each) for name, each in services.items()},
+}

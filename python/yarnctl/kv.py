@@ -1,0 +1,361 @@
+"""An application's key-value store, and the conditions and steps of its transactions.
+
+from yarnctl import kv
+
+won = app.kv.transaction([kv.missing("leader")], [kv.put("leader", b"me", owner="worker_0")]).succeeded
+"""
+
+from __future__ import annotations
+
+import base64
+import enum
+import time
+from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, MutableMapping, ValuesView
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Union
+
+from ._errors import BehindError, EndedError, FailedError, LimitError, TimedOutError
+from ._master import MasterLink
+from ._records import html_table
+
+__all__ = [
+    "Change",
+    "Condition",
+    "Item",
+    "Result",
+    "Step",
+    "Store",
+    "TransactionResult",
+    "delete",
+    "exists",
+    "get",
+    "missing",
+    "owner",
+    "put",
+    "set_owner",
+    "value",
+]
+
+Value = Union[bytes, bytearray, memoryview, str]
+Returns = Literal["count", "keys", "items"]
+
+# How long the master holds a watch's call open when nothing changes, and how much longer it may take to answer.
+_HOLD = 10
+_SLACK = 40
+_MAX_CALL = 40 << 20
+_SHOWN = 50
+
+
+class _Unset(enum.Enum):
+    UNSET = enum.auto()
+
+
+class Item(NamedTuple):
+    """A key with its value, and the instance with whose end it is deleted."""
+
+    key: str
+    value: bytes
+    owner: str | None
+
+
+class Change(NamedTuple):
+    """A put or, if `value` is None, a deletion. The changes of one transaction have the same revision."""
+
+    key: str
+    value: bytes | None
+    owner: str | None
+    revision: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """The items that a step found, as they were before it."""
+
+    count: int
+    items: list[Item]
+
+
+@dataclass(frozen=True)
+class TransactionResult:
+    """Whether the conditions held, a result for each step that ran, and the store's revision afterwards."""
+
+    succeeded: bool
+    results: list[Result]
+    revision: int
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test on one key, from `exists`, `missing`, `value` or `owner`."""
+
+    _json: Mapping[str, object]
+
+    def __bool__(self) -> bool:
+        raise TypeError("a condition is tested by the store: pass it to transaction()")
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step of a transaction, from `get`, `put`, `set_owner` or `delete`."""
+
+    _json: Mapping[str, Any] = field(repr=False)
+
+
+def _text(key: object) -> str:
+    if not isinstance(key, str):
+        raise TypeError(f"a key must be a str, not {type(key).__name__}")
+    return key
+
+
+def _encode(data: Value) -> str:
+    if not isinstance(data, (bytes, bytearray, memoryview, str)):
+        raise TypeError(f"a value must be bytes or a str, not {type(data).__name__}")
+    return base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
+
+
+def _item(data: Mapping[str, str]) -> Item:
+    return Item(data.get("key", ""), base64.b64decode(data.get("value", "")), data.get("owner"))
+
+
+def _range(key: str | None, prefix: str, start: str, end: str) -> dict[str, str]:
+    keys = {name: _text(bound) for name, bound in (("prefix", prefix), ("start", start), ("end", end)) if bound != ""}
+    return keys if key is None else {"key": _text(key), **keys}
+
+
+class _Operand:
+    def __init__(self, key: str, operand: Callable[[Any], Mapping[str, str]]) -> None:
+        self._key, self._operand = _text(key), operand
+
+    def _compare(self, operator: str, other: object) -> Condition:
+        return Condition({"key": self._key, "operator": operator, **self._operand(other)})
+
+    def __eq__(self, other: object) -> Condition:  # type: ignore[override]
+        return self._compare("EQUAL", other)
+
+    def __ne__(self, other: object) -> Condition:  # type: ignore[override]
+        return self._compare("NOT_EQUAL", other)
+
+    def __lt__(self, other: Value) -> Condition:
+        return self._compare("LESS", other)
+
+    def __le__(self, other: Value) -> Condition:
+        return self._compare("LESS_EQUAL", other)
+
+    def __gt__(self, other: Value) -> Condition:
+        return self._compare("GREATER", other)
+
+    def __ge__(self, other: Value) -> Condition:
+        return self._compare("GREATER_EQUAL", other)
+
+
+def value(key: str) -> _Operand:
+    """A key's value, to compare with bytes. That of a missing key equals None, and has no order."""
+    return _Operand(key, lambda other: {} if other is None else {"value": _encode(other)})
+
+
+def owner(key: str) -> _Operand:
+    """A key's owner, to compare with an instance's name or None."""
+    return _Operand(key, lambda other: {"owner": "" if other is None else _text(other)})
+
+
+def exists(key: str) -> Condition:
+    """The condition that a key is there."""
+    return value(key)._compare("NOT_EQUAL", None)
+
+
+def missing(key: str) -> Condition:
+    """The condition that a key is not there."""
+    return value(key)._compare("EQUAL", None)
+
+
+def get(
+    key: str | None = None, *, prefix: str = "", start: str = "", end: str = "", returns: Returns = "items"
+) -> Step:
+    """The step that reads a key, those with a prefix, or those from `start` up to but without `end`."""
+    return Step({"get": _range(key, prefix, start, end), "detail": returns.upper()})
+
+
+def delete(
+    key: str | None = None, *, prefix: str = "", start: str = "", end: str = "", returns: Returns = "count"
+) -> Step:
+    """The step that deletes the keys that `get` would read."""
+    return Step({"delete": _range(key, prefix, start, end), "detail": returns.upper()})
+
+
+def put(key: str, value: Value, *, owner: str | _Unset | None = _Unset.UNSET, returns: Returns = "count") -> Step:
+    """The step that sets a key's value. Unless an owner or None is given, a key that has an owner keeps it."""
+    fields = {"key": _text(key), "value": _encode(value)}
+    if owner is not _Unset.UNSET:
+        fields["owner"] = owner or ""
+    return Step({"put": fields, "detail": returns.upper()})
+
+
+def set_owner(key: str, owner: str | None) -> Step:
+    """The step that changes only the owner of a key, which must exist."""
+    return Step({"put": {"key": _text(key), "owner": owner or ""}, "detail": "COUNT"})
+
+
+class Store(MutableMapping[str, bytes]):
+    """An application's key-value store, in the order of its keys. A str given as a value is stored as UTF-8.
+
+    Each method is one atomic call. A write returns once it would survive the loss of the master.
+    """
+
+    def __init__(self, app_id: str, master: MasterLink) -> None:
+        self._app_id, self._master = app_id, master
+
+    def transaction(
+        self, conditions: Iterable[Condition] = (), on_success: Iterable[Step] = (), on_failure: Iterable[Step] = ()
+    ) -> TransactionResult:
+        """Run `on_success` if all the conditions hold, and otherwise `on_failure`: wholly or not at all."""
+        return self._transact(conditions, on_success, on_failure, None)
+
+    def _transact(
+        self, conditions: Iterable[Condition], success: Iterable[Step], failure: Iterable[Step], deadline: float | None
+    ) -> TransactionResult:
+        tests, then, otherwise = ([part._json for part in parts] for parts in (conditions, success, failure))
+        steps: list[Mapping[str, Any]] = then + otherwise
+        if (size := sum(len(step["put"].get("value", "")) for step in steps if "put" in step) * 3 // 4) > _MAX_CALL:
+            raise LimitError(f"{size >> 20} MiB is too much for one call; put large data on HDFS and store its path")
+        repeatable = all("get" in step for step in steps) or (
+            not tests and all("put" in step and step["detail"] == "COUNT" for step in steps)
+        )
+        request = {"conditions": tests, "onSuccess": then, "onFailure": otherwise}
+        reply = self._master.call("StoreService/Transact", request, repeatable=repeatable, deadline=deadline)
+        results = [
+            Result(result.get("count", 0), [_item(each) for each in result.get("items", ())])
+            for result in reply.get("results", ())
+        ]
+        return TransactionResult(reply.get("succeeded", False), results, int(reply.get("revision", 0)))
+
+    def _do(self, step: Step) -> Result:
+        return self._transact((), (step,), (), None).results[0]
+
+    def item(self, key: str) -> Item:
+        """Return a key's value and owner, or raise KeyError."""
+        for item in self._do(get(_text(key))).items:
+            return item
+        raise KeyError(key)
+
+    def put(self, key: str, value: Value, *, owner: str | _Unset | None = _Unset.UNSET) -> None:
+        """Set a key. One that has an owner, such as "worker_3", is deleted when that instance ends."""
+        self._do(put(key, value, owner=owner))
+
+    def swap(self, key: str, value: Value, *, owner: str | _Unset | None = _Unset.UNSET) -> bytes | None:
+        """Set a key, and return the value that it had."""
+        return next((item.value for item in self._do(put(key, value, owner=owner, returns="items")).items), None)
+
+    def select(self, *, prefix: str = "", start: str = "", end: str = "") -> dict[str, bytes]:
+        """Return the keys with a prefix, or those from `start` up to but without `end`, with their values."""
+        return {item.key: item.value for item in self._do(get(prefix=prefix, start=start, end=end)).items}
+
+    def list_keys(self, *, prefix: str = "", start: str = "", end: str = "") -> list[str]:
+        """Like `select`, without the values."""
+        return [item.key for item in self._do(get(prefix=prefix, start=start, end=end, returns="keys")).items]
+
+    def count(self, *, prefix: str = "", start: str = "", end: str = "") -> int:
+        """Count the keys that `select` would return."""
+        return self._do(get(prefix=prefix, start=start, end=end, returns="count")).count
+
+    def delete(self, key: str | None = None, *, prefix: str = "", start: str = "", end: str = "") -> int:
+        """Delete a key, or those that `select` would return, and return how many there were."""
+        if key is None and not (prefix or start or end):
+            raise TypeError("give a key, a prefix or a range; clear() deletes every key")
+        return self._do(delete(key, prefix=prefix, start=start, end=end)).count
+
+    def wait(self, key: str, timeout: float | None = None) -> bytes:
+        """Return a key's value as soon as there is one. Raises EndedError if the application ends first."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        while True:
+            found = self._transact((), (get(_text(key)),), (), deadline)
+            for item in found.results[0].items:
+                return item.value
+            try:
+                for change in self._changes({"key": key}, found.revision, deadline):
+                    if change.value is not None:
+                        return change.value
+            except BehindError:
+                continue
+            raise TimedOutError(f"timed out after {timeout:g}s; {key!r} has not appeared in {self._app_id}")
+
+    def watch(
+        self, key: str | None = None, *, prefix: str = "", start: str = "", end: str = "", after: int | None = None
+    ) -> Iterator[Change]:
+        """Yield every change to the keys, in order, from this call on or else `after` a revision.
+
+        It ends when the application does, with FailedError unless that succeeded. A consumer that is too slow
+        gets BehindError.
+        """
+        revision = self.transaction().revision if after is None else after
+
+        def until_the_end() -> Iterator[Change]:
+            try:
+                yield from self._changes(_range(key, prefix, start, end), revision, None)
+            except EndedError as end_of_it:
+                if isinstance(end_of_it, FailedError):
+                    raise
+
+        return until_the_end()
+
+    def _changes(self, keys: Mapping[str, str], revision: int, deadline: float | None) -> Iterator[Change]:
+        while (hold := _HOLD if deadline is None else min(_HOLD, deadline - time.monotonic())) > 0:
+            request = {"range": keys, "afterRevision": revision, "waitMs": int(hold * 1000) + 1}
+            reply = self._master.call(
+                "StoreService/GetChanges", request, repeatable=True, within=hold + _SLACK, deadline=deadline
+            )
+            for change in reply.get("changes", ()):
+                for event in change["events"]:
+                    item = _item(event["item"])
+                    yield Change(
+                        item.key, None if "deleted" in event else item.value, item.owner, int(change["revision"])
+                    )
+            revision = int(reply.get("revision", 0))
+
+    def __getitem__(self, key: str) -> bytes:
+        return self.item(key).value
+
+    def __setitem__(self, key: str, value: Value) -> None:
+        self.put(key, value)
+
+    def __delitem__(self, key: str) -> None:
+        if not self.delete(_text(key)):
+            raise KeyError(key)
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and self._do(get(key, returns="count")).count > 0
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.list_keys())
+
+    def __len__(self) -> int:
+        return self.count()
+
+    def items(self) -> ItemsView[str, bytes]:
+        return self.select().items()
+
+    def values(self) -> ValuesView[bytes]:
+        return self.select().values()
+
+    def clear(self) -> None:
+        self._do(delete())
+
+    def pop(self, key: str, default: Any = _Unset.UNSET) -> Any:
+        for item in self._do(delete(_text(key), returns="items")).items:
+            return item.value
+        if default is _Unset.UNSET:
+            raise KeyError(key)
+        return default
+
+    def setdefault(self, key: str, default: Value = b"") -> bytes:
+        return self.transaction([missing(key)], [put(key, default), get(key)], [get(key)]).results[-1].items[0].value
+
+    def update(self, other: Any = (), /, **more: Value) -> None:
+        self.transaction(on_success=[put(key, data) for key, data in dict(other, **more).items()])
+
+    def __repr__(self) -> str:
+        return f"<Store of {self._app_id}>"
+
+    def _repr_html_(self) -> str:
+        items = self._do(get(returns="keys")).items
+        rows = [(item.key, item.owner) for item in items[:_SHOWN]]
+        return html_table(["key", "owner"], rows + [(f"and {len(items) - _SHOWN} more", None)] * (len(items) > _SHOWN))
