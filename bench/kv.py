@@ -13,7 +13,12 @@ import skein
 
 import yarnctl
 
-SPEC = {"name": "bench-kv", "services": {"idle": {"resources": {"memory": 128, "vcores": 1}, "script": "sleep 3600"}}}
+SPEC = {
+    "name": "bench-kv",
+    # Skein's JVM needs this much to stay within YARN's limit on virtual memory.
+    "master": {"resources": {"memory": 2048, "vcores": 1}},
+    "services": {"idle": {"resources": {"memory": 128, "vcores": 1}, "script": "sleep 3600"}},
+}
 VALUE = bytes(100)
 ROUNDS, SECONDS, THREADS = 5, 1.0, 16
 

@@ -61,6 +61,7 @@ class File(_Part):
     visibility: str | None = None
     size: int | None = None
     timestamp: int | None = None
+    checksum: str | None = None
 
 
 @dataclass(repr=False)
