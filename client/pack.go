@@ -31,7 +31,7 @@ type Packed struct {
 // It needs no cluster, but for conda it needs conda-pack on PATH.
 func Pack(ctx context.Context, environment, output string, options PackOptions) (*Packed, error) {
 	r, err := pack.Pack(ctx, environment, output, options.Python)
-	if _, refused := errors.AsType[pack.Refusal](err); refused {
+	if _, refused := errors.AsType[pack.RefusedError](err); refused {
 		return nil, mark(ErrInvalid, err)
 	} else if err != nil {
 		return nil, err

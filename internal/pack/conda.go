@@ -39,6 +39,13 @@ func readConda(ctx context.Context, prefix, scratch string) (*contents, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading what conda-pack made: %w", err)
 	}
+	// conda-pack leaves a launcher of several lines to conda-unpack, which few scripts run.
+	_, hasPython := members["bin/python"]
+	for name, m := range members {
+		if hasPython && path.Dir(name) == "bin" && m.mode.IsRegular() {
+			members[name] = relocateScript(m)
+		}
+	}
 	return &contents{Result: Result{Kind: "conda"}, members: members}, nil
 }
 

@@ -15,12 +15,12 @@ import (
 	"strings"
 )
 
-// Refusal is an environment, or a request, that cannot be packed.
-type Refusal string
+// RefusedError is an environment, or a request, that cannot be packed.
+type RefusedError string
 
-func (r Refusal) Error() string { return string(r) }
+func (r RefusedError) Error() string { return string(r) }
 
-func refuse(format string, args ...any) error { return Refusal(fmt.Sprintf(format, args...)) }
+func refuse(format string, args ...any) error { return RefusedError(fmt.Sprintf(format, args...)) }
 
 func notForLinux(prefix, evidence string) error {
 	return refuse("%s is not for Linux, which the nodes run (%s); create and pack it on Linux, such as the cluster's primary node or a container", prefix, evidence)

@@ -12,6 +12,7 @@ func TestLaunchersAreRecognised(t *testing.T) {
 		"#!/home/me/env/bin/python\n":                                     true,
 		"#!/home/me/env/bin/python3.13t -E\n":                             true,
 		"#!/bin/sh\n'''exec' '/my env/bin/python' \"$0\" \"$@\"\n' '''\n": true,
+		"#!/bin/sh\n'''exec' \"/long/bin/python\" \"$0\" \"$@\" #'''\n":   true,
 		"#!/usr/bin/env python\n":                                         false,
 		"#!/bin/sh\n":                                                     false,
 		"#!/opt/bin/python-config\n":                                      false,

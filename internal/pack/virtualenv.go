@@ -1,7 +1,6 @@
 package pack
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"io/fs"
@@ -33,12 +32,6 @@ deactivate() {
     hash -r
 }
 hash -r
-`
-
-// launcher is a command to sh and a string to Python. It runs a script under the interpreter beside it.
-const launcher = `#!/bin/sh
-'''exec' "$(dirname -- "$(readlink -f -- "$0")")/python" "$0" "$@"
-' '''
 `
 
 type virtualenv struct {
@@ -173,15 +166,6 @@ func (v *virtualenv) dropStrayBytecode() {
 	})
 }
 
-func isInterpreter(name string) bool {
-	for _, stem := range []string{"python", "pypy"} {
-		if version, ok := strings.CutPrefix(name, stem); ok && strings.Trim(version, "0123456789.t") == "" {
-			return true
-		}
-	}
-	return false
-}
-
 // relocate takes the environment's own path out of it.
 func (v *virtualenv) relocate() {
 	for name, m := range v.members {
@@ -192,44 +176,17 @@ func (v *virtualenv) relocate() {
 		case strings.HasPrefix(base, "activate."), base == "deactivate.bat":
 			delete(v.members, name)
 		case m.mode.IsRegular():
-			v.members[name] = v.relocateScript(m)
+			v.members[name] = relocateScript(m)
 		}
 	}
 	v.members["bin/python"] = member{mode: fs.ModeSymlink, target: v.Python}
 	v.members["bin/activate"] = text(0o644, activate)
 
-	settings := "home = " + path.Dir(v.Python) + "\n"
+	settings := []string{"home = " + path.Dir(v.Python)}
 	for _, key := range []string{"implementation", "include-system-site-packages", "version", "version_info"} {
 		if value, ok := v.settings[key]; ok {
-			settings += key + " = " + value + "\n"
+			settings = append(settings, key+" = "+value)
 		}
 	}
-	v.members["pyvenv.cfg"] = text(0o644, settings)
-}
-
-func (v *virtualenv) relocateScript(m member) member {
-	start := m.peek(64 << 10)
-	length := launcherLength(start)
-	switch {
-	case length == 0:
-		return m
-	case bytes.Contains(start, []byte("from __future__")):
-		// Only one string may come before that import, and the script may have its own.
-		return m.withHead(length, []byte("#!/usr/bin/env python\n"))
-	}
-	return m.withHead(length, []byte(launcher))
-}
-
-// launcherLength returns the length of the lines that hand a script to Python by an absolute path, or 0.
-// Installers write one line, or three like ours if the path is long or holds a space.
-func launcherLength(script []byte) int {
-	lines := strings.SplitAfterN(string(script), "\n", 4)
-	if len(lines) == 4 && lines[0] == "#!/bin/sh\n" && strings.HasPrefix(lines[1], "'''exec' ") && lines[2] == "' '''\n" {
-		return len(script) - len(lines[3])
-	}
-	program, _, _ := strings.Cut(strings.TrimSpace(lines[0]), " -")
-	if strings.HasPrefix(program, "#!/") && isInterpreter(path.Base(program)) {
-		return len(lines[0])
-	}
-	return 0
+	v.members["pyvenv.cfg"] = text(0o644, strings.Join(settings, "\n")+"\n")
 }

@@ -114,9 +114,9 @@ func openBucket(ctx context.Context, name string, settings *conf.Config) (*bucke
 }
 
 // responseOf returns the server's refusal, or nil if there was no answer.
-func responseOf(err error) *http.Response {
+func responseOf(err error) *smithyhttp.Response {
 	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil && failed.HTTPStatusCode() != 0 {
-		return failed.Response.Response
+		return failed.Response
 	}
 	return nil
 }
