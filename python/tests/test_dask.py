@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 
@@ -119,3 +120,19 @@ def test_death_of_the_program(options, client, detach):
         else:
             with pytest.raises(yarnctl.KilledError, match="Python program"):
                 app.wait(timeout=60)
+
+
+def test_interrupted_start_leaves_no_cluster(client, eventually):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    name = f"never-starts-{os.getpid()}"
+    service = {"script": "sleep 600", "resources": {"memory": 128, "vcores": 1}}
+
+    def interrupt():
+        eventually(lambda: client.list(name=name, states=["running"]))
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt).start()
+    with pytest.raises(KeyboardInterrupt):
+        YarnCluster.from_specification({"name": name, "services": {"dask.scheduler": service, "dask.worker": service}})
+    with pytest.raises(yarnctl.KilledError, match="interrupted"):
+        client.connect(name).wait(timeout=60)

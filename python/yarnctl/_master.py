@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import json
 import os
@@ -80,8 +81,9 @@ class _Connection(http.client.HTTPConnection):
 
 
 def _close_all(connections: list[_Connection]) -> None:
-    while connections:
-        connections.pop().close()
+    with contextlib.suppress(IndexError):  # other threads take from the list too
+        while True:
+            connections.pop().close()
 
 
 class MasterLink:
@@ -150,6 +152,7 @@ class MasterLink:
                 if reply.get("code") != "unavailable":
                     raise _REFUSALS.get(reply.get("code"), _errors.YarnctlError)(trouble)
             self._found = None
+            _close_all(self._idle)
             if connection is not None and not repeatable:
                 self._find(deadline)  # raises if the application has ended, which is the better news
                 raise _errors.UnreachableError(
