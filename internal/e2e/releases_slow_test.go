@@ -14,7 +14,7 @@ func TestHadoopReleases(t *testing.T) {
 	for _, options := range []testcluster.Options{
 		{Version: "2.10.2"},
 		{Version: "3.2.4"},
-		{Version: "3.3.6", Fair: true},
+		{Version: "3.3.6", Fair: true, KMS: true},
 		{Version: "3.5.0", Kerberos: "integrity"},
 	} {
 		t.Run(options.Version, func(t *testing.T) {
@@ -25,6 +25,9 @@ func TestHadoopReleases(t *testing.T) {
 				}
 			}
 			c := testcluster.Start(t, options)
+			if options.KMS {
+				makeZones(t, c, "/user/"+testcluster.User)
+			}
 			checkMainJob(t, c, clusterUser(t, c))
 		})
 	}
