@@ -86,5 +86,6 @@ func classify(err error) error {
 
 func isDenial(remote *ipc.RemoteError) bool {
 	text := remote.Class + " " + remote.Message
-	return strings.Contains(text, "AccessControlException") || strings.Contains(text, "AuthorizationException")
+	return strings.Contains(text, "AccessControlException") || strings.Contains(text, "AuthorizationException") ||
+		strings.Contains(text, "cannot perform operation")
 }
