@@ -221,5 +221,9 @@ func (r *report) outcome() *pb.Outcome {
 		}
 		return outcome
 	}
-	return verdict.Conclude(r.application(), status, verdict.OfReport(r.State == StateKilled, r.Diagnostics), r.EndedAt)
+	v := verdict.OfReport(r.State == StateKilled, r.Diagnostics)
+	if v.GetCause() != verdict.Killed {
+		status = pb.FinalStatus_FINAL_STATUS_FAILED
+	}
+	return verdict.Conclude(r.application(), status, v, r.EndedAt)
 }

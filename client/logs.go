@@ -144,6 +144,10 @@ func (r *logReader) choose(o *observation) ([]*pb.Instance, error) {
 		return nil, nil
 	}
 	if r.options.Master {
+		if o.State.Ended() && len(o.state.GetApplication().GetMasters()) == 0 {
+			return nil, mark(ErrNotFound, fmt.Errorf("no master of %s got as far as saying where it ran; yarnctl status says why, "+
+				"and yarn logs -applicationId %[1]s has what it wrote", o.ID))
+		}
 		return masterLogs(o), nil
 	}
 	target := r.options.Target

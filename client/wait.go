@@ -46,7 +46,7 @@ func (a *Application) Wait(ctx context.Context, options WaitOptions) (*Status, e
 		if options.ForRunning && o.running(now) {
 			return o.status(now), nil
 		}
-		if o.State == StateAccepted && o.state == nil && now.Sub(o.StartedAt) > time.Second {
+		if o.State == StateAccepted && o.Attempt <= 1 && now.Sub(o.StartedAt) > time.Second {
 			if limits == nil {
 				limits = a.submittedSpec(ctx, o.report)
 			}

@@ -112,6 +112,8 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFi
 		return false, err
 	}
 	defer stream.Close()
+	// The end of the context alone does not interrupt a receive while the request is still open.
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
 	// A failed send shows in the next receive, with its cause.
 	_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: &pb.Hello{Container: l.container.ID}}})
 	message, err := stream.Receive()

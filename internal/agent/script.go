@@ -97,10 +97,14 @@ func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile) *pb.Exit 
 	if status.Signaled() {
 		exit.Code, exit.Signal = 128+int32(status.Signal()), unix.SignalName(status.Signal())
 	}
-	// After an interruption YARN leaves a quarter of a second, which is for the report.
-	if s.save == nil || exit.GetInterrupted() || isClosed(s.kills) {
+	// After an interruption YARN leaves a quarter of a second, which is for the report. A script that still
+	// exits 0 has more likely signalled its own process group.
+	if s.save == nil || (exit.GetInterrupted() && exit.GetCode() != 0) || isClosed(s.kills) {
 		log.awaitWriters(flushFor)
 		s.procs.killAll()
+		if s.save != nil {
+			exit.OutputsError = "its container was being ended"
+		}
 	} else {
 		wait(s.procs.childless(), time.After(flushFor), nil)
 		s.procs.killAll()
@@ -113,10 +117,14 @@ func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile) *pb.Exit 
 func (s *script) saveOutputs(exit *pb.Exit, log *logFile) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
+	interrupted := s.procs.interrupted
+	if exit.GetInterrupted() {
+		interrupted = nil
+	}
 	go func() {
 		select {
 		case <-s.kills:
-		case <-s.procs.interrupted:
+		case <-interrupted:
 		case <-ctx.Done():
 		}
 		cancel(errors.New("its container was ended"))

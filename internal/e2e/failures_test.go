@@ -276,7 +276,7 @@ func TestQueuedApplicationHasAReason(t *testing.T) {
 	eventually(t, "the reason shows", func() bool { return strings.Contains(u.status(queued).WaitingReason, "share for application masters") })
 	u.ok("stop", queued, "--status", "killed")
 
-	late := u.failure(u.submit("spec.yaml", append(flags, "--set", "start_timeout=2s")...))
+	late := decode[client.Status](t, u.exits(1, append([]string{"run", "--json", "spec.yaml", "--set", "start_timeout=2s"}, flags...)...).stdout)
 	if contains(t, late.Diagnostics, "share for application masters"); late.Verdict.Cause != client.CauseUnschedulable {
 		t.Errorf("verdict %+v", late.Verdict)
 	}

@@ -55,7 +55,7 @@ type user struct {
 func newUser(t *testing.T, env ...string) *user {
 	t.Helper()
 	dir := t.TempDir()
-	return &user{t: t, dir: dir, env: append([]string{"HOME=" + dir, "PATH=" + filepath.Join(dir, "empty")}, env...)}
+	return &user{t: t, dir: dir, env: append([]string{"HOME=" + dir, "PATH=" + filepath.Join(dir, "empty"), "AWS_EC2_METADATA_DISABLED=true"}, env...)}
 }
 
 // localUser returns a user whose every command has --local.

@@ -52,7 +52,7 @@ func TestLocalVerdicts(t *testing.T) {
 		"wrong CPU":         {`script: printf '\177ELF\2\1\1\0\0\0\0\0\0\0\0\0\2\0\363\0\0\0\0\0' > tool; chmod +x tool; ./tool`, "exit", []string{"another CPU"}},
 		"fatal code":        {"script: exit 2\n    max_restarts: -1\n    restart: {fatal_exit_codes: [2]}", "exit", []string{"fatal_exit_codes"}},
 		"own process group": {`script: trap '' TERM; kill 0; exit 9`, "exit", []string{"exit code 9"}},
-		"damaged archive":   {"script: 'true'\n    max_restarts: -1\n    files: {env: bad.tar.gz}", "localization", []string{"bad.tar.gz", "cannot be unpacked"}},
+		"damaged archive":   {"script: 'true'\n    max_restarts: -1\n    files: {env: bad.tar.gz}", "localization", []string{"no restart can cure it", "bad.tar.gz is damaged"}},
 		"huge variable":     {"script: 'true'\n    env: {" + manyVariables() + "}", "launch", []string{"too large"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -96,6 +96,21 @@ services:
 	}
 	if orphan == 0 || syscall.Kill(orphan, 0) == nil {
 		t.Errorf("the orphan %d is still there", orphan)
+	}
+}
+
+func TestLocalScriptMaySignalItsOwnGroup(t *testing.T) {
+	u := localUser(t)
+	saved := filepath.Join(u.dir, "saved")
+	u.ok("run", u.spec(`
+services:
+  job:
+    resources: {memory: 128, vcores: 1}
+    outputs: {result.txt: "file://%s"}
+    script: trap exit TERM; trap 'kill 0' EXIT; echo 42 > result.txt
+`, saved))
+	if found, _ := exec.Command("grep", "-r", "42", saved).Output(); len(found) == 0 {
+		t.Error("its output was not saved")
 	}
 }
 

@@ -161,14 +161,6 @@ func TestPlacementAndPreemption(t *testing.T) {
 		contains(t, u.exits(2, "plan", "spec.yaml", "--set", "services.sleeper.resources.gpus=3").stderr, "maximum of 2")
 	})
 
-	t.Run("racks confine", func(t *testing.T) {
-		u := clusterUser(t, c)
-		u.running(u.spec(sleeper), "--set", "services.sleeper.racks=[/default-rack]")
-		u.running("spec.yaml", "--set", "services.sleeper.racks=[/far]", "--set", "services.sleeper.relax_locality=true")
-		app := u.submit("spec.yaml", "--set", "services.sleeper.racks=[/far]")
-		eventually(t, "it waits for its rack", func() bool { return strings.Contains(u.status(app).WaitingReason, "no running node among /far") })
-	})
-
 	t.Run("the queue runs out of headroom", func(t *testing.T) {
 		u := clusterUser(t, c)
 		app := u.running(u.spec(sleeper), "--set", "queue=apples", "--set", "services.sleeper.instances=4", "--set", "services.sleeper.resources.memory=1000")

@@ -283,3 +283,11 @@ func TestHelloExample(t *testing.T) {
 		contains(t, u.ok("run", path), "Hello from greeter_0, rank 0 of 2", "Hello from greeter_1, rank 1 of 2")
 	})
 }
+
+func TestRacksConfine(t *testing.T) {
+	u := clusterUser(t, testcluster.Simple(t))
+	u.running(u.spec(sleeper), "--set", "services.sleeper.racks=[/default-rack]")
+	u.running("spec.yaml", "--set", "services.sleeper.racks=[/far]", "--set", "services.sleeper.relax_locality=true")
+	app := u.submit("spec.yaml", "--set", "services.sleeper.racks=[/far]")
+	eventually(t, "it waits for its rack", func() bool { return strings.Contains(u.status(app).WaitingReason, "no running node among /far") })
+}

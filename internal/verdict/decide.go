@@ -18,7 +18,7 @@ const (
 )
 
 // Decide names the cause of a failed application. The instances in failed, oldest first, are the failures that
-// doomed it; others holds every other failed instance, among which their origin may be.
+// doomed it; others holds the other failures among which their origin may be.
 func Decide(headline string, failed, others []*pb.Instance) *pb.Verdict {
 	culprit := failed[0]
 	if at := slices.IndexFunc(failed, func(i *pb.Instance) bool { return !i.GetFailure().GetEcho() }); at >= 0 {
@@ -27,7 +27,7 @@ func Decide(headline string, failed, others []*pb.Instance) *pb.Verdict {
 	paragraphs := []string{headline}
 	if origin := originOf(culprit, others); origin != nil {
 		paragraphs = append(paragraphs,
-			"It failed after losing a peer. First: "+describe(origin),
+			"It seems to have lost a peer. First: "+describe(origin),
 			"Then: "+describe(culprit))
 		if origin.GetFailure().GetCause() != Lost {
 			culprit = origin

@@ -18,7 +18,7 @@ var (
 	changedFile   = lazy(`Resource (.+) changed on src filesystem`)
 	// A NodeManager unpacks into a folder named after the archive, with _tmp added to its parent.
 	unpackedFile = lazy(`_tmp/([^/'"\n]+)`)
-	damagedFile  = lazy(`(?i)Error executing command\..*tar -x|Error untarring|ZipException|Unexpected end of ZLIB|not in gzip format|damaged archive`)
+	damagedFile  = lazy(`(?i)Error executing command\..*tar -x|Error untarring|ZipException|Unexpected end of ZLIB|not in gzip format`)
 	endedToken   = lazy(`(?i)token .*(has expired|is expired|can't be found in cache)`)
 	nodeTrouble  = lazy(`No space left on device|Disk quota exceeded|Read-only file system|Input/output error`)
 	noRuntime    = lazy(`\.yarnctl-(\w+): (?:No such file|not found)`)

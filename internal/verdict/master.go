@@ -8,7 +8,11 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-var masterExit = lazy(`exited with +exitCode: (-?\d+)`)
+var (
+	masterExit = lazy(`exited with +exitCode: (-?\d+)`)
+	// concluded matches the text of Conclude, which a client gives as its reason when it kills an application.
+	concluded = lazy(`(?s)\S+ (FAILED|KILLED) after \S+: (.*)`)
+)
 
 // OfReport explains an application that ended without a verdict of its own, from YARN's diagnostics: it
 // was killed, it was rejected, or its master never ran or died for the last time.
@@ -18,6 +22,9 @@ func OfReport(killed bool, diagnostics string) *pb.Verdict {
 			Cause: Timeout, Message: "YARN ended it at its time limit",
 			Hint: "Raise timeout in the spec. If that is not set, the limit is the queue's.",
 		}
+	}
+	if match := concluded().FindStringSubmatch(diagnostics); killed && match != nil {
+		return ofOwnKill(match[1] == "FAILED", strings.ReplaceAll(match[2], "\n  ", "\n"))
 	}
 	if killed {
 		return &pb.Verdict{Cause: Killed, Message: deepestCause(diagnostics + "\nit was killed")}
@@ -40,6 +47,22 @@ func OfReport(killed bool, diagnostics string) *pb.Verdict {
 	v.Message = "the application master failed: " + summary
 	if f.GetExcerpt() != "" {
 		v.Message += "\n\n" + indent(f.GetExcerpt())
+	}
+	return v
+}
+
+// ofOwnKill recovers the verdict of a client that killed the application, so that every other client gives the
+// same. It fails an application only for a time limit that passed before the master started.
+func ofOwnKill(failed bool, text string) *pb.Verdict {
+	if !failed {
+		return &pb.Verdict{Cause: Killed, Message: text}
+	}
+	v := &pb.Verdict{Cause: Timeout, Message: text}
+	if at := strings.LastIndex(text, "\n\n"); at >= 0 {
+		v.Message, v.Hint = text[:at], text[at+2:]
+	}
+	if strings.Contains(v.GetMessage(), "start_timeout") {
+		v.Cause = Unschedulable
 	}
 	return v
 }

@@ -26,7 +26,10 @@ func lazy(pattern string) func() *regexp.Regexp {
 }
 
 var (
-	secretName     = lazy(`(?i)secret|passw|passphrase|token|credential|private|auth|(^|_)(key|pwd|pass|pat|dsn)($|_)|apikey`)
+	secretName = lazy(`(?i)secret|passw|passphrase|token|credential|private|auth|(^|_)(key|pwd|pass|pat|dsn)($|_)|apikey`)
+	// harmlessName is taken out of a name first: a tokenizer and an author are no secrets.
+	harmlessName   = lazy(`(?i)tokeni[sz]|authors?($|_)`)
+	assignment     = lazy(`\b([A-Za-z_]\w*)=('[^'\n]*'?|\S+)`)
 	urlPassword    = lazy(`(://[^/\s:@]+:)[^/\s@]+@`)
 	terminalEscape = lazy(`\x1b\[[0-?]*[ -/]*[@-~]`)
 	shellTrace     = lazy(`^\++ `)
@@ -39,7 +42,7 @@ var (
 func (s Subject) mask(text string) string {
 	var secrets []string
 	for name, value := range s.Env {
-		if secretName().MatchString(name) {
+		if isSecret(name, value) {
 			// Line by line, because an excerpt may hold only part of a value such as a PEM key.
 			secrets = slices.AppendSeq(secrets, strings.SplitSeq(value, "\n"))
 		}
@@ -50,7 +53,31 @@ func (s Subject) mask(text string) string {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}
+	// Secrets that the spec never saw: from a trace that follows other output on its line, or a dump of variables.
+	text = assignment().ReplaceAllStringFunc(text, func(pair string) string {
+		if name, value, _ := strings.Cut(pair, "="); len(value) >= minSecret && isSecret(name, value) {
+			return name + "=***"
+		}
+		return pair
+	})
 	return urlPassword().ReplaceAllString(text, "$1***@")
+}
+
+func isSecret(name, value string) bool {
+	isSwitch := strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
+	return !isSwitch && secretName().MatchString(harmlessName().ReplaceAllString(name, ""))
+}
+
+// inQuote reports whether a shell's trace is inside single quotes at the end of a line, given that of its start.
+func inQuote(line string, quoted bool) bool {
+	for n := 0; n < len(line); n++ {
+		if line[n] == '\'' {
+			quoted = !quoted
+		} else if line[n] == '\\' && !quoted {
+			n++
+		}
+	}
+	return quoted
 }
 
 // outputLines returns the lines of a log's end that are fit to publish.
@@ -61,15 +88,35 @@ func (s Subject) outputLines(tail *pb.LogTail) []string {
 		_, text, _ = strings.Cut(text, "\n")
 	}
 	var lines []string
-	for line := range strings.Lines(s.mask(text)) {
+	for line := range strings.Lines(s.mask(withoutTraces(text))) {
 		line = strings.TrimRight(line, "\r\n")
 		line = line[strings.LastIndexByte(line, '\r')+1:] // a progress bar's last state
 		line = rankPrefix().ReplaceAllString(printable(line), "")
-		if strings.TrimSpace(line) != "" && !shellTrace().MatchString(line) {
+		if strings.TrimSpace(line) != "" {
 			lines = append(lines, keepStart(line, maxLine))
 		}
 	}
 	return lines
+}
+
+// withoutTraces drops the lines of set -x, with those over which a quoted argument of theirs runs on.
+func withoutTraces(text string) string {
+	lines := slices.Collect(strings.Lines(text))
+	var kept strings.Builder
+	for n := 0; n < len(lines); n++ {
+		if !shellTrace().MatchString(lines[n]) {
+			kept.WriteString(lines[n])
+			continue
+		}
+		// A quote that never closes was no trace's, but part of a diff, say.
+		for end, quoted := n, false; end < len(lines); end++ {
+			if quoted = inQuote(lines[end], quoted); !quoted {
+				n = end
+				break
+			}
+		}
+	}
+	return kept.String()
 }
 
 // printable makes a line safe for a terminal and valid for protobuf.

@@ -6,11 +6,14 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 var worker = Subject{Service: "worker", Env: map[string]string{
 	"AWS_SECRET_ACCESS_KEY": "wJalrXUtnFEMI", "TLS_KEY": "-----BEGIN\nMIIEvQIBADAN\n-----END", "USE_AUTH": "1", "KEYBOARD": "dvorak",
+	"TOKENIZER": "transformers", "AUTH_ENABLED": "false",
 }}
 
 func exited(code int32, output string) *pb.Failure {
@@ -31,11 +34,14 @@ func TestExcerpt(t *testing.T) {
 		"the deepest Java cause, without frames": {
 			"java.lang.RuntimeException: a\n\tat A.b(A.java)\nCaused by: X: b\n\tat B.c\nCaused by: Y: root\n\tat C.d\n\t... 3 more\n", "Caused by: Y: root",
 		},
-		"shell traces are dropped":           {"+ curl -u me:pw x\n++ id\nfailed\n", "failed"},
-		"secrets are masked, switches kept":  {"key wJalrXUtnFEMI\nMIIEvQIBADAN\n1 dvorak\n", "key ***\n***\n1 dvorak"},
-		"a URL's password is masked":         {"cannot reach postgres://me:pw123@db/x\n", "cannot reach postgres://me:***@db/x"},
-		"a progress bar gives its last line": {"10%\r50%\r\x1b[31m90%\x1b[0m\r\n", "90%"},
-		"binary output is made printable":    {"a\x00\xff\x07b\n", "a\uFFFDb"},
+		"shell traces are dropped":                 {"+ curl -u me:pw x\n++ id\nfailed\n", "failed"},
+		"secrets are masked, switches kept":        {"key wJalrXUtnFEMI\nMIIEvQIBADAN\n1 dvorak\n", "key ***\n***\n1 dvorak"},
+		"so is the rest of a quoted argument":      {"+ K='-----BEGIN\nit'\\''s secret\n-----END'\nfailed\n", "failed"},
+		"an assignment to a secret name is masked": {"logging in... + export DB_PASSWORD=hunter2 N=1234\n", "logging in... + export DB_PASSWORD=*** N=1234"},
+		"ordinary values are not masked":           {"transformers said false\n", "transformers said false"},
+		"a URL's password is masked":               {"cannot reach postgres://me:pw123@db/x\n", "cannot reach postgres://me:***@db/x"},
+		"a progress bar gives its last line":       {"10%\r50%\r\x1b[31m90%\x1b[0m\r\n", "90%"},
+		"binary output is made printable":          {"a\x00\xff\x07b\n", "a\uFFFDb"},
 	} {
 		if got := exited(1, c.output).GetExcerpt(); got != c.want {
 			t.Errorf("%s:\n%s\nwant:\n%s", name, got, c.want)
@@ -98,6 +104,14 @@ func TestYARNStatuses(t *testing.T) {
 		if f.GetCause() != c.cause || f.GetIncurable() || !strings.Contains(f.GetSummary()+f.GetHint(), c.says) {
 			t.Errorf("status %d: got %v, want %s saying %q", c.status, f, c.cause, c.says)
 		}
+	}
+}
+
+func TestVerdictOfAClientSurvivesYARNsKill(t *testing.T) {
+	given := &pb.Verdict{Cause: Unschedulable, Message: "its master did not start within the start_timeout of 2s\n\nwaiting for 2s: no room", Hint: "Wait."}
+	reason := Conclude(&pb.Application{Id: "app"}, pb.FinalStatus_FINAL_STATUS_FAILED, given, time.Now()).GetDiagnostics()
+	if got := OfReport(true, "Application app was killed by user alice at 127.0.0.1 with diagnostic message: "+reason); !proto.Equal(got, given) {
+		t.Errorf("got %v", got)
 	}
 }
 

@@ -27,6 +27,8 @@ type Site interface {
 	Allocate() *pb.Container
 	// Prepare makes a container's folder ready, and returns it with the variables to add for the agent.
 	Prepare(ctx context.Context, service, container string) (dir string, env []string, err error)
+	// Check says why a service's files cannot be had, if they cannot.
+	Check(ctx context.Context, service string) *pb.FileProblem
 	// Clean removes what Prepare made.
 	Clean(ctx context.Context, container string)
 }
@@ -100,7 +102,7 @@ func (b *Backend) perform(ctx context.Context, action supervisor.Action, agents 
 		// A child's end is reported without asking.
 		b.emit(supervisor.Probed{Container: a.Container.GetId(), Finding: supervisor.Alive})
 	case supervisor.CheckFiles:
-		b.emit(supervisor.FilesChecked{Service: a.Service})
+		agents.Go(func() { b.emit(supervisor.FilesChecked{Service: a.Service, Problem: b.site.Check(ctx, a.Service)}) })
 	}
 }
 

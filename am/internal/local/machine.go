@@ -66,6 +66,16 @@ func (m *Machine) Prepare(ctx context.Context, service, container string) (strin
 	}, nil
 }
 
+// Check implements [Site].
+func (m *Machine) Check(ctx context.Context, service string) *pb.FileProblem {
+	for _, file := range m.manifest.GetFiles()[service].GetFiles() {
+		if _, err := m.fetch(ctx, file); err != nil {
+			return &pb.FileProblem{Message: err.Error()}
+		}
+	}
+	return nil
+}
+
 // Clean implements [Site].
 func (m *Machine) Clean(ctx context.Context, container string) {
 	_ = m.dir.FS.RemoveAll(ctx, m.folder(container)) // it goes with the staging directory at the latest
@@ -85,8 +95,6 @@ func (m *Machine) fetch(ctx context.Context, file *pb.File) (string, error) {
 	path := filepath.Join(parent, filepath.Base(file.GetPath()))
 	info, err := os.Stat(file.GetPath())
 	switch {
-	case os.IsNotExist(err):
-		err = fmt.Errorf("File does not exist: %s", file.GetPath()) //nolint:staticcheck // YARN's words, which the verdict knows
 	case err != nil:
 	case info.IsDir():
 		err = os.CopyFS(path, os.DirFS(file.GetPath()))
@@ -96,6 +104,7 @@ func (m *Machine) fetch(ctx context.Context, file *pb.File) (string, error) {
 		err = copyFile(file.GetPath(), path)
 	}
 	if err != nil {
+		_ = m.dir.FS.RemoveAll(ctx, parent) // it goes with the staging directory at the latest
 		return "", err
 	}
 	m.fetched[key] = path
@@ -128,6 +137,9 @@ func (b Beside) Allocate() *pb.Container { return b.Container }
 
 // Prepare implements [Site].
 func (Beside) Prepare(context.Context, string, string) (string, []string, error) { return "", nil, nil }
+
+// Check implements [Site].
+func (Beside) Check(context.Context, string) *pb.FileProblem { return nil }
 
 // Clean implements [Site].
 func (Beside) Clean(context.Context, string) {}

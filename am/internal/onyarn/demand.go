@@ -84,7 +84,9 @@ func (d *demand) granted(container *hadooppb.Container, now time.Time) (service 
 		return "", false
 	}
 	s := d.services[at]
-	s.sent.count = max(s.sent.count-1, 0)
+	if s.sent.count > 0 {
+		s.sent.count--
+	}
 	if s.Count == 0 || slices.Contains(s.shunned, container.GetNodeId().GetHost()) {
 		return s.Service, false
 	}
@@ -115,6 +117,12 @@ func (d *demand) needsNodes(now time.Time) bool {
 
 func (d *demand) setNodes(nodes []*hadooppb.NodeReport, now time.Time) {
 	d.nodes, d.nodesAt = nodes, now
+	// An ask for nodes or racks is spelt from the list, so a node that has joined since may change it.
+	for _, s := range d.pending() {
+		if len(s.spec.Nodes)+len(s.spec.Racks) > 0 && !maps.Equal(s.place(nodes, false).relax, s.sent.relax) {
+			s.sent.count = -1
+		}
+	}
 }
 
 // forgetSent makes the next request say everything, to a ResourceManager that has lost it all.

@@ -78,13 +78,25 @@ func TestPlacesAsked(t *testing.T) {
 	for set, want := range map[string]string{
 		"node_hints=false":      "*=2",
 		"services.a.nodes=[n1]": "*!=2 /r!=2 n1=2",
-		"services.a.racks=[/r]": "*!=2 /r=2",
+		"services.a.racks=[/r]": "*!=2 /r=2 n0=2 n1=2",
 		"services.a.nodes=[n1] services.a.relax_locality=true": "*=2 /r=2 n1=2",
 	} {
 		d := testDemand(t, strings.Fields(set), 9000, 9000)
 		d.want(supervisor.Ask{Service: "a", Count: 2}, start)
 		expect(t, d, 0, want)
 	}
+}
+
+func TestARackAskFollowsItsNodes(t *testing.T) {
+	d := testDemand(t, []string{"services.a.racks=[/r]"}, 9000, 9000)
+	both := d.nodes
+	d.want(supervisor.Ask{Service: "a", Count: 1}, start)
+	d.setNodes(both[:1], start)
+	expect(t, d, 0, "*!=1 /r=1 n0=1")
+	d.setNodes(both[:1], start)
+	expect(t, d, 0, "")
+	d.setNodes(both, start)
+	expect(t, d, 0, "*!=1 /r=1 n0=1 n1=1")
 }
 
 func TestShunning(t *testing.T) {

@@ -69,6 +69,12 @@ func (s *serviceDemand) place(nodes []*hadooppb.NodeReport, hint bool) placement
 	for _, rack := range s.spec.Racks {
 		set(rack, s.Count, true)
 	}
+	// The CapacityScheduler never settles for a rack while the cluster as a whole is forbidden, so its nodes are named.
+	for _, node := range nodes {
+		if slices.Contains(s.spec.Racks, node.GetRackName()) {
+			set(node.GetNodeId().GetHost(), s.Count, true)
+		}
+	}
 	if !hint || len(s.spec.Nodes)+len(s.spec.Racks) > 0 {
 		return p
 	}

@@ -36,8 +36,9 @@ func (s *Supervisor) expireStrikes(svc *service) {
 	})
 }
 
-// excluded returns the hosts where the service keeps failing, unless it does no better anywhere else: then
-// the fault is the script's.
+// excluded returns the hosts where the service keeps failing, provided that it is running or has succeeded on
+// some other. Without that the fault may be the script's, and waiting for a better host would only put off
+// the verdict.
 func (s *Supervisor) excluded(svc *service) []string {
 	s.expireStrikes(svc)
 	var hosts []string
@@ -48,11 +49,12 @@ func (s *Supervisor) excluded(svc *service) []string {
 			hosts = append(hosts, strike.GetHost())
 		}
 	}
-	wellElsewhere := func(i *pb.Instance) bool {
-		return isRunning(i) && !struck[appstate.Host(i.GetContainer().GetNode())]
+	wellElsewhere := func(i *instance) bool {
+		well := isRunning(i.Instance) || i.GetState() == appstate.Succeeded
+		return well && i.service == svc && !struck[appstate.Host(i.GetContainer().GetNode())]
 	}
-	if len(struck) > 1 && svc.count(wellElsewhere) == 0 {
-		return nil
+	if len(hosts) > 0 && (slices.ContainsFunc(svc.active, wellElsewhere) || slices.ContainsFunc(s.ended, wellElsewhere)) {
+		return hosts
 	}
-	return hosts
+	return nil
 }

@@ -106,10 +106,14 @@ func (s *Supervisor) judge() *pb.Verdict {
 	headline := headline(doom.GetReason(), svc, len(failed))
 	v := &pb.Verdict{Cause: verdict.Localization, Service: svc.GetName(), Message: headline}
 	if len(failed) > 0 {
-		v = verdict.Decide(headline, failed, s.failures(func(i *instance) bool { return !counts(i) }))
+		// A failure that the spec tolerates is no origin.
+		suspect := func(i *instance) bool {
+			return !counts(i) && (i.GetFailure().GetCause() == verdict.Lost || (i.GetFailure().GetCharged() && !i.service.spec.AllowFailures))
+		}
+		v = verdict.Decide(headline, failed, s.failures(suspect))
 	}
 	if problem := cmp.Or(svc.GetBroken(), svc.files.problem); problem != nil && v.GetCause() == verdict.Localization {
-		v.Hint = problem.GetHint()
+		v.Hint = cmp.Or(problem.GetHint(), v.GetHint())
 		if doom.GetReason() != pb.DoomReason_DOOM_REASON_FILES {
 			v.Message += "\n\n" + problem.GetMessage()
 		}
