@@ -10,8 +10,8 @@ FUZZTIME := 10s
 
 # The suites would compete for memory and for daemons.
 .NOTPARALLEL:
-.PHONY: build dist generate tools cluster-tools lint lint-python unit portable test test-shared test-private test-all \
-	fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
+.PHONY: build dist generate tools cluster-tools lint lint-python unit portable test test-shared test-private test-slow test-all \
+	bench fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
 
 build:
 	$(GO_BUILD) -o bin/yarnctl ./cmd/yarnctl
@@ -54,8 +54,16 @@ test-shared: cluster-tools $(CLUSTER)
 test-private: cluster-tools
 	scripts/test-tag private cluster
 
-test-all: test
+test-all: test test-slow
+
+test-slow: cluster-tools
+	scripts/install-packages kcm faketime
 	scripts/test-tag slow cluster,private
+
+bench: build cluster-tools
+	python3 -m venv '$(TOOLS)/bench'
+	'$(TOOLS)/bench/bin/pip' install --quiet skein==0.8.2
+	PYTHONPATH='$(CURDIR)/python' go run ./bench -python '$(TOOLS)/bench/bin/python' $(BENCHFLAGS)
 
 fuzz:
 	scripts/fuzz $(FUZZTIME)

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -30,7 +32,22 @@ func (b *bench) dataMeasures() []measure {
 			return pick(shipped), nil
 		}}
 	}
+	var rates map[string]map[string]float64
+	ofStore := func(name, figure string) measure {
+		return measure{name: name, unit: "/s", tools: []tool{b.yarnctl, b.skein}, once: true, run: func(ctx context.Context, t tool) (float64, error) {
+			if rates == nil {
+				out, err := b.run(ctx, b.skein.python, filepath.Join("bench", "kv.py"))
+				if err = cmp.Or(err, json.Unmarshal([]byte(out), &rates)); err != nil {
+					return 0, err
+				}
+			}
+			return rates[map[bool]string{true: "yarnctl", false: "skein"}[isOurs(t)]][figure], nil
+		}}
+	}
 	return []measure{
+		ofStore("store: reads", "reads_per_second"),
+		ofStore("store: writes", "writes_per_second"),
+		ofStore("store: writes from 16 threads", "writes_per_second_16_threads"),
 		ofUpload("upload: submit with a new 500 MB archive", "s", func(u *upload) float64 { return u.first }),
 		ofUpload("upload: `hdfs dfs -put` of the same", "s", func(u *upload) float64 { return u.put }),
 		ofUpload("upload: the client's peak memory", "MB", func(u *upload) float64 { return u.firstMB }),

@@ -28,7 +28,7 @@ type measure struct {
 
 func main() {
 	binary := flag.String("yarnctl", "bin/yarnctl", "the binary to measure")
-	python := flag.String("python", "", "an interpreter that has the skein and yarnctl packages")
+	python := flag.String("python", "", "an interpreter that can import skein and yarnctl")
 	rounds := flag.Int("rounds", 3, "runs of each measure")
 	only := flag.String("only", "", "a regular expression for the measures to run")
 	flag.Parse()
