@@ -3,13 +3,13 @@ package supervisor
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/yarnctl/yarnctl/am/internal/refusal"
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -23,18 +23,6 @@ var (
 	ErrEnding   = errors.New("the application is ending")
 )
 
-type refusal struct {
-	kind    error
-	message string
-}
-
-func (r *refusal) Error() string { return r.message }
-func (r *refusal) Unwrap() error { return r.kind }
-
-func refuse(kind error, format string, args ...any) error {
-	return &refusal{kind, fmt.Sprintf(format, args...)}
-}
-
 // Scale sets the number of instances that a service wants, and returns those that it added or stopped.
 func (s *Supervisor) Scale(now time.Time, request *pb.ScaleRequest) ([]*pb.Instance, error) {
 	svc, err := s.scalable(now, request.GetService())
@@ -44,7 +32,7 @@ func (s *Supervisor) Scale(now time.Time, request *pb.ScaleRequest) ([]*pb.Insta
 	have, want := svc.count(appstate.Wanted), int(request.GetCount())
 	switch request.GetTarget().(type) {
 	case nil:
-		return nil, refuse(ErrInvalid, "give a count or a delta")
+		return nil, refusal.New(ErrInvalid, "give a count or a delta")
 	case *pb.ScaleRequest_Delta:
 		want = max(have+int(request.GetDelta()), 0)
 	}
@@ -53,7 +41,7 @@ func (s *Supervisor) Scale(now time.Time, request *pb.ScaleRequest) ([]*pb.Insta
 	}
 	for _, id := range request.GetVictims() {
 		if i := s.instances[id]; i == nil || i.service != svc {
-			return nil, refuse(ErrNotFound, "%s has no instance %q; yarnctl ps lists them", svc.GetName(), id)
+			return nil, refusal.New(ErrNotFound, "%s has no instance %q; yarnctl ps lists them", svc.GetName(), id)
 		}
 	}
 	var changed []*instance
@@ -88,7 +76,7 @@ func (s *Supervisor) Add(now time.Time, service string, env map[string]string) (
 		return nil, err
 	}
 	if err := spec.CheckEnv(env); err != nil {
-		return nil, refuse(ErrInvalid, "%v", err)
+		return nil, refusal.New(ErrInvalid, "%v", err)
 	}
 	return proto.CloneOf(s.grow(svc, 1, env)[0].Instance), nil
 }
@@ -99,9 +87,9 @@ func (s *Supervisor) Kill(now time.Time, id string) error {
 	i := s.instances[id]
 	switch {
 	case i == nil:
-		return refuse(ErrNotFound, "there is no instance %q; yarnctl ps lists them", id)
+		return refusal.New(ErrNotFound, "there is no instance %q; yarnctl ps lists them", id)
 	case i.GetService() == spec.MasterService:
-		return refuse(ErrInvalid, "the master's script ends with the application; use yarnctl stop")
+		return refusal.New(ErrInvalid, "the master's script ends with the application; use yarnctl stop")
 	case !appstate.Ended(i.Instance):
 		s.remove(i, "killed on request")
 		i.service.Retired = true
@@ -112,7 +100,7 @@ func (s *Supervisor) Kill(now time.Time, id string) error {
 // SetProgress records how far the application has come, from 0 to 1.
 func (s *Supervisor) SetProgress(progress float32) error {
 	if !(progress >= 0 && progress <= 1) { // written so that NaN fails too
-		return refuse(ErrInvalid, "progress must be between 0 and 1, not %v", progress)
+		return refusal.New(ErrInvalid, "progress must be between 0 and 1, not %v", progress)
 	}
 	s.app.Progress = progress
 	return nil
@@ -130,7 +118,7 @@ func (s *Supervisor) Shutdown(now time.Time, status pb.FinalStatus, message stri
 	case pb.FinalStatus_FINAL_STATUS_KILLED:
 		outcome.Verdict = &pb.Verdict{Cause: verdict.Killed, Message: outcome.GetDiagnostics()}
 	default:
-		return refuse(ErrInvalid, "the final status must be SUCCEEDED, FAILED or KILLED")
+		return refusal.New(ErrInvalid, "the final status must be SUCCEEDED, FAILED or KILLED")
 	}
 	if s.app.GetDoom() != nil {
 		s.fail(s.judge(), true)
@@ -153,7 +141,7 @@ func (s *Supervisor) scalable(now time.Time, name string) (*service, error) {
 				names = append(names, svc.GetName())
 			}
 		}
-		return nil, refuse(ErrNotFound, "there is no service %q; the application has: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
+		return nil, refusal.New(ErrNotFound, "there is no service %q; the application has: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
 	}
 	if s.app.GetDoom() != nil || s.app.GetOutcome() != nil {
 		return nil, ErrEnding
@@ -163,7 +151,7 @@ func (s *Supervisor) scalable(now time.Time, name string) (*service, error) {
 
 func checkCount(svc *service, count int) error {
 	if count < 0 || count > spec.MaxInstances {
-		return refuse(ErrInvalid, "%s cannot have %d instances; the range is 0 to %d", svc.GetName(), count, spec.MaxInstances)
+		return refusal.New(ErrInvalid, "%s cannot have %d instances; the range is 0 to %d", svc.GetName(), count, spec.MaxInstances)
 	}
 	return nil
 }

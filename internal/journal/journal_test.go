@@ -1,0 +1,98 @@
+package journal_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/journal"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+func failures(n int64) *pb.State {
+	return &pb.State{Services: []*pb.Service{{Name: "worker", Failures: n}}}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// loaded returns the failures in the journal's state, or -1 if it has none.
+func loaded(t *testing.T, dir string) int64 {
+	t.Helper()
+	state, err := journal.Load(t.Context(), appdir.Local{}, dir)
+	if check(t, err); state == nil {
+		return -1
+	}
+	return state.GetServices()[0].GetFailures()
+}
+
+func TestASegmentCutAnywhereGivesWhatWasWhole(t *testing.T) {
+	dir := t.TempDir()
+	w := journal.NewWriter(appdir.Local{}, dir, 1)
+	check(t, w.Roll(t.Context(), failures(1)))
+	segments, _ := filepath.Glob(filepath.Join(dir, "*"))
+	snapshot, _ := os.ReadFile(segments[0])
+	check(t, w.Append(failures(2)))
+	w.Close()
+	whole, _ := os.ReadFile(segments[0])
+	for size := range len(whole) + 1 {
+		want := int64(-1)
+		if size == len(whole) {
+			want = 2
+		} else if size >= len(snapshot) {
+			want = 1
+		}
+		check(t, os.WriteFile(segments[0], whole[:size], 0o600))
+		if got := loaded(t, dir); got != want {
+			t.Fatalf("cut at %d of %d: got %d, want %d", size, len(whole), got, want)
+		}
+	}
+
+	whole[len(whole)-1] ^= 1
+	check(t, os.WriteFile(segments[0], whole, 0o600))
+	if _, err := journal.Load(t.Context(), appdir.Local{}, dir); err == nil || !strings.Contains(err.Error(), "damaged") {
+		t.Errorf("a changed byte gave %v", err)
+	}
+}
+
+func TestAReplacedMasterCannotOverruleItsSuccessor(t *testing.T) {
+	dir := t.TempDir()
+	old, next := journal.NewWriter(appdir.Local{}, dir, 1), journal.NewWriter(appdir.Local{}, dir, 2)
+	defer old.Close()
+	defer next.Close()
+	check(t, old.Roll(t.Context(), failures(1)))
+	check(t, next.Roll(t.Context(), failures(2)))
+	check(t, old.Roll(t.Context(), failures(9)))
+	if got := loaded(t, dir); got != 2 {
+		t.Errorf("got %d", got)
+	}
+}
+
+// The files under testdata were written by the release that introduced each format, and must open for ever.
+func TestStoredFormatsOpen(t *testing.T) {
+	dir := appdir.Dir{FS: appdir.Local{}, Root: "testdata/v1", ID: "app"}
+	state, err := journal.Load(t.Context(), dir.FS, dir.Journal())
+	if check(t, err); len(state.GetInstances()) != 2 || state.GetServices()[0].GetFailures() != 1 || state.GetInstances()[1].GetStartedAt() == 0 {
+		t.Errorf("the journal holds %v", state)
+	}
+	record, err := dir.ReadRecord(t.Context())
+	check(t, err)
+	verdict := record.GetState().GetApplication().GetOutcome().GetVerdict()
+	if verdict.GetInstance() != "worker_0" || verdict.GetExitCode() != 7 || string(record.GetTails()["worker_1"].GetData()) != "hello\n" {
+		t.Errorf("the record holds %v", record)
+	}
+}
+
+func TestANewerFormatIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "000001-000000000001"), []byte("yarnctl journal 99\n"), 0o600))
+	if _, err := journal.Load(t.Context(), appdir.Local{}, dir); err == nil || !strings.Contains(err.Error(), "upgrade yarnctl") {
+		t.Errorf("got %v", err)
+	}
+}
