@@ -10,7 +10,7 @@ FUZZTIME := 10s
 
 # The suites would compete for memory and for daemons.
 .NOTPARALLEL:
-.PHONY: build dist generate tools cluster-tools lint lint-python unit portable test test-shared test-private test-slow test-all \
+.PHONY: build dist generate tools cluster-tools lint lint-python unit size portable test test-shared test-private test-slow test-all \
 	bench fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
 
 build:
@@ -43,10 +43,13 @@ lint-python:
 unit:
 	CGO_ENABLED=1 go test -race ./...
 
+size:
+	PLATFORMS=linux/amd64 scripts/check-binaries env $(GO_BUILD)
+
 portable:
 	scripts/check-binaries env $(GO_BUILD)
 
-test: tools build portable lint lint-python unit test-shared test-private
+test: tools build size lint lint-python unit test-shared test-private
 
 test-shared: cluster-tools $(CLUSTER)
 	$(CLUSTER) with scripts/test-tag cluster ''
@@ -54,7 +57,7 @@ test-shared: cluster-tools $(CLUSTER)
 test-private: cluster-tools
 	scripts/test-tag private cluster
 
-test-all: test test-slow
+test-all: test portable test-slow
 
 test-slow: cluster-tools
 	scripts/install-packages kcm faketime

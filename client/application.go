@@ -83,14 +83,15 @@ func (a *Application) observe(ctx context.Context) (*observation, error) {
 			return o, nil
 		}
 	}
-	if err := a.readStored(ctx, o); ctx.Err() != nil {
+	switch err := a.readStored(ctx, o); {
+	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	} else if errors.Is(err, fs.ErrPermission) {
+	case errors.Is(err, fs.ErrPermission):
 		o.warnings = append(o.warnings, fmt.Sprintf("only %s can see its services and instances", r.User))
 		o.cut = cmp.Or(o.cut, mark(ErrDenied, fmt.Errorf("only %s can control it; log in as that user, or as one who may impersonate them", r.User)))
-	} else if err != nil {
+	case err != nil:
 		o.warnings = append(o.warnings, "its saved state cannot be read: "+err.Error())
-	} else if o.cut != nil && o.state.GetApplication().GetOutcome() == nil {
+	case o.cut != nil && o.state.GetApplication().GetOutcome() == nil:
 		o.warnings = append(o.warnings, o.cut.Error())
 	}
 	return o, nil

@@ -17,9 +17,9 @@ const (
 )
 
 func joinTags(tags []string, root string) ([]string, error) {
-	joined := make([]string, len(tags))
-	for i, tag := range tags {
-		joined[i] = strings.ToLower(tag)
+	var joined []string
+	for _, tag := range tags {
+		joined = append(joined, strings.ToLower(tag))
 	}
 	var escaped []byte
 	for _, b := range []byte(root) {

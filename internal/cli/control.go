@@ -27,7 +27,7 @@ finished, so the application stays up.`,
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
 			count, err := strconv.Atoi(args[1])
 			if err != nil {
-				return usageError{fmt.Errorf("N must be a whole number, not %q", args[1])}
+				return usageError{fmt.Errorf("the count must be a whole number, not %q", args[1])}
 			}
 			changed, err := app.Scale(ctx, args[0], count, victims...)
 			if err != nil {
@@ -74,7 +74,7 @@ func (p *program) progressCommand() *cobra.Command {
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
 			fraction, err := strconv.ParseFloat(args[0], 64)
 			if err != nil {
-				return usageError{fmt.Errorf("FRACTION must be a number from 0 to 1, not %q", args[0])}
+				return usageError{fmt.Errorf("the fraction must be a number from 0 to 1, not %q", args[0])}
 			}
 			return app.SetProgress(ctx, fraction)
 		}),

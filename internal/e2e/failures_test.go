@@ -286,7 +286,7 @@ func TestRefusedBeforeSubmission(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
 		path := u.spec(`
 name: never-submitted
-queue: defualt
+queue: nightly
 staging_dir: /user/bob/staging
 services:
   huge:
@@ -298,7 +298,7 @@ services:
 `)
 		for _, command := range []string{"plan", "submit"} {
 			contains(t, u.exits(2, command, path).stderr,
-				`queue: there is no queue "defualt"`, "default, fruit.apples, fruit.bananas, fruit.oranges",
+				`queue: there is no queue "nightly"`, "default, fruit.apples, fruit.bananas, fruit.oranges",
 				"staging_dir: testuser may not write", "services.huge.node_label: ", "above this cluster's maximum of 8192 MiB",
 				"services.huge.resources.vcores: ", "no resource yarn.io/gpu", "files.a: ", "files.b: ", "files.c: ")
 		}

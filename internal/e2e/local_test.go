@@ -69,11 +69,11 @@ func TestLocalVerdicts(t *testing.T) {
 
 // manyVariables is more in all than a process may be given, though each alone is allowed.
 func manyVariables() string {
-	text := "V0: &v " + strings.Repeat("x", 100_000)
+	pairs := []string{"V0: &v " + strings.Repeat("x", 100_000)}
 	for n := 1; n < 30; n++ {
-		text += fmt.Sprintf(", V%d: *v", n)
+		pairs = append(pairs, fmt.Sprintf("V%d: *v", n))
 	}
-	return text
+	return strings.Join(pairs, ", ")
 }
 
 func TestLocalStopKillsWhatIgnoresIt(t *testing.T) {

@@ -184,7 +184,9 @@ func TestPlacementAndPreemption(t *testing.T) {
 		_, err := c.RunAsAdmin(t.Context(), "yarn", "rmadmin", "-addToClusterNodeLabels", "fast")
 		must(t, err)
 		app := u.submit(u.spec(pair), "--set", "services.worker.node_label=fast")
-		eventually(t, "it waits for the label", func() bool { return strings.Contains(u.status(app).WaitingReason, "no running node with the label fast") })
+		eventually(t, "it waits for the label", func() bool {
+			return strings.Contains(u.status(app).WaitingReason, "no running node with the label fast")
+		})
 		u.ok("kill", app)
 
 		_, err = c.RunAsAdmin(t.Context(), "yarn", "rmadmin", "-replaceLabelsOnNode", nodes[1].Host+"=fast")

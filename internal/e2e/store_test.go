@@ -66,7 +66,7 @@ func TestStoreSurvivesItsMaster(t *testing.T) {
 		ctx, app := throughGo(t, c, id)
 		large := make([]byte, 16<<20)
 		_, _ = rand.Read(large)
-		if err := app.KV().Put(ctx, "large", append(large, 0)); !errors.Is(err, client.ErrLimit) {
+		if err := app.KV().Put(ctx, "large", make([]byte, len(large)+1)); !errors.Is(err, client.ErrLimit) {
 			t.Errorf("a value over the limit: %v", err)
 		}
 		if err := app.KV().Put(ctx, "large", large); err != nil {

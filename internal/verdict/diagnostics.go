@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -48,19 +49,20 @@ const (
 
 func ofLocalization(diagnostics string) *pb.Failure {
 	f := &pb.Failure{Cause: Localization, Summary: "its files could not be localized", Excerpt: deepestCause(diagnostics)}
-	if file := group(missingBlock().FindStringSubmatch(diagnostics)); file != "" {
-		f.Summary, f.Hint = "a block of "+file+" is missing", HintMissingBlock
-	} else if file := group(changedFile().FindStringSubmatch(diagnostics)); file != "" {
-		f.Summary, f.Hint = file+" has changed since submission", HintChangedFile
-	} else if file := group(missingFile().FindStringSubmatch(diagnostics)); file != "" {
-		f.Summary, f.Hint = file+" does not exist", HintMissingFile
-	} else if endedToken().MatchString(diagnostics) {
-		f.Summary, f.Hint = "its files could not be localized, because its tokens have ended", "Submit it again with --keytab and --renew-tokens."
-	} else if nodeTrouble().MatchString(diagnostics) {
+	find := func(pattern func() *regexp.Regexp) string { return group(pattern().FindStringSubmatch(diagnostics)) }
+	switch lost, changed, missing := find(missingBlock), find(changedFile), find(missingFile); {
+	case lost != "":
+		f.Summary, f.Hint = "a block of "+lost+" is missing", HintMissingBlock
+	case changed != "":
+		f.Summary, f.Hint = changed+" has changed since submission", HintChangedFile
+	case missing != "":
+		f.Summary, f.Hint = missing+" does not exist", HintMissingFile
+	case endedToken().MatchString(diagnostics):
+		f.Summary, f.Hint = f.GetSummary()+", because its tokens have ended", "Submit it again with --keytab and --renew-tokens."
+	case nodeTrouble().MatchString(diagnostics):
 		f.Hint = "The node's disk is full or failing. Ship smaller files, or ask the cluster's administrator."
-	} else if damagedFile().MatchString(diagnostics) {
-		name := cmp.Or(group(unpackedFile().FindStringSubmatch(diagnostics)), "an archive")
-		f.Summary, f.Hint, f.Incurable = name+" cannot be unpacked", hintDamaged, true
+	case damagedFile().MatchString(diagnostics):
+		f.Summary, f.Hint, f.Incurable = cmp.Or(find(unpackedFile), "an archive")+" cannot be unpacked", hintDamaged, true
 	}
 	return f
 }

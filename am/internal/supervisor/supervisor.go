@@ -149,8 +149,7 @@ func (s *Supervisor) Reconcile(now time.Time) Batch {
 // each visits the instances that have not ended, in a fixed order.
 func (s *Supervisor) each(visit func(*instance)) {
 	for _, svc := range s.services {
-		// By index, since a visit may add instances.
-		for n := 0; n < len(svc.active); n++ {
+		for n := 0; n < len(svc.active); n++ { //nolint:intrange // a visit may add instances
 			if i := svc.active[n]; !appstate.Ended(i.Instance) {
 				visit(i)
 			}
