@@ -72,6 +72,9 @@ func Run(ctx context.Context) (int, error) {
 		a.current.kill()
 		a.exit = <-a.current.ended
 	}
+	if isClosed(a.procs.interrupted) {
+		return bootstrap.ExitTerminated, err
+	}
 	return int(a.exit.GetCode()), err
 }
 

@@ -126,7 +126,7 @@ func (c Cache) Put(ctx context.Context, item Item, place string, progress func(d
 		entry, err := c.Lookup(ctx, item)
 		switch {
 		case err == nil && entry.Info != nil:
-			c.removeDrafts(ctx, path.Dir(place))
+			c.removeDrafts(ctx, path.Dir(place), item.Name)
 			return entry, nil
 		case ipc.IsException(failure, "DSQuotaExceededException", "NSQuotaExceededException", "QuotaByStorageTypeExceededException"):
 			return Entry{}, fmt.Errorf("the HDFS quota on %s is used up; make room with yarnctl cache prune, or set staging_dir to another folder (%w)", c.Root, failure)
@@ -145,7 +145,7 @@ func (c Cache) publish(ctx context.Context, item Item, place string, progress fu
 	if err := c.FS.MkdirAll(ctx, path.Dir(place), 0o700); err != nil {
 		return err
 	}
-	draft := path.Join(path.Dir(place), "@"+rand.Text())
+	draft := path.Join(path.Dir(place), "@"+rand.Text()+"@"+item.Name)
 	err := c.upload(ctx, item, draft, progress)
 	if err == nil {
 		err = c.FS.Rename(ctx, draft, place)
@@ -159,10 +159,11 @@ func (c Cache) publish(ctx context.Context, item Item, place string, progress fu
 }
 
 // removeDrafts frees the room that killed uploads took. One that is still under way fails, and finds our entry.
-func (c Cache) removeDrafts(ctx context.Context, dir string) {
+// The same content may be on its way under another name, so those drafts stay.
+func (c Cache) removeDrafts(ctx context.Context, dir, name string) {
 	files, _ := c.FS.ReadDir(ctx, dir) // a prune will get them otherwise
 	for _, file := range files {
-		if strings.HasPrefix(file.Name(), "@") && file.Name() != useRecord {
+		if strings.HasPrefix(file.Name(), "@") && strings.HasSuffix(file.Name()[1:], "@"+name) {
 			_ = c.FS.RemoveAll(ctx, path.Join(dir, file.Name()))
 		}
 	}

@@ -24,7 +24,9 @@ func runRole(args []string, stderr io.Writer) (code int, isRole bool) {
 	case bootstrap.RoleMaster:
 		ctx, stop := interruptible(context.Background())
 		defer stop()
-		err = am.Run(ctx)
+		if err = am.Run(ctx); ctx.Err() != nil {
+			code = bootstrap.ExitTerminated
+		}
 	default:
 		return 0, false
 	}

@@ -213,6 +213,14 @@ func TestMemoryKillIsNoSuccess(t *testing.T) {
 	contains(t, err.Error(), "used 2", "limit 128 MB", "services.hog.resources.memory", "trapped")
 }
 
+func TestMemoryKillOfTheMastersContainer(t *testing.T) {
+	u := clusterUser(t, testcluster.Simple(t))
+	status := u.failure(u.submit(u.spec("master: {script: (head -c 600M /dev/zero; sleep 1000) | tail}")))
+	if contains(t, status.Diagnostics, "limit 512 MB", "master.resources.memory"); status.Verdict.Cause != client.CauseMemory {
+		t.Errorf("verdict %+v", status.Verdict)
+	}
+}
+
 func TestServiceMovesOffABadNode(t *testing.T) {
 	c := testcluster.Simple(t)
 	u := clusterUser(t, c)

@@ -41,10 +41,11 @@ def test_adapt_grows_and_shrinks_without_losing_a_result(options, eventually):
         cluster.adapt(minimum=1, maximum=2, interval="200ms", target_duration="1s")
         blockers = client.map(time.sleep, [0.5] * 400, pure=False)
         cluster.wait_for_workers(2)
-        client.cancel(blockers)
         # Scattered data cannot be computed again.
         kept = [client.scatter(os.urandom(8) + name.encode(), workers=[name]) for name in cluster.observed]
         values = client.gather(kept)
+        assert len(values) == 2
+        client.cancel(blockers)
         eventually(lambda: [i.state for i in cluster.application.instances("dask.worker")].count("KILLED") == 1)
         assert client.gather(kept) == values
         assert len(cluster.workers) == 1

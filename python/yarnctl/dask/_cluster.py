@@ -157,6 +157,16 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         return self._app
 
     @property
+    def status(self) -> Status:
+        # A failed cluster does not count as closing or closed, so that a new Client gets as far as the verdict.
+        leaving = self._leaving is not None and not self._leaving.done()
+        return Status.failed if leaving and self._failure is not None else self._status
+
+    @status.setter
+    def status(self, status: Status) -> None:
+        self._status = status
+
+    @property
     def app_id(self) -> str:
         return self.application.id
 
@@ -251,7 +261,6 @@ class YarnCluster(Cluster):  # type: ignore[misc]
             self._failure = failure
             logger.error("The Dask cluster has ended: %s", failure)
             await self._leave()
-            self.status = Status.failed  # not closed, so that a new Client gets as far as the verdict
 
     def scale(self, n: int) -> Any:
         """Set the number of workers. Those that go hand their results to the others first."""
@@ -381,7 +390,7 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         for step in steps:
             with contextlib.suppress(OSError, asyncio.TimeoutError):
                 await asyncio.wait_for(step, _DISCONNECT_WITHIN)
-        self.status = Status.closing
+        self.status = Status.closing if self._failure is None else Status.failed
         if self._forward is not None:
             await in_thread(self._forward.close)
 
