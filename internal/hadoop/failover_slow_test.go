@@ -1,4 +1,4 @@
-//go:build cluster && private
+//go:build cluster && slow
 
 package hadoop_test
 
