@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"connectrpc.com/connect/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/yarnctl/yarnctl/am/internal/api"
@@ -26,6 +27,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/journal"
+	"github.com/yarnctl/yarnctl/internal/network"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -167,6 +169,7 @@ func (a *attempt) supervise(ctx context.Context) error {
 	l := loop.New(journal.NewWriter(a.dir.FS, a.dir.Journal(), a.number), a.number, a.log.Logger)
 	hub := api.NewHub(api.Orders{
 		AppID: a.dir.ID, Attempt: a.number, Address: a.endpoint().GetAddress(), Services: appstate.Services(a.spec), Env: a.scriptEnv,
+		Access: a.spec.Access,
 	}, l.Emit)
 	containers, err := a.platform.backend(a, l, hub)
 	if err != nil {
@@ -186,7 +189,9 @@ func (a *attempt) supervise(ctx context.Context) error {
 	var workers sync.WaitGroup
 	workers.Add(2)
 	tasks.Go(func() error {
-		return api.Serve(serving, a.listener, a.container.GetKey(), l, hub, a.store, a.log.Logger)
+		return api.Serve(serving, a.listener, a.container.GetKey(), l, hub, a.store, a.log.Logger, func(services *connect.Server) {
+			a.registerSkein(services, l)
+		})
 	})
 	tasks.Go(func() error {
 		defer workers.Done()
@@ -228,6 +233,16 @@ func (a *attempt) conclude(ctx context.Context, outcome *pb.Outcome, record *pb.
 	ctx, cancel = context.WithTimeout(ctx, finishWithin)
 	defer cancel()
 	return a.platform.finish(ctx, outcome)
+}
+
+// listen opens a port within network.port_range. An empty host is every interface.
+func (a *attempt) listen(ctx context.Context, host string) (net.Listener, error) {
+	ports := network.Range{First: int(a.container.GetFirstPort()), Last: int(a.container.GetLastPort())}
+	listener, err := ports.Listen(ctx, host)
+	if err != nil {
+		return nil, fmt.Errorf("opening the master's port: %w", err)
+	}
+	return listener, nil
 }
 
 func (a *attempt) port() int {

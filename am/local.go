@@ -3,7 +3,6 @@ package am
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"syscall"
 
@@ -23,10 +22,8 @@ func openLocal(ctx context.Context, a *attempt) (err error) {
 	a.platform = localPlatform{lease: os.NewFile(appdir.LeaseDescriptor, "lease")}
 	a.number, a.own = 1, &pb.Container{Id: a.container.ID, Node: local.Host}
 	a.dir = appdir.Dir{FS: appdir.Local{}, Root: a.container.GetRoot(), ID: a.container.GetAppId()}
-	if a.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(a.container.Host, "0")); err != nil {
-		return fmt.Errorf("opening the master's port: %w", err)
-	}
-	return nil
+	a.listener, err = a.listen(ctx, a.container.Host)
+	return err
 }
 
 func (p localPlatform) register(_ context.Context, port int) error {

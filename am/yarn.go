@@ -2,7 +2,6 @@ package am
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"os"
 
@@ -58,10 +57,8 @@ func openYARN(ctx context.Context, a *attempt) error {
 		a.scriptEnv = map[string]string{"HADOOP_USER_NAME": a.container.GetUser()}
 	}
 	// On every interface, since a node's name need not resolve to the same address on it as elsewhere.
-	if a.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", ":0"); err != nil {
-		return fmt.Errorf("opening the master's port: %w", err)
-	}
-	return nil
+	a.listener, err = a.listen(ctx, "")
+	return err
 }
 
 func (p *yarnPlatform) register(ctx context.Context, port int) error {

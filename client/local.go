@@ -93,7 +93,7 @@ func (m *onMachine) submit(ctx context.Context, s *spec.Spec) (*Application, err
 	for _, warning := range f.warnings {
 		m.client.notify("warning: %s", warning)
 	}
-	if err := m.start(ctx, dir, manifest, program); err != nil {
+	if err := m.start(ctx, dir, manifest, s.Network, program); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting a local run: %w", err), os.RemoveAll(dir.Staging()), os.RemoveAll(dir.History()))
 	}
 	app := m.client.newApplication(m, dir.ID)
@@ -102,12 +102,14 @@ func (m *onMachine) submit(ctx context.Context, s *spec.Spec) (*Application, err
 }
 
 // start leaves a master running in a session of its own, so that it outlives this process and its terminal.
-func (m *onMachine) start(ctx context.Context, dir appdir.Dir, manifest *pb.Manifest, program binary) error {
+func (m *onMachine) start(ctx context.Context, dir appdir.Dir, manifest *pb.Manifest, network spec.Network, program binary) error {
 	if err := dir.WriteManifest(ctx, manifest); err != nil {
 		return err
 	}
 	name, _ := m.user(ctx)
+	firstPort, lastPort := network.Ports()
 	credentials, err := bootstrap.Attach(new(token.Credentials), &pb.Bootstrap{
+		FirstPort: int32(firstPort), LastPort: int32(lastPort),
 		AppId: dir.ID, User: name, Root: m.root, Key: manifest.GetKey(), Local: true, OrphanTimeoutMs: time.Minute.Milliseconds(),
 	})
 	if err != nil {

@@ -98,7 +98,9 @@ func (p *preparation) handOver(ctx context.Context, dir appdir.Dir) error {
 	}
 	portable := settings.Portable()
 	maps.Copy(portable, store.S3Settings(settings))
+	firstPort, lastPort := p.spec.Network.Ports()
 	credentials, err := bootstrap.Attach(p.tokens, &pb.Bootstrap{
+		FirstPort: int32(firstPort), LastPort: int32(lastPort),
 		AppId: dir.ID, User: p.plan.User, Root: p.root.String(), Key: p.key, Hadoop: portable, Renewal: p.renewal,
 		OrphanTimeoutMs: 2 * settings.Int("yarn.am.liveness-monitor.expiry-interval-ms"),
 	})

@@ -52,6 +52,8 @@ func (r *resolver) spec(s *Spec) {
 	s.Name = cmp.Or(s.Name, "skein")
 	s.Queue = cmp.Or(s.Queue, "default")
 	s.NodeHints = cmp.Or(s.NodeHints, new(true))
+	s.Access.Exec, s.Access.Forward = cmp.Or(s.Access.Exec, new(true)), cmp.Or(s.Access.Forward, new(true))
+	r.network(path{"network"}, &s.Network)
 	s.Tags = r.tags(path{"tags"}, s.Tags)
 	r.noneEmpty(path{"file_systems"}, s.FileSystems)
 	if p := (path{"max_attempts"}); s.MaxAttempts != 0 || r.written(p) {

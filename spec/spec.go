@@ -23,10 +23,18 @@ type Spec struct {
 	// StagingDir replaces .yarnctl in the user's HDFS home.
 	StagingDir string `json:"staging_dir,omitzero"`
 	// NodeHints names nodes with room in each request, which YARN serves much faster. The default is true.
-	NodeHints *bool `json:"node_hints"`
+	NodeHints *bool   `json:"node_hints"`
+	Network   Network `json:"network,omitzero"`
+	Access    Access  `json:"access"`
 
 	Master   Master             `json:"master"`
 	Services map[string]Service `json:"services"`
+}
+
+// Access says what the application's owner may do inside its containers. Both default to true.
+type Access struct {
+	Exec    *bool `json:"exec"`
+	Forward *bool `json:"forward"`
 }
 
 // MasterService is the service name under which [Master.Script] runs. No other service may take it.

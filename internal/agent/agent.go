@@ -66,6 +66,7 @@ func Run(ctx context.Context) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	tasks.Go(func() { cancel(a.link.run(ctx)) })
+	tasks.Go(func() { a.link.sampleUsage(ctx) })
 
 	err = a.serve(ctx)
 	if a.current != nil && a.exit == nil {
@@ -102,6 +103,7 @@ func (a *agent) serve(ctx context.Context) error {
 			}
 		case a.exit = <-ended:
 			ended = nil
+			a.link.setRunning(nil)
 			a.link.report(&pb.Report{Instance: a.current.id(), Exit: a.exit})
 			if a.exit.GetInterrupted() {
 				leave = time.After(lastWords)
@@ -142,6 +144,7 @@ func (a *agent) start(ctx context.Context, run *pb.Run) {
 		a.current.ended <- &pb.Exit{Code: 1, LaunchError: err.Error()}
 		return
 	}
+	a.link.setRunning(a.current)
 	// Before the watch, whose own reports must come later.
 	a.link.report(&pb.Report{Instance: run.GetInstance()})
 	go watch()

@@ -32,13 +32,41 @@ type link struct {
 	orders    chan *pb.MasterMessage
 	// reported signals that latest has changed.
 	reported chan struct{}
+	news     chan *pb.AgentMessage
 
 	mu     sync.Mutex
 	latest *pb.Report
+	script *script
 }
 
 func newLink(container *bootstrap.Container, logs *logStore) *link {
-	return &link{container: container, logs: logs, orders: make(chan *pb.MasterMessage), reported: make(chan struct{}, 1)}
+	return &link{
+		container: container, logs: logs,
+		orders: make(chan *pb.MasterMessage), reported: make(chan struct{}, 1), news: make(chan *pb.AgentMessage, 1),
+	}
+}
+
+// running returns the script that has started and not ended, or nil.
+func (l *link) running() *script {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.script
+}
+
+func (l *link) setRunning(s *script) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.script = s
+}
+
+// tell sends a message that may be lost, unless an earlier one is still waiting. It reports whether it was taken.
+func (l *link) tell(message *pb.AgentMessage) bool {
+	select {
+	case l.news <- message:
+		return true
+	default:
+		return false
+	}
 }
 
 // report replaces what the master is told, now and after every reconnection.
@@ -155,6 +183,7 @@ func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAtt
 		select {
 		case <-ctx.Done():
 			return
+		case message = <-l.news:
 		case reply := <-replies:
 			message.Message = &pb.AgentMessage_Log{Log: reply}
 		case <-l.reported:

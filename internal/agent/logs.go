@@ -42,6 +42,7 @@ type logFile struct {
 	size   int64
 	recent []byte // at least the last appstate.TailSize bytes, even if the disk took none of them
 	closed bool
+	last   time.Time     // of the latest output
 	grown  chan struct{} // closed and replaced at each change
 }
 
@@ -80,6 +81,7 @@ func (l *logFile) fill(file *os.File) {
 			if len(l.recent) > 2*appstate.TailSize {
 				l.recent = append(l.recent[:0], l.recent[len(l.recent)-appstate.TailSize:]...)
 			}
+			l.last = time.Now()
 			l.size, l.recent = l.size+int64(n), append(l.recent, buffer[:n]...)
 		})
 	}
@@ -91,6 +93,13 @@ func (l *logFile) update(change func()) {
 	change()
 	close(l.grown)
 	l.grown = make(chan struct{})
+}
+
+// lastOutput returns when the script last wrote, or the zero time if it never has.
+func (l *logFile) lastOutput() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last
 }
 
 // awaitWriters waits until no process has the log open any more.

@@ -51,6 +51,8 @@ type bridgeRequest struct {
 type bridge struct {
 	bridgeRequest
 	client *client.Client
+	// app is the application that the call is about, once there is one.
+	app *client.Application
 
 	mu  sync.Mutex
 	out *json.Encoder
@@ -128,24 +130,23 @@ func (b *bridge) serve(ctx context.Context) error {
 		bounded, cancel = context.WithTimeout(ctx, time.Duration(min(*b.Timeout, forEver)*float64(time.Second)))
 		defer cancel()
 	}
-	var app *client.Application
 	var result any
 	var err error
 	if b.App == "" {
 		result, err = b.onCluster(bounded)
-	} else if app, err = b.client.Application(bounded, b.App); err == nil {
-		result, err = b.onApplication(bounded, app)
+	} else if b.app, err = b.client.Application(bounded, b.App); err == nil {
+		result, err = b.onApplication(bounded, b.app)
 	}
 	if err == nil {
 		return b.send("result", result)
 	}
 	if errors.Is(bounded.Err(), context.DeadlineExceeded) {
 		err = timeoutError{fmt.Errorf("timed out after %gs", *b.Timeout)}
-		if app != nil {
-			err = fmt.Errorf("%w; %s is left as it is%s", err, app.ID(), waitingReason(ctx, app))
+		if b.app != nil {
+			err = fmt.Errorf("%w; %s is left as it is%s", err, b.app.ID(), waitingReason(ctx, b.app))
 		}
 	}
-	return b.send("error", describe(ctx, app, err))
+	return b.send("error", describe(ctx, b.app, err))
 }
 
 // describe gives an error the kind that picks its exception, and the facts that the exception carries.
@@ -164,7 +165,7 @@ func describe(ctx context.Context, app *client.Application, err error) map[strin
 	case described["kind"] != nil:
 	case timedOut:
 		described["kind"] = "timeout"
-	case errors.Is(err, client.ErrEnded):
+	case errors.Is(err, client.ErrEnded) && app != nil:
 		described["kind"] = "ended"
 		if status, err := app.Status(ctx); err == nil {
 			described["status"] = status

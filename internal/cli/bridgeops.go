@@ -34,6 +34,7 @@ func (b *bridge) onCluster(ctx context.Context) (any, error) {
 		if err != nil {
 			return nil, err
 		}
+		b.app = app
 		_ = b.announce(app.ID()) // if the caller has gone, ctx ends too
 		return nil, b.hold(ctx, app)
 	}
@@ -73,8 +74,12 @@ func (b *bridge) hold(ctx context.Context, app *client.Application) error {
 	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingWithin)
 	defer cancel()
 	if errors.Is(context.Cause(ctx), errReleased) {
-		if leased {
-			return app.RenewLease(parting, 0)
+		if !leased {
+			return nil
+		}
+		// An application that has ended meanwhile has no lease to lift.
+		if err := app.RenewLease(parting, 0); !errors.Is(err, client.ErrEnded) {
+			return err
 		}
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -109,10 +110,13 @@ was killed; 130 interrupted.`,
 	}
 	group("Start", p.runCommand(), p.submitCommand(), p.waitCommand())
 	group("Check first", append([]*cobra.Command{p.validateCommand(), p.planCommand(), p.schemaCommand()}, p.setupCommands()...)...)
-	group("Look", p.lsCommand(), p.statusCommand(), p.psCommand(), p.logsCommand(), p.nodesCommand(), p.queuesCommand())
-	group("Control", p.scaleCommand(), p.addCommand(), p.progressCommand(), p.stopCommand(), p.killCommand(), p.mvCommand())
+	group("Look", slices.Concat([]*cobra.Command{p.lsCommand(), p.statusCommand(), p.psCommand(), p.logsCommand()},
+		p.historyCommands(), []*cobra.Command{p.nodesCommand(), p.queuesCommand()})...)
+	group("Control", append([]*cobra.Command{p.scaleCommand(), p.addCommand(), p.progressCommand(), p.stopCommand(), p.killCommand(), p.mvCommand()},
+		p.execCommands()...)...)
 	group("Coordinate", p.coordinateCommands()...)
 	group("Files", p.fileCommands()...)
+	group("Skein", p.skeinCommands()...)
 	root.AddCommand(p.versionCommand())
 	root.Version = version()
 	return root

@@ -20,6 +20,8 @@ type Hub struct {
 	orders Orders
 	emit   func(supervisor.Event)
 	tails  *tails
+	// OnUsage takes the agents' samples. It must be set before any attaches, and must not block.
+	OnUsage func(*pb.Usage)
 
 	// announce keeps the events about one container in the order in which its streams replaced each other.
 	announce sync.Mutex
@@ -77,6 +79,8 @@ func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAt
 			h.emit(supervisor.Reported{Container: container, Report: report})
 		} else if reply := message.GetLog(); reply != nil {
 			s.resolve(reply)
+		} else if usage := message.GetUsage(); usage != nil && h.OnUsage != nil {
+			h.OnUsage(usage)
 		}
 	}
 }

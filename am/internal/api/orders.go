@@ -17,6 +17,7 @@ type Orders struct {
 	// Address is the master's host:port.
 	Address  string
 	Services map[string]spec.Service
+	Access   spec.Access
 	// Env holds variables that every script gets unless it sets them itself.
 	Env map[string]string
 }

@@ -31,8 +31,10 @@ const (
 	maxStreams = 10_000
 )
 
-// Serve answers on the listener until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, key *pb.Key, l *loop.Loop, hub *Hub, store *kv.Store, log *slog.Logger) error {
+// Serve answers on the listener until ctx ends. Further services are added by register.
+func Serve(ctx context.Context, listener net.Listener, key *pb.Key, l *loop.Loop, hub *Hub, store *kv.Store, log *slog.Logger,
+	register func(*connect.Server),
+) error {
 	config, err := appkey.TLS(key)
 	if err != nil {
 		return err
@@ -44,6 +46,7 @@ func Serve(ctx context.Context, listener net.Listener, key *pb.Key, l *loop.Loop
 	keys := newStoreService(store)
 	yarnctlpbconnect.RegisterStoreServiceHandler(services, keys)
 	yarnctlpbconnect.RegisterAgentServiceHandler(services, hub)
+	register(services)
 	mux := http.NewServeMux()
 	connecthttp.Mount(mux, services, appkey.Options()...)
 	tunnels := &switchboard{view: l.View, hub: hub}

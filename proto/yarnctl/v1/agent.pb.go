@@ -174,6 +174,51 @@ func (x *Exit) GetOutputsError() string {
 	return ""
 }
 
+// Prepare has the agent choose an instance's address and hold its ports.
+type Prepare struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Instance      string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Prepare) Reset() {
+	*x = Prepare{}
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Prepare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Prepare) ProtoMessage() {}
+
+func (x *Prepare) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Prepare.ProtoReflect.Descriptor instead.
+func (*Prepare) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Prepare) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
 // Run starts an instance, unless the agent has started it already.
 type Run struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -190,7 +235,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -202,7 +247,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -215,7 +260,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{2}
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Run) GetInstance() string {
@@ -265,7 +310,7 @@ type Halt struct {
 
 func (x *Halt) Reset() {
 	*x = Halt{}
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -277,7 +322,7 @@ func (x *Halt) String() string {
 func (*Halt) ProtoMessage() {}
 
 func (x *Halt) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -290,7 +335,7 @@ func (x *Halt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Halt.ProtoReflect.Descriptor instead.
 func (*Halt) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{3}
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Halt) GetInstance() string {
@@ -330,7 +375,9 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\vinterrupted\x18\x03 \x01(\bR\vinterrupted\x12!\n" +
 	"\flaunch_error\x18\x04 \x01(\tR\vlaunchError\x12'\n" +
 	"\x04tail\x18\x05 \x01(\v2\x13.yarnctl.v1.LogTailR\x04tail\x12#\n" +
-	"\routputs_error\x18\x06 \x01(\tR\foutputsError\"\xb0\x02\n" +
+	"\routputs_error\x18\x06 \x01(\tR\foutputsError\"%\n" +
+	"\aPrepare\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\"\xb0\x02\n" +
 	"\x03Run\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x12*\n" +
@@ -361,21 +408,22 @@ func file_yarnctl_v1_agent_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_agent_proto_rawDescData
 }
 
-var file_yarnctl_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_yarnctl_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_yarnctl_v1_agent_proto_goTypes = []any{
 	(*Report)(nil),  // 0: yarnctl.v1.Report
 	(*Exit)(nil),    // 1: yarnctl.v1.Exit
-	(*Run)(nil),     // 2: yarnctl.v1.Run
-	(*Halt)(nil),    // 3: yarnctl.v1.Halt
-	nil,             // 4: yarnctl.v1.Run.EnvEntry
-	nil,             // 5: yarnctl.v1.Run.OutputsEntry
-	(*LogTail)(nil), // 6: yarnctl.v1.LogTail
+	(*Prepare)(nil), // 2: yarnctl.v1.Prepare
+	(*Run)(nil),     // 3: yarnctl.v1.Run
+	(*Halt)(nil),    // 4: yarnctl.v1.Halt
+	nil,             // 5: yarnctl.v1.Run.EnvEntry
+	nil,             // 6: yarnctl.v1.Run.OutputsEntry
+	(*LogTail)(nil), // 7: yarnctl.v1.LogTail
 }
 var file_yarnctl_v1_agent_proto_depIdxs = []int32{
 	1, // 0: yarnctl.v1.Report.exit:type_name -> yarnctl.v1.Exit
-	6, // 1: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
-	4, // 2: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
-	5, // 3: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
+	7, // 1: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
+	5, // 2: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
+	6, // 3: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
 	4, // [4:4] is the sub-list for method output_type
 	4, // [4:4] is the sub-list for method input_type
 	4, // [4:4] is the sub-list for extension type_name
@@ -395,7 +443,7 @@ func file_yarnctl_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_agent_proto_rawDesc), len(file_yarnctl_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

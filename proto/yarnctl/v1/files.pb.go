@@ -41,7 +41,10 @@ type Bootstrap struct {
 	// The agent is the master's own child process, and ends with it.
 	ChildOfMaster bool `protobuf:"varint,9,opt,name=child_of_master,json=childOfMaster,proto3" json:"child_of_master,omitempty"`
 	// For the master alone, if it is to replace the application's tokens as they age.
-	Renewal       *Renewal `protobuf:"bytes,10,opt,name=renewal,proto3" json:"renewal,omitempty"`
+	Renewal *Renewal `protobuf:"bytes,10,opt,name=renewal,proto3" json:"renewal,omitempty"`
+	// The ends of network.port_range, which the master needs before it has read the spec. 0 if there is none.
+	FirstPort     int32 `protobuf:"varint,11,opt,name=first_port,json=firstPort,proto3" json:"first_port,omitempty"`
+	LastPort      int32 `protobuf:"varint,12,opt,name=last_port,json=lastPort,proto3" json:"last_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -144,6 +147,20 @@ func (x *Bootstrap) GetRenewal() *Renewal {
 		return x.Renewal
 	}
 	return nil
+}
+
+func (x *Bootstrap) GetFirstPort() int32 {
+	if x != nil {
+		return x.FirstPort
+	}
+	return 0
+}
+
+func (x *Bootstrap) GetLastPort() int32 {
+	if x != nil {
+		return x.LastPort
+	}
+	return 0
 }
 
 type Renewal struct {
@@ -785,7 +802,7 @@ var File_yarnctl_v1_files_proto protoreflect.FileDescriptor
 const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\n" +
 	"\x16yarnctl/v1/files.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/state.proto\"\xaa\x03\n" +
+	"yarnctl.v1\x1a\x16yarnctl/v1/state.proto\"\xe6\x03\n" +
 	"\tBootstrap\x12\x15\n" +
 	"\x06app_id\x18\x01 \x01(\tR\x05appId\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x12\n" +
@@ -797,7 +814,10 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\x11orphan_timeout_ms\x18\b \x01(\x03R\x0forphanTimeoutMs\x12&\n" +
 	"\x0fchild_of_master\x18\t \x01(\bR\rchildOfMaster\x12-\n" +
 	"\arenewal\x18\n" +
-	" \x01(\v2\x13.yarnctl.v1.RenewalR\arenewal\x1a9\n" +
+	" \x01(\v2\x13.yarnctl.v1.RenewalR\arenewal\x12\x1d\n" +
+	"\n" +
+	"first_port\x18\v \x01(\x05R\tfirstPort\x12\x1b\n" +
+	"\tlast_port\x18\f \x01(\x05R\blastPort\x1a9\n" +
 	"\vHadoopEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8d\x01\n" +

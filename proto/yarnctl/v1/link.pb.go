@@ -30,6 +30,7 @@ type AgentMessage struct {
 	//	*AgentMessage_Hello
 	//	*AgentMessage_Report
 	//	*AgentMessage_Log
+	//	*AgentMessage_Usage
 	Message       isAgentMessage_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -99,6 +100,15 @@ func (x *AgentMessage) GetLog() *LogReply {
 	return nil
 }
 
+func (x *AgentMessage) GetUsage() *Usage {
+	if x != nil {
+		if x, ok := x.Message.(*AgentMessage_Usage); ok {
+			return x.Usage
+		}
+	}
+	return nil
+}
+
 type isAgentMessage_Message interface {
 	isAgentMessage_Message()
 }
@@ -115,11 +125,17 @@ type AgentMessage_Log struct {
 	Log *LogReply `protobuf:"bytes,3,opt,name=log,proto3,oneof"`
 }
 
+type AgentMessage_Usage struct {
+	Usage *Usage `protobuf:"bytes,4,opt,name=usage,proto3,oneof"`
+}
+
 func (*AgentMessage_Hello) isAgentMessage_Message() {}
 
 func (*AgentMessage_Report) isAgentMessage_Message() {}
 
 func (*AgentMessage_Log) isAgentMessage_Message() {}
+
+func (*AgentMessage_Usage) isAgentMessage_Message() {}
 
 type Hello struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -235,6 +251,7 @@ type MasterMessage struct {
 	//	*MasterMessage_Dismiss
 	//	*MasterMessage_Log
 	//	*MasterMessage_Tokens
+	//	*MasterMessage_Prepare
 	//	*MasterMessage_Tunnel
 	Message       isMasterMessage_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
@@ -332,6 +349,15 @@ func (x *MasterMessage) GetTokens() []byte {
 	return nil
 }
 
+func (x *MasterMessage) GetPrepare() *Prepare {
+	if x != nil {
+		if x, ok := x.Message.(*MasterMessage_Prepare); ok {
+			return x.Prepare
+		}
+	}
+	return nil
+}
+
 func (x *MasterMessage) GetTunnel() *OpenTunnel {
 	if x != nil {
 		if x, ok := x.Message.(*MasterMessage_Tunnel); ok {
@@ -370,6 +396,10 @@ type MasterMessage_Tokens struct {
 	Tokens []byte `protobuf:"bytes,6,opt,name=tokens,proto3,oneof"`
 }
 
+type MasterMessage_Prepare struct {
+	Prepare *Prepare `protobuf:"bytes,7,opt,name=prepare,proto3,oneof"`
+}
+
 type MasterMessage_Tunnel struct {
 	Tunnel *OpenTunnel `protobuf:"bytes,20,opt,name=tunnel,proto3,oneof"`
 }
@@ -385,6 +415,8 @@ func (*MasterMessage_Dismiss) isMasterMessage_Message() {}
 func (*MasterMessage_Log) isMasterMessage_Message() {}
 
 func (*MasterMessage_Tokens) isMasterMessage_Message() {}
+
+func (*MasterMessage_Prepare) isMasterMessage_Message() {}
 
 func (*MasterMessage_Tunnel) isMasterMessage_Message() {}
 
@@ -579,25 +611,27 @@ var File_yarnctl_v1_link_proto protoreflect.FileDescriptor
 const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"\x15yarnctl/v1/link.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/agent.proto\x1a\x17yarnctl/v1/master.proto\"\x9c\x01\n" +
+	"yarnctl.v1\x1a\x16yarnctl/v1/agent.proto\x1a\x18yarnctl/v1/history.proto\x1a\x17yarnctl/v1/master.proto\"\xc7\x01\n" +
 	"\fAgentMessage\x12)\n" +
 	"\x05hello\x18\x01 \x01(\v2\x11.yarnctl.v1.HelloH\x00R\x05hello\x12,\n" +
 	"\x06report\x18\x02 \x01(\v2\x12.yarnctl.v1.ReportH\x00R\x06report\x12(\n" +
-	"\x03log\x18\x03 \x01(\v2\x14.yarnctl.v1.LogReplyH\x00R\x03logB\t\n" +
+	"\x03log\x18\x03 \x01(\v2\x14.yarnctl.v1.LogReplyH\x00R\x03log\x12)\n" +
+	"\x05usage\x18\x04 \x01(\v2\x11.yarnctl.v1.UsageH\x00R\x05usageB\t\n" +
 	"\amessage\"%\n" +
 	"\x05Hello\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\"s\n" +
 	"\bLogReply\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x127\n" +
 	"\bresponse\x18\x02 \x01(\v2\x1b.yarnctl.v1.ReadLogResponseR\bresponse\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xbf\x02\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xf0\x02\n" +
 	"\rMasterMessage\x12/\n" +
 	"\awelcome\x18\x01 \x01(\v2\x13.yarnctl.v1.WelcomeH\x00R\awelcome\x12#\n" +
 	"\x03run\x18\x02 \x01(\v2\x0f.yarnctl.v1.RunH\x00R\x03run\x12&\n" +
 	"\x04halt\x18\x03 \x01(\v2\x10.yarnctl.v1.HaltH\x00R\x04halt\x12/\n" +
 	"\adismiss\x18\x04 \x01(\v2\x13.yarnctl.v1.DismissH\x00R\adismiss\x12(\n" +
 	"\x03log\x18\x05 \x01(\v2\x14.yarnctl.v1.LogQueryH\x00R\x03log\x12\x18\n" +
-	"\x06tokens\x18\x06 \x01(\fH\x00R\x06tokens\x120\n" +
+	"\x06tokens\x18\x06 \x01(\fH\x00R\x06tokens\x12/\n" +
+	"\aprepare\x18\a \x01(\v2\x13.yarnctl.v1.PrepareH\x00R\aprepare\x120\n" +
 	"\x06tunnel\x18\x14 \x01(\v2\x16.yarnctl.v1.OpenTunnelH\x00R\x06tunnelB\t\n" +
 	"\amessage\"#\n" +
 	"\aWelcome\x12\x18\n" +
@@ -636,30 +670,34 @@ var file_yarnctl_v1_link_proto_goTypes = []any{
 	(*LogQuery)(nil),        // 6: yarnctl.v1.LogQuery
 	(*OpenTunnel)(nil),      // 7: yarnctl.v1.OpenTunnel
 	(*Report)(nil),          // 8: yarnctl.v1.Report
-	(*ReadLogResponse)(nil), // 9: yarnctl.v1.ReadLogResponse
-	(*Run)(nil),             // 10: yarnctl.v1.Run
-	(*Halt)(nil),            // 11: yarnctl.v1.Halt
-	(*ReadLogRequest)(nil),  // 12: yarnctl.v1.ReadLogRequest
+	(*Usage)(nil),           // 9: yarnctl.v1.Usage
+	(*ReadLogResponse)(nil), // 10: yarnctl.v1.ReadLogResponse
+	(*Run)(nil),             // 11: yarnctl.v1.Run
+	(*Halt)(nil),            // 12: yarnctl.v1.Halt
+	(*Prepare)(nil),         // 13: yarnctl.v1.Prepare
+	(*ReadLogRequest)(nil),  // 14: yarnctl.v1.ReadLogRequest
 }
 var file_yarnctl_v1_link_proto_depIdxs = []int32{
 	1,  // 0: yarnctl.v1.AgentMessage.hello:type_name -> yarnctl.v1.Hello
 	8,  // 1: yarnctl.v1.AgentMessage.report:type_name -> yarnctl.v1.Report
 	2,  // 2: yarnctl.v1.AgentMessage.log:type_name -> yarnctl.v1.LogReply
-	9,  // 3: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
-	4,  // 4: yarnctl.v1.MasterMessage.welcome:type_name -> yarnctl.v1.Welcome
-	10, // 5: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
-	11, // 6: yarnctl.v1.MasterMessage.halt:type_name -> yarnctl.v1.Halt
-	5,  // 7: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
-	6,  // 8: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
-	7,  // 9: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
-	12, // 10: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
-	0,  // 11: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
-	3,  // 12: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
-	12, // [12:13] is the sub-list for method output_type
-	11, // [11:12] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	9,  // 3: yarnctl.v1.AgentMessage.usage:type_name -> yarnctl.v1.Usage
+	10, // 4: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
+	4,  // 5: yarnctl.v1.MasterMessage.welcome:type_name -> yarnctl.v1.Welcome
+	11, // 6: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
+	12, // 7: yarnctl.v1.MasterMessage.halt:type_name -> yarnctl.v1.Halt
+	5,  // 8: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
+	6,  // 9: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
+	13, // 10: yarnctl.v1.MasterMessage.prepare:type_name -> yarnctl.v1.Prepare
+	7,  // 11: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
+	14, // 12: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
+	0,  // 13: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
+	3,  // 14: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
+	14, // [14:15] is the sub-list for method output_type
+	13, // [13:14] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_link_proto_init() }
@@ -668,11 +706,13 @@ func file_yarnctl_v1_link_proto_init() {
 		return
 	}
 	file_yarnctl_v1_agent_proto_init()
+	file_yarnctl_v1_history_proto_init()
 	file_yarnctl_v1_master_proto_init()
 	file_yarnctl_v1_link_proto_msgTypes[0].OneofWrappers = []any{
 		(*AgentMessage_Hello)(nil),
 		(*AgentMessage_Report)(nil),
 		(*AgentMessage_Log)(nil),
+		(*AgentMessage_Usage)(nil),
 	}
 	file_yarnctl_v1_link_proto_msgTypes[3].OneofWrappers = []any{
 		(*MasterMessage_Welcome)(nil),
@@ -681,6 +721,7 @@ func file_yarnctl_v1_link_proto_init() {
 		(*MasterMessage_Dismiss)(nil),
 		(*MasterMessage_Log)(nil),
 		(*MasterMessage_Tokens)(nil),
+		(*MasterMessage_Prepare)(nil),
 		(*MasterMessage_Tunnel)(nil),
 	}
 	type x struct{}

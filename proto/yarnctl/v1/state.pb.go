@@ -279,7 +279,8 @@ type Application struct {
 	// The master's own container in each attempt.
 	Masters []*Container `protobuf:"bytes,10,rep,name=masters,proto3" json:"masters,omitempty"`
 	// As in the manifest.
-	TokensEndAt   int64 `protobuf:"varint,11,opt,name=tokens_end_at,json=tokensEndAt,proto3" json:"tokens_end_at,omitempty"`
+	TokensEndAt   int64   `protobuf:"varint,11,opt,name=tokens_end_at,json=tokensEndAt,proto3" json:"tokens_end_at,omitempty"`
+	Links         []*Link `protobuf:"bytes,12,rep,name=links,proto3" json:"links,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,6 +392,77 @@ func (x *Application) GetTokensEndAt() int64 {
 	return 0
 }
 
+func (x *Application) GetLinks() []*Link {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+// Link is a web page that a script has registered.
+type Link struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What tells it from the others, and its place under the application's page.
+	Route string `protobuf:"bytes,1,opt,name=route,proto3" json:"route,omitempty"`
+	// Its URL.
+	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The text to show for it. Without one it is not listed.
+	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Link) Reset() {
+	*x = Link{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Link) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Link) ProtoMessage() {}
+
+func (x *Link) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Link.ProtoReflect.Descriptor instead.
+func (*Link) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Link) GetRoute() string {
+	if x != nil {
+		return x.Route
+	}
+	return ""
+}
+
+func (x *Link) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Link) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 type Doom struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
@@ -404,7 +476,7 @@ type Doom struct {
 
 func (x *Doom) Reset() {
 	*x = Doom{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +488,7 @@ func (x *Doom) String() string {
 func (*Doom) ProtoMessage() {}
 
 func (x *Doom) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +501,7 @@ func (x *Doom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doom.ProtoReflect.Descriptor instead.
 func (*Doom) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{2}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Doom) GetService() string {
@@ -475,7 +547,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +559,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +572,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{3}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Outcome) GetStatus() FinalStatus {
@@ -553,7 +625,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +637,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +650,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{4}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Verdict) GetCause() string {
@@ -662,7 +734,7 @@ type Service struct {
 
 func (x *Service) Reset() {
 	*x = Service{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +746,7 @@ func (x *Service) String() string {
 func (*Service) ProtoMessage() {}
 
 func (x *Service) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +759,7 @@ func (x *Service) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Service.ProtoReflect.Descriptor instead.
 func (*Service) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{5}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Service) GetName() string {
@@ -798,7 +870,7 @@ type FileProblem struct {
 
 func (x *FileProblem) Reset() {
 	*x = FileProblem{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +882,7 @@ func (x *FileProblem) String() string {
 func (*FileProblem) ProtoMessage() {}
 
 func (x *FileProblem) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +895,7 @@ func (x *FileProblem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileProblem.ProtoReflect.Descriptor instead.
 func (*FileProblem) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{6}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FileProblem) GetMessage() string {
@@ -852,7 +924,7 @@ type Strike struct {
 
 func (x *Strike) Reset() {
 	*x = Strike{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +936,7 @@ func (x *Strike) String() string {
 func (*Strike) ProtoMessage() {}
 
 func (x *Strike) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +949,7 @@ func (x *Strike) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strike.ProtoReflect.Descriptor instead.
 func (*Strike) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Strike) GetHost() string {
@@ -943,7 +1015,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1027,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1040,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Instance) GetId() string {
@@ -1158,7 +1230,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1242,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1255,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{9}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Container) GetId() string {
@@ -1218,7 +1290,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1302,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1315,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{10}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Stop) GetReason() string {
@@ -1282,7 +1354,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1294,7 +1366,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1307,7 +1379,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{11}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Failure) GetCause() string {
@@ -1376,7 +1448,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\vapplication\x18\x01 \x01(\v2\x17.yarnctl.v1.ApplicationR\vapplication\x12/\n" +
 	"\bservices\x18\x02 \x03(\v2\x13.yarnctl.v1.ServiceR\bservices\x122\n" +
 	"\tinstances\x18\x03 \x03(\v2\x14.yarnctl.v1.InstanceR\tinstances\x12\x1c\n" +
-	"\tforgotten\x18\x04 \x03(\tR\tforgotten\"\xe2\x02\n" +
+	"\tforgotten\x18\x04 \x03(\tR\tforgotten\"\x8a\x03\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1389,7 +1461,12 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\astarted\x18\t \x01(\bR\astarted\x12/\n" +
 	"\amasters\x18\n" +
 	" \x03(\v2\x15.yarnctl.v1.ContainerR\amasters\x12\"\n" +
-	"\rtokens_end_at\x18\v \x01(\x03R\vtokensEndAt\"|\n" +
+	"\rtokens_end_at\x18\v \x01(\x03R\vtokensEndAt\x12&\n" +
+	"\x05links\x18\f \x03(\v2\x10.yarnctl.v1.LinkR\x05links\"H\n" +
+	"\x04Link\x12\x14\n" +
+	"\x05route\x18\x01 \x01(\tR\x05route\x12\x16\n" +
+	"\x06target\x18\x02 \x01(\tR\x06target\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"|\n" +
 	"\x04Doom\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12.\n" +
@@ -1524,47 +1601,49 @@ func file_yarnctl_v1_state_proto_rawDescGZIP() []byte {
 }
 
 var file_yarnctl_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_yarnctl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_yarnctl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_yarnctl_v1_state_proto_goTypes = []any{
 	(DoomReason)(0),     // 0: yarnctl.v1.DoomReason
 	(FinalStatus)(0),    // 1: yarnctl.v1.FinalStatus
 	(InstanceState)(0),  // 2: yarnctl.v1.InstanceState
 	(*State)(nil),       // 3: yarnctl.v1.State
 	(*Application)(nil), // 4: yarnctl.v1.Application
-	(*Doom)(nil),        // 5: yarnctl.v1.Doom
-	(*Outcome)(nil),     // 6: yarnctl.v1.Outcome
-	(*Verdict)(nil),     // 7: yarnctl.v1.Verdict
-	(*Service)(nil),     // 8: yarnctl.v1.Service
-	(*FileProblem)(nil), // 9: yarnctl.v1.FileProblem
-	(*Strike)(nil),      // 10: yarnctl.v1.Strike
-	(*Instance)(nil),    // 11: yarnctl.v1.Instance
-	(*Container)(nil),   // 12: yarnctl.v1.Container
-	(*Stop)(nil),        // 13: yarnctl.v1.Stop
-	(*Failure)(nil),     // 14: yarnctl.v1.Failure
-	nil,                 // 15: yarnctl.v1.Instance.EnvEntry
+	(*Link)(nil),        // 5: yarnctl.v1.Link
+	(*Doom)(nil),        // 6: yarnctl.v1.Doom
+	(*Outcome)(nil),     // 7: yarnctl.v1.Outcome
+	(*Verdict)(nil),     // 8: yarnctl.v1.Verdict
+	(*Service)(nil),     // 9: yarnctl.v1.Service
+	(*FileProblem)(nil), // 10: yarnctl.v1.FileProblem
+	(*Strike)(nil),      // 11: yarnctl.v1.Strike
+	(*Instance)(nil),    // 12: yarnctl.v1.Instance
+	(*Container)(nil),   // 13: yarnctl.v1.Container
+	(*Stop)(nil),        // 14: yarnctl.v1.Stop
+	(*Failure)(nil),     // 15: yarnctl.v1.Failure
+	nil,                 // 16: yarnctl.v1.Instance.EnvEntry
 }
 var file_yarnctl_v1_state_proto_depIdxs = []int32{
 	4,  // 0: yarnctl.v1.State.application:type_name -> yarnctl.v1.Application
-	8,  // 1: yarnctl.v1.State.services:type_name -> yarnctl.v1.Service
-	11, // 2: yarnctl.v1.State.instances:type_name -> yarnctl.v1.Instance
-	5,  // 3: yarnctl.v1.Application.doom:type_name -> yarnctl.v1.Doom
-	6,  // 4: yarnctl.v1.Application.outcome:type_name -> yarnctl.v1.Outcome
-	12, // 5: yarnctl.v1.Application.masters:type_name -> yarnctl.v1.Container
-	0,  // 6: yarnctl.v1.Doom.reason:type_name -> yarnctl.v1.DoomReason
-	1,  // 7: yarnctl.v1.Outcome.status:type_name -> yarnctl.v1.FinalStatus
-	7,  // 8: yarnctl.v1.Outcome.verdict:type_name -> yarnctl.v1.Verdict
-	9,  // 9: yarnctl.v1.Service.broken:type_name -> yarnctl.v1.FileProblem
-	10, // 10: yarnctl.v1.Service.strikes:type_name -> yarnctl.v1.Strike
-	2,  // 11: yarnctl.v1.Instance.state:type_name -> yarnctl.v1.InstanceState
-	12, // 12: yarnctl.v1.Instance.container:type_name -> yarnctl.v1.Container
-	15, // 13: yarnctl.v1.Instance.env:type_name -> yarnctl.v1.Instance.EnvEntry
-	13, // 14: yarnctl.v1.Instance.stop:type_name -> yarnctl.v1.Stop
-	14, // 15: yarnctl.v1.Instance.failure:type_name -> yarnctl.v1.Failure
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	9,  // 1: yarnctl.v1.State.services:type_name -> yarnctl.v1.Service
+	12, // 2: yarnctl.v1.State.instances:type_name -> yarnctl.v1.Instance
+	6,  // 3: yarnctl.v1.Application.doom:type_name -> yarnctl.v1.Doom
+	7,  // 4: yarnctl.v1.Application.outcome:type_name -> yarnctl.v1.Outcome
+	13, // 5: yarnctl.v1.Application.masters:type_name -> yarnctl.v1.Container
+	5,  // 6: yarnctl.v1.Application.links:type_name -> yarnctl.v1.Link
+	0,  // 7: yarnctl.v1.Doom.reason:type_name -> yarnctl.v1.DoomReason
+	1,  // 8: yarnctl.v1.Outcome.status:type_name -> yarnctl.v1.FinalStatus
+	8,  // 9: yarnctl.v1.Outcome.verdict:type_name -> yarnctl.v1.Verdict
+	10, // 10: yarnctl.v1.Service.broken:type_name -> yarnctl.v1.FileProblem
+	11, // 11: yarnctl.v1.Service.strikes:type_name -> yarnctl.v1.Strike
+	2,  // 12: yarnctl.v1.Instance.state:type_name -> yarnctl.v1.InstanceState
+	13, // 13: yarnctl.v1.Instance.container:type_name -> yarnctl.v1.Container
+	16, // 14: yarnctl.v1.Instance.env:type_name -> yarnctl.v1.Instance.EnvEntry
+	14, // 15: yarnctl.v1.Instance.stop:type_name -> yarnctl.v1.Stop
+	15, // 16: yarnctl.v1.Instance.failure:type_name -> yarnctl.v1.Failure
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_state_proto_init() }
@@ -1572,15 +1651,15 @@ func file_yarnctl_v1_state_proto_init() {
 	if File_yarnctl_v1_state_proto != nil {
 		return
 	}
-	file_yarnctl_v1_state_proto_msgTypes[4].OneofWrappers = []any{}
-	file_yarnctl_v1_state_proto_msgTypes[8].OneofWrappers = []any{}
+	file_yarnctl_v1_state_proto_msgTypes[5].OneofWrappers = []any{}
+	file_yarnctl_v1_state_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_state_proto_rawDesc), len(file_yarnctl_v1_state_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
