@@ -142,6 +142,7 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFi
 	defer stream.Close()
 	// The end of the context alone does not interrupt a receive while the request is still open.
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	greetedAt := time.Now().UnixMicro()
 	// A failed send shows in the next receive, with its cause.
 	_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: &pb.Hello{Container: l.container.ID}}})
 	message, err := stream.Receive()
@@ -151,10 +152,12 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFi
 	if attempt := message.GetWelcome().GetAttempt(); attempt < master.GetAttempt() {
 		return false, fmt.Errorf("the master there is attempt %d, which has been replaced", attempt)
 	}
+	l.logs.clock.learn(greetedAt, message.GetWelcome().GetTime(), time.Now().UnixMicro())
 
-	replies := make(chan *pb.LogReply)
+	replies := make(chan *pb.AgentMessage)
 	l.resend()
 	tasks.Go(func() { l.send(ctx, stream, replies) })
+	tasks.Go(func() { l.logs.clock.compare(ctx, l.container.Host, replies) })
 	for {
 		if message, err = stream.Receive(); err != nil {
 			return true, err
@@ -169,6 +172,8 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFi
 			}
 		} else if query := message.GetLog(); query != nil {
 			tasks.Go(func() { deliver(ctx, replies, l.answer(ctx, query)) })
+		} else if reading := message.GetClock(); reading != nil {
+			l.logs.clock.learn(reading.GetAskedAt(), reading.GetTime(), time.Now().UnixMicro())
 		} else if order := message.GetTunnel(); order != nil {
 			tasks.Go(func() { l.openTunnel(ctx, master, order) })
 		} else {
@@ -177,15 +182,14 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFi
 	}
 }
 
-func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachClientStream, replies <-chan *pb.LogReply) {
+func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachClientStream, replies <-chan *pb.AgentMessage) {
 	for {
 		message := &pb.AgentMessage{}
 		select {
 		case <-ctx.Done():
 			return
 		case message = <-l.news:
-		case reply := <-replies:
-			message.Message = &pb.AgentMessage_Log{Log: reply}
+		case message = <-replies:
 		case <-l.reported:
 			l.mu.Lock()
 			message.Message = &pb.AgentMessage_Report{Report: l.latest}
@@ -200,12 +204,14 @@ func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAtt
 	}
 }
 
-func (l *link) answer(ctx context.Context, query *pb.LogQuery) *pb.LogReply {
-	response, err := l.logs.read(ctx, query.GetRead())
-	if err != nil {
-		return &pb.LogReply{Request: query.GetRequest(), Error: err.Error()}
+func (l *link) answer(ctx context.Context, query *pb.LogQuery) *pb.AgentMessage {
+	reply := &pb.LogReply{Request: query.GetRequest()}
+	if response, err := l.logs.read(ctx, query.GetRead()); err != nil {
+		reply.Error = err.Error()
+	} else {
+		reply.Response = response
 	}
-	return &pb.LogReply{Request: query.GetRequest(), Response: response}
+	return &pb.AgentMessage{Message: &pb.AgentMessage_Log{Log: reply}}
 }
 
 func deliver[T any](ctx context.Context, to chan<- T, value T) {

@@ -1,16 +1,17 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/logfile"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -19,11 +20,15 @@ const (
 	chunkSize = 256 << 10
 	// drainWithin bounds the wait for a pipe that some process outside the agent's reach still holds.
 	drainWithin = time.Second
+	// fileSizeVariable, among a script's variables, sets the size in MiB at which its log is rotated.
+	fileSizeVariable = "YARNCTL_LOG_FILE_MB"
+	defaultFileSize  = "128"
 )
 
 // logStore holds the logs of the instances that have run in this container.
 type logStore struct {
-	dir string
+	dir   string
+	clock masterClock
 
 	mu    sync.Mutex
 	files map[string]*logFile
@@ -33,57 +38,52 @@ func newLogStore(dir string) *logStore { return &logStore{dir: dir, files: map[s
 
 // logFile is one instance's standard output and error, in the order written.
 type logFile struct {
-	path string
+	stored *logfile.Log
 	// input is the end of the pipe that the script writes to.
 	input, output *os.File
 	drained       chan struct{}
 
 	mu     sync.Mutex
-	size   int64
-	recent []byte // at least the last appstate.TailSize bytes, even if the disk took none of them
 	closed bool
 	last   time.Time     // of the latest output
 	grown  chan struct{} // closed and replaced at each change
 }
 
 // create opens an instance's log and starts the goroutine that fills it, which finish waits for.
-func (s *logStore) create(instance string) (*logFile, error) {
-	l := &logFile{path: filepath.Join(s.dir, appstate.LogName(instance)), drained: make(chan struct{}), grown: make(chan struct{})}
-	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640) // the NodeManager's group serves it
-	if err != nil {
+func (s *logStore) create(instance string, env map[string]string) (*logFile, error) {
+	fileSize, err := strconv.ParseUint(cmp.Or(env[fileSizeVariable], defaultFileSize), 10, 32)
+	if err != nil || fileSize == 0 {
+		return nil, fmt.Errorf("%s must be a whole number of MiB, at least 1, not %q", fileSizeVariable, env[fileSizeVariable])
+	}
+	l := &logFile{drained: make(chan struct{}), grown: make(chan struct{})}
+	if l.stored, err = logfile.Create(s.dir, instance, int64(fileSize)<<20, appstate.TailSize); err != nil {
 		return nil, fmt.Errorf("creating its log: %w", err)
 	}
 	if l.output, l.input, err = os.Pipe(); err != nil {
-		return nil, errors.Join(fmt.Errorf("creating its log's pipe: %w", err), file.Close())
+		l.stored.Close()
+		return nil, fmt.Errorf("creating its log's pipe: %w", err)
 	}
 	s.mu.Lock()
 	s.files[instance] = l
 	s.mu.Unlock()
-	go l.fill(file)
+	go l.fill(&s.clock)
 	return l, nil
 }
 
-func (l *logFile) fill(file *os.File) {
+func (l *logFile) fill(clock *masterClock) {
 	defer close(l.drained)
-	defer file.Close()
-	complain := sync.OnceFunc(func() { fmt.Fprintf(os.Stderr, "yarnctl agent: cannot write %s; is the disk full?\n", l.path) })
-	buffer := make([]byte, 64<<10)
+	buffer, complained := make([]byte, 64<<10), false
 	for {
 		n, err := l.output.Read(buffer)
 		if err != nil {
 			return
 		}
-		// A full disk leaves a hole in the log, but must not stop the script.
-		if _, err := file.WriteAt(buffer[:n], l.size); err != nil {
-			complain()
+		// A full disk leaves a gap in the log, but must not stop the script.
+		if err := l.stored.Append(buffer[:n], clock.now().UnixMilli()); err != nil && !complained {
+			fmt.Fprintf(os.Stderr, "yarnctl agent: part of the log is lost: %v\n", err)
+			complained = true
 		}
-		l.update(func() {
-			if len(l.recent) > 2*appstate.TailSize {
-				l.recent = append(l.recent[:0], l.recent[len(l.recent)-appstate.TailSize:]...)
-			}
-			l.last = time.Now()
-			l.size, l.recent = l.size+int64(n), append(l.recent, buffer[:n]...)
-		})
+		l.update(func() { l.last = time.Now() })
 	}
 }
 
@@ -113,9 +113,9 @@ func (l *logFile) finish() *pb.LogTail {
 	l.awaitWriters(drainWithin)
 	_ = l.output.Close() // only read from
 	<-l.drained
-	data := l.recent[max(len(l.recent)-appstate.TailSize, 0):]
-	l.update(func() { l.closed, l.recent = true, nil })
-	return &pb.LogTail{Offset: l.size - int64(len(data)), Data: data}
+	tail := l.stored.Close()
+	l.update(func() { l.closed = true })
+	return &pb.LogTail{Offset: tail.Offset, Data: tail.Data, Times: tail.Marks.Encode()}
 }
 
 // read returns the next part of a log, waiting for output as long as the request allows.
@@ -124,31 +124,18 @@ func (s *logStore) read(ctx context.Context, request *pb.ReadLogRequest) (*pb.Re
 	l := s.files[request.GetInstance()]
 	s.mu.Unlock()
 	if l == nil {
-		return nil, fmt.Errorf("%s has not run in this container", request.GetInstance())
+		return nil, errors.New(request.GetInstance() + " has not run in this container")
 	}
 	patience := time.After(time.Duration(request.GetWaitMs()) * time.Millisecond)
 	for {
 		l.mu.Lock()
-		response, grown := &pb.ReadLogResponse{Size: l.size, Closed: l.closed}, l.grown
+		closed, grown := l.closed, l.grown
 		l.mu.Unlock()
-		if unread := response.GetSize() - request.GetOffset(); unread > 0 {
-			response.Data = make([]byte, min(unread, chunkSize))
-			return response, l.readAt(response.GetData(), request.GetOffset())
+		if closed || l.stored.Size() > request.GetOffset() || !wait(grown, patience, ctx.Done()) {
+			piece, err := l.stored.Read(request.GetOffset(), int(min(cmp.Or(request.GetMaxBytes(), chunkSize), chunkSize)))
+			return &pb.ReadLogResponse{
+				Offset: piece.Offset, Data: piece.Data, Times: piece.Marks.Encode(), Size: max(l.stored.Size(), piece.End()), Closed: closed,
+			}, err
 		}
-		if response.GetClosed() || !wait(grown, patience, ctx.Done()) {
-			return response, nil
-		}
 	}
-}
-
-func (l *logFile) readAt(data []byte, offset int64) error {
-	file, err := os.Open(l.path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err = file.ReadAt(data, offset); errors.Is(err, io.EOF) {
-		return errors.New("part of the log was never written; the node's disk may be full")
-	}
-	return err
 }

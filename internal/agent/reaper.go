@@ -30,6 +30,8 @@ type reaper struct {
 	// interrupted is closed once the agent has had SIGTERM.
 	interrupted chan struct{}
 	barriers    chan struct{}
+	// guests has a key for each *guest that runs.
+	guests sync.Map
 
 	mu       sync.Mutex
 	children map[int]chan syscall.WaitStatus
@@ -90,31 +92,35 @@ func (r *reaper) collect() {
 
 // start runs a program in the agent's own process group, where YARN's signals reach it.
 func (r *reaper) start(argv, env []string, output *os.File) (<-chan syscall.WaitStatus, error) {
-	program, err := exec.LookPath(argv[0])
-	if err != nil {
-		if program, err = exec.LookPath("/bin/" + argv[0]); err != nil {
-			return nil, fmt.Errorf("the node has no %s, which scripts need", argv[0])
-		}
-	}
 	null, err := os.Open(os.DevNull)
 	if err != nil {
 		return nil, err
 	}
 	defer null.Close()
+	_, exited, err := r.spawn(argv, &syscall.ProcAttr{Env: env, Files: []uintptr{null.Fd(), output.Fd(), output.Fd()}})
+	return exited, err
+}
 
+func (r *reaper) spawn(argv []string, attributes *syscall.ProcAttr) (pid int, exited <-chan syscall.WaitStatus, err error) {
+	program, err := exec.LookPath(argv[0])
+	if err != nil {
+		if program, err = exec.LookPath("/bin/" + argv[0]); err != nil {
+			return 0, nil, fmt.Errorf("the node has no %s, which scripts need", argv[0])
+		}
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	pid, err := syscall.ForkExec(program, argv, &syscall.ProcAttr{Env: env, Files: []uintptr{null.Fd(), output.Fd(), output.Fd()}})
+	pid, err = syscall.ForkExec(program, argv, attributes)
 	if errors.Is(err, syscall.E2BIG) {
-		return nil, errors.New("its variables are too large: Linux allows 128 KiB for each; put the value in a file")
+		return 0, nil, errors.New("its variables are too large: Linux allows 128 KiB for each; put the value in a file")
 	} else if err != nil {
-		return nil, fmt.Errorf("starting %s: %w", program, err)
+		return 0, nil, fmt.Errorf("starting %s: %w", program, err)
 	}
 	if isClosed(r.empty) {
 		r.empty = make(chan struct{})
 	}
 	r.children[pid] = make(chan syscall.WaitStatus, 1)
-	return r.children[pid], nil
+	return pid, r.children[pid], nil
 }
 
 // childless returns a channel that is closed once no descendant is left.
@@ -148,6 +154,7 @@ func (r *reaper) killAll() {
 }
 
 func (r *reaper) signalAll(sig syscall.Signal) {
+	r.hangUpGuests()
 	for _, p := range descendants() {
 		_ = syscall.Kill(p.pid, sig) // it may have ended since
 	}

@@ -57,7 +57,7 @@ func (s *script) start(run *pb.Run, logs *logStore) (watch func(), err error) {
 			return nil, err
 		}
 	}
-	log, err := logs.create(s.instance)
+	log, err := logs.create(s.instance, env)
 	if err != nil {
 		return nil, err
 	}

@@ -14,9 +14,16 @@ import (
 // portWithin is ample for a port on this very node.
 const portWithin = 3 * time.Second
 
-// openTunnel connects a port of this node with the master, until either hangs up or ctx ends.
+// openTunnel connects a port of this node, or a command, with the master, until either hangs up or ctx ends.
 func (l *link) openTunnel(ctx context.Context, master *pb.Endpoint, order *pb.OpenTunnel) {
 	query := url.Values{"ticket": {order.GetTicket()}}
+	if order.GetExecIn() != "" {
+		if remote, err := tunnel.Dial(ctx, l.container.GetKey(), master.GetAddress(), tunnel.AgentPath, query); err == nil {
+			defer remote.Close()
+			l.serveExec(ctx, remote, order)
+		}
+		return
+	}
 	local, err := l.dialPort(ctx, strconv.Itoa(int(order.GetPort())))
 	if err != nil {
 		query.Set("error", err.Error())

@@ -1,6 +1,6 @@
-// Package tunnel carries a TCP connection between a client and a container, through the master. Both ends
-// dial the master, since an agent has no listener. Each tunnel has connections of its own, upgraded from
-// HTTP/1.1, so one that stalls holds up no other and no heartbeat.
+// Package tunnel carries a TCP connection, or the streams of a command, between a client and a container,
+// through the master. Both ends dial the master, since an agent has no listener. Each tunnel has connections of
+// its own, upgraded from HTTP/1.1, so one that stalls holds up no other and no heartbeat.
 package tunnel
 
 import (
@@ -20,7 +20,7 @@ import (
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-// The master's paths. A client gives target and port; an agent gives its ticket, and an error if it has one.
+// The master's paths. A client gives target, and port or exec; an agent gives its ticket, and an error if it has one.
 const (
 	ClientPath = "/yarnctl.v1.Tunnel/Connect"
 	AgentPath  = "/yarnctl.v1.Tunnel/Answer"

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -12,14 +14,23 @@ import (
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
 
-// replyWithin is how long past the wait that it was allowed an agent may take to answer a log query.
-const replyWithin = 15 * time.Second
+const (
+	// replyWithin is how long past the wait that it was allowed an agent may take to answer a log query.
+	replyWithin = 15 * time.Second
+	// logsInTransit is shared among the log queries that are out, so that many floods at once cannot fill the
+	// master's memory. Each gets at least leastLogReply.
+	logsInTransit = 8 << 20
+	leastLogReply = 8 << 10
+)
 
 // Hub holds the streams of an attempt's agents.
 type Hub struct {
 	orders Orders
 	emit   func(supervisor.Event)
 	tails  *tails
+	clocks clocks
+	// reading counts the log queries that are out.
+	reading atomic.Int64
 	// OnUsage takes the agents' samples. It must be set before any attaches, and must not block.
 	OnUsage func(*pb.Usage)
 
@@ -64,10 +75,11 @@ func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAt
 	defer cancel()
 
 	s := &session{wake: make(chan struct{}, 1), done: ctx.Done(), end: cancel, queries: map[uint64]chan *pb.LogReply{}}
-	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: &pb.Welcome{Attempt: int32(h.orders.Attempt)}}})
+	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: &pb.Welcome{Attempt: int32(h.orders.Attempt), Time: time.Now().UnixMicro()}}})
 	sender.Go(func() { s.send(stream) })
 	h.open(container, s)
 	defer h.close(container, s)
+	defer h.clocks.forget(s)
 
 	for {
 		message, err := stream.Receive()
@@ -79,6 +91,8 @@ func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAt
 			h.emit(supervisor.Reported{Container: container, Report: report})
 		} else if reply := message.GetLog(); reply != nil {
 			s.resolve(reply)
+		} else if question := message.GetClock(); question != nil {
+			h.clocks.answer(s, question)
 		} else if usage := message.GetUsage(); usage != nil && h.OnUsage != nil {
 			h.OnUsage(usage)
 		}
@@ -147,6 +161,9 @@ func (h *Hub) readLog(ctx context.Context, container string, request *pb.ReadLog
 		return response
 	}
 	if s := h.session(container); s != nil {
+		share := uint32(max(logsInTransit/h.reading.Add(1), leastLogReply))
+		defer h.reading.Add(-1)
+		request.MaxBytes = min(cmp.Or(request.GetMaxBytes(), share), share)
 		if response := s.query(ctx, request); response != nil {
 			return response
 		}

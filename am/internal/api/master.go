@@ -33,7 +33,9 @@ func (m *master) GetState(ctx context.Context, request *pb.GetStateRequest) (*pb
 	waiting, cancel := context.WithTimeout(ctx, patience(request.GetWaitMs()))
 	defer cancel()
 	_ = m.loop.AwaitRevision(waiting, request.GetAfterRevision()) // no change is an answer too
-	return m.loop.Since(request.GetAfterRevision()), nil
+	response := m.loop.Since(request.GetAfterRevision())
+	response.Warnings = append(response.Warnings, m.hub.clocks.warnings()...)
+	return response, nil
 }
 
 func (m *master) Scale(ctx context.Context, request *pb.ScaleRequest) (*pb.ScaleResponse, error) {

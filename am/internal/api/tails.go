@@ -25,6 +25,10 @@ type tails struct {
 
 func newTails() *tails { return &tails{byInstance: map[string]*pb.LogTail{}} }
 
+func tailCost(tail *pb.LogTail) int {
+	return len(tail.GetData()) + len(tail.GetTimes()) + tailOverhead
+}
+
 func (t *tails) keep(report *pb.Report) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -33,7 +37,7 @@ func (t *tails) keep(report *pb.Report) {
 		return
 	}
 	t.byInstance[id] = tail
-	t.bytesStored += len(tail.GetData()) + tailOverhead
+	t.bytesStored += tailCost(tail)
 	// An exit by SIGTERM is nearly always a stop of our own.
 	if exit := report.GetExit(); exit.GetCode() == 0 || (exit.GetSignal() == "SIGTERM" && !exit.GetInterrupted()) {
 		t.ok = append(t.ok, id)
@@ -47,7 +51,7 @@ func (t *tails) keep(report *pb.Report) {
 		}
 		oldest := (*queue)[0]
 		*queue = (*queue)[1:]
-		t.bytesStored -= len(t.byInstance[oldest].GetData()) + tailOverhead
+		t.bytesStored -= tailCost(t.byInstance[oldest])
 		delete(t.byInstance, oldest)
 	}
 }
@@ -60,7 +64,8 @@ func (t *tails) read(request *pb.ReadLogRequest) *pb.ReadLogResponse {
 		return nil
 	}
 	data, size := tail.GetData(), tail.GetOffset()+int64(len(tail.GetData()))
-	return &pb.ReadLogResponse{Data: data[min(request.GetOffset(), size)-tail.GetOffset():], Size: size, Closed: true}
+	offset := min(request.GetOffset(), size)
+	return &pb.ReadLogResponse{Offset: offset, Data: data[offset-tail.GetOffset():], Times: tail.GetTimes(), Size: size, Closed: true}
 }
 
 func (t *tails) all() map[string]*pb.LogTail {

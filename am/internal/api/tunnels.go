@@ -35,9 +35,17 @@ type answer struct {
 }
 
 func (s *switchboard) connect(w http.ResponseWriter, r *http.Request) {
-	target := r.FormValue("target")
+	target, exec := r.FormValue("target"), r.URL.Query().Has("exec")
+	feature, allowed := "forward", s.hub.orders.Access.Forward
+	if exec {
+		feature, allowed = "exec", s.hub.orders.Access.Exec
+	}
+	if allowed != nil && !*allowed {
+		http.Error(w, fmt.Sprintf("this application's spec turns %s off, with access.%[1]s: false", feature), http.StatusForbidden)
+		return
+	}
 	port, err := strconv.ParseUint(r.FormValue("port"), 10, 16)
-	if err != nil || port == 0 {
+	if !exec && (err != nil || port == 0) {
 		http.Error(w, "the port must be from 1 to 65535", http.StatusBadRequest)
 		return
 	}
@@ -55,7 +63,11 @@ func (s *switchboard) connect(w http.ResponseWriter, r *http.Request) {
 	s.calls.Store(ticket, c)
 	defer s.calls.Delete(ticket)
 	defer close(c.over)
-	agent.post(&pb.MasterMessage{Message: &pb.MasterMessage_Tunnel{Tunnel: &pb.OpenTunnel{Ticket: ticket, Port: int32(port)}}})
+	order, purpose := &pb.OpenTunnel{Ticket: ticket, Port: int32(port)}, fmt.Sprintf("connect to port %d of", port)
+	if exec {
+		order, purpose = &pb.OpenTunnel{Ticket: ticket, ExecIn: instance.GetId()}, "run a command in"
+	}
+	agent.post(&pb.MasterMessage{Message: &pb.MasterMessage_Tunnel{Tunnel: order}})
 
 	a := answer{problem: "its agent did not answer"}
 	select {
@@ -65,7 +77,7 @@ func (s *switchboard) connect(w http.ResponseWriter, r *http.Request) {
 	case <-r.Context().Done():
 	}
 	if a.conn == nil {
-		http.Error(w, fmt.Sprintf("cannot connect to port %d of %s: %s", port, instance.GetId(), a.problem), http.StatusBadGateway)
+		http.Error(w, fmt.Sprintf("cannot %s %s: %s", purpose, instance.GetId(), a.problem), http.StatusBadGateway)
 		return
 	}
 	defer a.conn.Close()

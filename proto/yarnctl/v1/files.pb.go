@@ -747,8 +747,10 @@ func (x *Record) GetTails() map[string]*LogTail {
 type LogTail struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where in the log the data begins.
-	Offset        int64  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
-	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Offset int64  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data   []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// When its lines were written, in the format of a log's .times file.
+	Times         []byte `protobuf:"bytes,3,opt,name=times,proto3" json:"times,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -793,6 +795,13 @@ func (x *LogTail) GetOffset() int64 {
 func (x *LogTail) GetData() []byte {
 	if x != nil {
 		return x.Data
+	}
+	return nil
+}
+
+func (x *LogTail) GetTimes() []byte {
+	if x != nil {
+		return x.Times
 	}
 	return nil
 }
@@ -887,10 +896,11 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\n" +
 	"TailsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
-	"\x05value\x18\x02 \x01(\v2\x13.yarnctl.v1.LogTailR\x05value:\x028\x01\"5\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.yarnctl.v1.LogTailR\x05value:\x028\x01\"K\n" +
 	"\aLogTail\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04dataB7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x14\n" +
+	"\x05times\x18\x03 \x01(\fR\x05timesB7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
 
 var (
 	file_yarnctl_v1_files_proto_rawDescOnce sync.Once

@@ -31,6 +31,7 @@ type AgentMessage struct {
 	//	*AgentMessage_Report
 	//	*AgentMessage_Log
 	//	*AgentMessage_Usage
+	//	*AgentMessage_Clock
 	Message       isAgentMessage_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -109,6 +110,15 @@ func (x *AgentMessage) GetUsage() *Usage {
 	return nil
 }
 
+func (x *AgentMessage) GetClock() *ClockQuestion {
+	if x != nil {
+		if x, ok := x.Message.(*AgentMessage_Clock); ok {
+			return x.Clock
+		}
+	}
+	return nil
+}
+
 type isAgentMessage_Message interface {
 	isAgentMessage_Message()
 }
@@ -129,6 +139,10 @@ type AgentMessage_Usage struct {
 	Usage *Usage `protobuf:"bytes,4,opt,name=usage,proto3,oneof"`
 }
 
+type AgentMessage_Clock struct {
+	Clock *ClockQuestion `protobuf:"bytes,20,opt,name=clock,proto3,oneof"`
+}
+
 func (*AgentMessage_Hello) isAgentMessage_Message() {}
 
 func (*AgentMessage_Report) isAgentMessage_Message() {}
@@ -136,6 +150,8 @@ func (*AgentMessage_Report) isAgentMessage_Message() {}
 func (*AgentMessage_Log) isAgentMessage_Message() {}
 
 func (*AgentMessage_Usage) isAgentMessage_Message() {}
+
+func (*AgentMessage_Clock) isAgentMessage_Message() {}
 
 type Hello struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -253,6 +269,7 @@ type MasterMessage struct {
 	//	*MasterMessage_Tokens
 	//	*MasterMessage_Prepare
 	//	*MasterMessage_Tunnel
+	//	*MasterMessage_Clock
 	Message       isMasterMessage_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -367,6 +384,15 @@ func (x *MasterMessage) GetTunnel() *OpenTunnel {
 	return nil
 }
 
+func (x *MasterMessage) GetClock() *ClockReading {
+	if x != nil {
+		if x, ok := x.Message.(*MasterMessage_Clock); ok {
+			return x.Clock
+		}
+	}
+	return nil
+}
+
 type isMasterMessage_Message interface {
 	isMasterMessage_Message()
 }
@@ -404,6 +430,10 @@ type MasterMessage_Tunnel struct {
 	Tunnel *OpenTunnel `protobuf:"bytes,20,opt,name=tunnel,proto3,oneof"`
 }
 
+type MasterMessage_Clock struct {
+	Clock *ClockReading `protobuf:"bytes,21,opt,name=clock,proto3,oneof"`
+}
+
 func (*MasterMessage_Welcome) isMasterMessage_Message() {}
 
 func (*MasterMessage_Run) isMasterMessage_Message() {}
@@ -420,9 +450,13 @@ func (*MasterMessage_Prepare) isMasterMessage_Message() {}
 
 func (*MasterMessage_Tunnel) isMasterMessage_Message() {}
 
+func (*MasterMessage_Clock) isMasterMessage_Message() {}
+
 type Welcome struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempt       int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt int32                  `protobuf:"varint,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// As in a ClockReading.
+	Time          int64 `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -464,6 +498,128 @@ func (x *Welcome) GetAttempt() int32 {
 	return 0
 }
 
+func (x *Welcome) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+// ClockQuestion asks for the master's time, in Unix microseconds.
+type ClockQuestion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By the agent's clock.
+	AskedAt int64  `protobuf:"varint,1,opt,name=asked_at,json=askedAt,proto3" json:"asked_at,omitempty"`
+	Host    string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	// How far the master's clock is ahead, by the readings so far.
+	MasterAhead   int64 `protobuf:"varint,3,opt,name=master_ahead,json=masterAhead,proto3" json:"master_ahead,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClockQuestion) Reset() {
+	*x = ClockQuestion{}
+	mi := &file_yarnctl_v1_link_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClockQuestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClockQuestion) ProtoMessage() {}
+
+func (x *ClockQuestion) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_link_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClockQuestion.ProtoReflect.Descriptor instead.
+func (*ClockQuestion) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ClockQuestion) GetAskedAt() int64 {
+	if x != nil {
+		return x.AskedAt
+	}
+	return 0
+}
+
+func (x *ClockQuestion) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ClockQuestion) GetMasterAhead() int64 {
+	if x != nil {
+		return x.MasterAhead
+	}
+	return 0
+}
+
+type ClockReading struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AskedAt       int64                  `protobuf:"varint,1,opt,name=asked_at,json=askedAt,proto3" json:"asked_at,omitempty"`
+	Time          int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClockReading) Reset() {
+	*x = ClockReading{}
+	mi := &file_yarnctl_v1_link_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClockReading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClockReading) ProtoMessage() {}
+
+func (x *ClockReading) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_link_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClockReading.ProtoReflect.Descriptor instead.
+func (*ClockReading) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ClockReading) GetAskedAt() int64 {
+	if x != nil {
+		return x.AskedAt
+	}
+	return 0
+}
+
+func (x *ClockReading) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
 // Dismiss tells the agent to kill whatever still runs, and exit.
 type Dismiss struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -473,7 +629,7 @@ type Dismiss struct {
 
 func (x *Dismiss) Reset() {
 	*x = Dismiss{}
-	mi := &file_yarnctl_v1_link_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +641,7 @@ func (x *Dismiss) String() string {
 func (*Dismiss) ProtoMessage() {}
 
 func (x *Dismiss) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_link_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +654,7 @@ func (x *Dismiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dismiss.ProtoReflect.Descriptor instead.
 func (*Dismiss) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{5}
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{7}
 }
 
 type LogQuery struct {
@@ -511,7 +667,7 @@ type LogQuery struct {
 
 func (x *LogQuery) Reset() {
 	*x = LogQuery{}
-	mi := &file_yarnctl_v1_link_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +679,7 @@ func (x *LogQuery) String() string {
 func (*LogQuery) ProtoMessage() {}
 
 func (x *LogQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_link_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +692,7 @@ func (x *LogQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogQuery.ProtoReflect.Descriptor instead.
 func (*LogQuery) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{6}
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogQuery) GetRequest() uint64 {
@@ -555,16 +711,18 @@ func (x *LogQuery) GetRead() *ReadLogRequest {
 
 // OpenTunnel has the agent connect to a port of its node, and bring that connection to the master.
 type OpenTunnel struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ticket        string                 `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	Port          int32                  `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Ticket string                 `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Port   int32                  `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	// In place of a port: the instance beside which to run the client's command. See exec.proto.
+	ExecIn        string `protobuf:"bytes,3,opt,name=exec_in,json=execIn,proto3" json:"exec_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenTunnel) Reset() {
 	*x = OpenTunnel{}
-	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +734,7 @@ func (x *OpenTunnel) String() string {
 func (*OpenTunnel) ProtoMessage() {}
 
 func (x *OpenTunnel) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +747,7 @@ func (x *OpenTunnel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenTunnel.ProtoReflect.Descriptor instead.
 func (*OpenTunnel) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{7}
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OpenTunnel) GetTicket() string {
@@ -606,24 +764,32 @@ func (x *OpenTunnel) GetPort() int32 {
 	return 0
 }
 
+func (x *OpenTunnel) GetExecIn() string {
+	if x != nil {
+		return x.ExecIn
+	}
+	return ""
+}
+
 var File_yarnctl_v1_link_proto protoreflect.FileDescriptor
 
 const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"\x15yarnctl/v1/link.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/agent.proto\x1a\x18yarnctl/v1/history.proto\x1a\x17yarnctl/v1/master.proto\"\xc7\x01\n" +
+	"yarnctl.v1\x1a\x16yarnctl/v1/agent.proto\x1a\x18yarnctl/v1/history.proto\x1a\x17yarnctl/v1/master.proto\"\xfa\x01\n" +
 	"\fAgentMessage\x12)\n" +
 	"\x05hello\x18\x01 \x01(\v2\x11.yarnctl.v1.HelloH\x00R\x05hello\x12,\n" +
 	"\x06report\x18\x02 \x01(\v2\x12.yarnctl.v1.ReportH\x00R\x06report\x12(\n" +
 	"\x03log\x18\x03 \x01(\v2\x14.yarnctl.v1.LogReplyH\x00R\x03log\x12)\n" +
-	"\x05usage\x18\x04 \x01(\v2\x11.yarnctl.v1.UsageH\x00R\x05usageB\t\n" +
+	"\x05usage\x18\x04 \x01(\v2\x11.yarnctl.v1.UsageH\x00R\x05usage\x121\n" +
+	"\x05clock\x18\x14 \x01(\v2\x19.yarnctl.v1.ClockQuestionH\x00R\x05clockB\t\n" +
 	"\amessage\"%\n" +
 	"\x05Hello\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\"s\n" +
 	"\bLogReply\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x127\n" +
 	"\bresponse\x18\x02 \x01(\v2\x1b.yarnctl.v1.ReadLogResponseR\bresponse\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\xf0\x02\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xa2\x03\n" +
 	"\rMasterMessage\x12/\n" +
 	"\awelcome\x18\x01 \x01(\v2\x13.yarnctl.v1.WelcomeH\x00R\awelcome\x12#\n" +
 	"\x03run\x18\x02 \x01(\v2\x0f.yarnctl.v1.RunH\x00R\x03run\x12&\n" +
@@ -632,18 +798,28 @@ const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\x03log\x18\x05 \x01(\v2\x14.yarnctl.v1.LogQueryH\x00R\x03log\x12\x18\n" +
 	"\x06tokens\x18\x06 \x01(\fH\x00R\x06tokens\x12/\n" +
 	"\aprepare\x18\a \x01(\v2\x13.yarnctl.v1.PrepareH\x00R\aprepare\x120\n" +
-	"\x06tunnel\x18\x14 \x01(\v2\x16.yarnctl.v1.OpenTunnelH\x00R\x06tunnelB\t\n" +
-	"\amessage\"#\n" +
+	"\x06tunnel\x18\x14 \x01(\v2\x16.yarnctl.v1.OpenTunnelH\x00R\x06tunnel\x120\n" +
+	"\x05clock\x18\x15 \x01(\v2\x18.yarnctl.v1.ClockReadingH\x00R\x05clockB\t\n" +
+	"\amessage\"7\n" +
 	"\aWelcome\x12\x18\n" +
-	"\aattempt\x18\x01 \x01(\x05R\aattempt\"\t\n" +
+	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"a\n" +
+	"\rClockQuestion\x12\x19\n" +
+	"\basked_at\x18\x01 \x01(\x03R\aaskedAt\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12!\n" +
+	"\fmaster_ahead\x18\x03 \x01(\x03R\vmasterAhead\"=\n" +
+	"\fClockReading\x12\x19\n" +
+	"\basked_at\x18\x01 \x01(\x03R\aaskedAt\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\"\t\n" +
 	"\aDismiss\"T\n" +
 	"\bLogQuery\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12.\n" +
-	"\x04read\x18\x02 \x01(\v2\x1a.yarnctl.v1.ReadLogRequestR\x04read\"8\n" +
+	"\x04read\x18\x02 \x01(\v2\x1a.yarnctl.v1.ReadLogRequestR\x04read\"Q\n" +
 	"\n" +
 	"OpenTunnel\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x12\n" +
-	"\x04port\x18\x02 \x01(\x05R\x04port2Q\n" +
+	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x17\n" +
+	"\aexec_in\x18\x03 \x01(\tR\x06execIn2Q\n" +
 	"\fAgentService\x12A\n" +
 	"\x06Attach\x12\x18.yarnctl.v1.AgentMessage\x1a\x19.yarnctl.v1.MasterMessage(\x010\x01B7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
 
@@ -659,45 +835,49 @@ func file_yarnctl_v1_link_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_link_proto_rawDescData
 }
 
-var file_yarnctl_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_yarnctl_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_yarnctl_v1_link_proto_goTypes = []any{
 	(*AgentMessage)(nil),    // 0: yarnctl.v1.AgentMessage
 	(*Hello)(nil),           // 1: yarnctl.v1.Hello
 	(*LogReply)(nil),        // 2: yarnctl.v1.LogReply
 	(*MasterMessage)(nil),   // 3: yarnctl.v1.MasterMessage
 	(*Welcome)(nil),         // 4: yarnctl.v1.Welcome
-	(*Dismiss)(nil),         // 5: yarnctl.v1.Dismiss
-	(*LogQuery)(nil),        // 6: yarnctl.v1.LogQuery
-	(*OpenTunnel)(nil),      // 7: yarnctl.v1.OpenTunnel
-	(*Report)(nil),          // 8: yarnctl.v1.Report
-	(*Usage)(nil),           // 9: yarnctl.v1.Usage
-	(*ReadLogResponse)(nil), // 10: yarnctl.v1.ReadLogResponse
-	(*Run)(nil),             // 11: yarnctl.v1.Run
-	(*Halt)(nil),            // 12: yarnctl.v1.Halt
-	(*Prepare)(nil),         // 13: yarnctl.v1.Prepare
-	(*ReadLogRequest)(nil),  // 14: yarnctl.v1.ReadLogRequest
+	(*ClockQuestion)(nil),   // 5: yarnctl.v1.ClockQuestion
+	(*ClockReading)(nil),    // 6: yarnctl.v1.ClockReading
+	(*Dismiss)(nil),         // 7: yarnctl.v1.Dismiss
+	(*LogQuery)(nil),        // 8: yarnctl.v1.LogQuery
+	(*OpenTunnel)(nil),      // 9: yarnctl.v1.OpenTunnel
+	(*Report)(nil),          // 10: yarnctl.v1.Report
+	(*Usage)(nil),           // 11: yarnctl.v1.Usage
+	(*ReadLogResponse)(nil), // 12: yarnctl.v1.ReadLogResponse
+	(*Run)(nil),             // 13: yarnctl.v1.Run
+	(*Halt)(nil),            // 14: yarnctl.v1.Halt
+	(*Prepare)(nil),         // 15: yarnctl.v1.Prepare
+	(*ReadLogRequest)(nil),  // 16: yarnctl.v1.ReadLogRequest
 }
 var file_yarnctl_v1_link_proto_depIdxs = []int32{
 	1,  // 0: yarnctl.v1.AgentMessage.hello:type_name -> yarnctl.v1.Hello
-	8,  // 1: yarnctl.v1.AgentMessage.report:type_name -> yarnctl.v1.Report
+	10, // 1: yarnctl.v1.AgentMessage.report:type_name -> yarnctl.v1.Report
 	2,  // 2: yarnctl.v1.AgentMessage.log:type_name -> yarnctl.v1.LogReply
-	9,  // 3: yarnctl.v1.AgentMessage.usage:type_name -> yarnctl.v1.Usage
-	10, // 4: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
-	4,  // 5: yarnctl.v1.MasterMessage.welcome:type_name -> yarnctl.v1.Welcome
-	11, // 6: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
-	12, // 7: yarnctl.v1.MasterMessage.halt:type_name -> yarnctl.v1.Halt
-	5,  // 8: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
-	6,  // 9: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
-	13, // 10: yarnctl.v1.MasterMessage.prepare:type_name -> yarnctl.v1.Prepare
-	7,  // 11: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
-	14, // 12: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
-	0,  // 13: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
-	3,  // 14: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
-	14, // [14:15] is the sub-list for method output_type
-	13, // [13:14] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 3: yarnctl.v1.AgentMessage.usage:type_name -> yarnctl.v1.Usage
+	5,  // 4: yarnctl.v1.AgentMessage.clock:type_name -> yarnctl.v1.ClockQuestion
+	12, // 5: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
+	4,  // 6: yarnctl.v1.MasterMessage.welcome:type_name -> yarnctl.v1.Welcome
+	13, // 7: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
+	14, // 8: yarnctl.v1.MasterMessage.halt:type_name -> yarnctl.v1.Halt
+	7,  // 9: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
+	8,  // 10: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
+	15, // 11: yarnctl.v1.MasterMessage.prepare:type_name -> yarnctl.v1.Prepare
+	9,  // 12: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
+	6,  // 13: yarnctl.v1.MasterMessage.clock:type_name -> yarnctl.v1.ClockReading
+	16, // 14: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
+	0,  // 15: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
+	3,  // 16: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
+	16, // [16:17] is the sub-list for method output_type
+	15, // [15:16] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_link_proto_init() }
@@ -713,6 +893,7 @@ func file_yarnctl_v1_link_proto_init() {
 		(*AgentMessage_Report)(nil),
 		(*AgentMessage_Log)(nil),
 		(*AgentMessage_Usage)(nil),
+		(*AgentMessage_Clock)(nil),
 	}
 	file_yarnctl_v1_link_proto_msgTypes[3].OneofWrappers = []any{
 		(*MasterMessage_Welcome)(nil),
@@ -723,6 +904,7 @@ func file_yarnctl_v1_link_proto_init() {
 		(*MasterMessage_Tokens)(nil),
 		(*MasterMessage_Prepare)(nil),
 		(*MasterMessage_Tunnel)(nil),
+		(*MasterMessage_Clock)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -730,7 +912,7 @@ func file_yarnctl_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_link_proto_rawDesc), len(file_yarnctl_v1_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -713,7 +713,9 @@ type ReadLogRequest struct {
 	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
 	Offset   int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	// How long to wait for output when there is none past the offset, at most a minute.
-	WaitMs        int64 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	WaitMs int64 `protobuf:"varint,3,opt,name=wait_ms,json=waitMs,proto3" json:"wait_ms,omitempty"`
+	// Asks for less data than the master would send. 0 leaves that to the master.
+	MaxBytes      uint32 `protobuf:"varint,4,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -769,9 +771,20 @@ func (x *ReadLogRequest) GetWaitMs() int64 {
 	return 0
 }
 
+func (x *ReadLogRequest) GetMaxBytes() uint32 {
+	if x != nil {
+		return x.MaxBytes
+	}
+	return 0
+}
+
 type ReadLogResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// Where the data begins. That is past the offset asked for if the log has a gap there, or before it if the log is shorter.
+	Offset int64 `protobuf:"varint,4,opt,name=offset,proto3" json:"offset,omitempty"`
+	// As in a LogTail.
+	Times []byte `protobuf:"bytes,5,opt,name=times,proto3" json:"times,omitempty"`
 	// The log's length so far.
 	Size int64 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
 	// The log will not grow any more.
@@ -813,6 +826,20 @@ func (*ReadLogResponse) Descriptor() ([]byte, []int) {
 func (x *ReadLogResponse) GetData() []byte {
 	if x != nil {
 		return x.Data
+	}
+	return nil
+}
+
+func (x *ReadLogResponse) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *ReadLogResponse) GetTimes() []byte {
+	if x != nil {
+		return x.Times
 	}
 	return nil
 }
@@ -872,13 +899,16 @@ const file_yarnctl_v1_master_proto_rawDesc = "" +
 	"\x10ShutdownResponse\",\n" +
 	"\x11RenewLeaseRequest\x12\x17\n" +
 	"\aterm_ms\x18\x01 \x01(\x03R\x06termMs\"\x14\n" +
-	"\x12RenewLeaseResponse\"]\n" +
+	"\x12RenewLeaseResponse\"z\n" +
 	"\x0eReadLogRequest\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x17\n" +
-	"\await_ms\x18\x03 \x01(\x03R\x06waitMs\"Q\n" +
+	"\await_ms\x18\x03 \x01(\x03R\x06waitMs\x12\x1b\n" +
+	"\tmax_bytes\x18\x04 \x01(\rR\bmaxBytes\"\x7f\n" +
 	"\x0fReadLogResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
+	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x14\n" +
+	"\x05times\x18\x05 \x01(\fR\x05times\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x16\n" +
 	"\x06closed\x18\x03 \x01(\bR\x06closed2\xdf\x04\n" +
 	"\rMasterService\x12E\n" +

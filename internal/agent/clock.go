@@ -1,0 +1,39 @@
+package agent
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// compareEvery is often enough for a clock that drifts, or that is set right while a script runs.
+const compareEvery = time.Minute
+
+// masterClock tells the master's time, so that lines from different nodes can be put in order.
+type masterClock struct {
+	// ahead is how many microseconds the master's clock is ahead of this node's.
+	ahead atomic.Int64
+}
+
+func (c *masterClock) now() time.Time {
+	return time.Now().Add(time.Duration(c.ahead.Load()) * time.Microsecond)
+}
+
+// learn takes a reading that the master made between two of ours. The estimate moves only as far as it must to
+// agree, so a slow exchange does no harm, and clocks that are right are left alone.
+func (c *masterClock) learn(askedAt, reading, answeredAt int64) {
+	c.ahead.Store(min(max(c.ahead.Load(), reading-answeredAt), reading-askedAt))
+}
+
+// compare asks for the master's time until ctx ends.
+func (c *masterClock) compare(ctx context.Context, host string, out chan<- *pb.AgentMessage) {
+	for {
+		question := &pb.ClockQuestion{AskedAt: time.Now().UnixMicro(), Host: host, MasterAhead: c.ahead.Load()}
+		deliver(ctx, out, &pb.AgentMessage{Message: &pb.AgentMessage_Clock{Clock: question}})
+		if wait(ctx.Done(), time.After(compareEvery), nil) {
+			return
+		}
+	}
+}

@@ -1,0 +1,6 @@
+package agent
+
+import "syscall"
+
+// dieWithAgent has no means on macOS.
+func dieWithAgent(*syscall.SysProcAttr) {}

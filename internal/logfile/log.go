@@ -1,0 +1,241 @@
+package logfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+const (
+	// keptFiles are the first, which tells how a script started, and the latest.
+	keptFiles = 4
+	// retryMillis paces the tries on a disk that has refused a write.
+	retryMillis = 1000
+	// seekEvery is how much of a file of times a reader may have to pass over.
+	seekEvery = 16 << 10
+	// permissions let the NodeManager's group serve the files.
+	permissions = 0o640
+)
+
+// Log is a log that is being written. One goroutine appends to it and closes it, and any may read it.
+type Log struct {
+	dir, instance string
+	fileSize      int64
+	tailSize      int
+
+	// text and times are the open files of the last segment. They are nil after a rotation or a failure.
+	text, times *os.File
+	encoder     encoder
+	midLine     bool
+	retryAt     int64
+
+	mu       sync.Mutex
+	segments []segment
+	// recent holds at least the last tailSize bytes, even if the disk took none of them.
+	recent Piece
+}
+
+// segment is one file of text, with its times.
+type segment struct {
+	start, size, timesSize int64
+	// lines are some of the places where the times can be read from.
+	lines []timesLine
+}
+
+type timesLine struct{ offset, position int64 }
+
+// Create starts an instance's log in a folder. A new file is begun when one, with its times, reaches fileSize.
+func Create(dir, instance string, fileSize int64, tailSize int) (*Log, error) {
+	l := &Log{dir: dir, instance: instance, fileSize: fileSize, tailSize: tailSize}
+	return l, l.begin(0)
+}
+
+func (l *Log) path(start int64) string { return filepath.Join(l.dir, Name(l.instance, start)) }
+
+func (l *Log) begin(start int64) (err error) {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	if l.times, err = os.OpenFile(l.path(start)+TimesSuffix, flags, permissions); err == nil {
+		l.text, err = os.OpenFile(l.path(start), flags, permissions)
+	}
+	if err != nil {
+		l.closeFiles()
+		l.remove(start)
+		return err
+	}
+	l.encoder = encoder{}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.segments = append(l.segments, segment{start: start})
+	return nil
+}
+
+func (l *Log) closeFiles() {
+	_, _ = l.text.Close(), l.times.Close() // every write has been checked
+	l.text, l.times = nil, nil
+}
+
+func (l *Log) remove(start int64) {
+	_, _ = os.Remove(l.path(start)), os.Remove(l.path(start)+TimesSuffix) // nothing else can be done about them
+}
+
+// drop removes the nth segment.
+func (l *Log) drop(n int) {
+	l.mu.Lock()
+	start := l.segments[n].start
+	l.segments = slices.Delete(l.segments, n, n+1)
+	l.mu.Unlock()
+	l.remove(start)
+}
+
+// Append adds output. If the disk refuses it, the log has a gap there, and can still be appended to.
+func (l *Log) Append(data []byte, millis int64) error {
+	if l.text == nil {
+		return l.add(data, millis)
+	}
+	if last := l.segments[len(l.segments)-1]; last.size+last.timesSize+int64(len(data)) < l.fileSize {
+		return l.add(data, millis)
+	}
+	cut := bytes.LastIndexByte(data, '\n') + 1
+	if cut == 0 {
+		cut = len(data)
+	}
+	err := l.add(data[:cut], millis)
+	l.closeFiles()
+	return errors.Join(err, l.add(data[cut:], millis))
+}
+
+func (l *Log) add(data []byte, millis int64) (err error) {
+	if len(data) == 0 {
+		return nil
+	}
+	mark := Mark{l.recent.End(), millis}
+	beginsLine := !l.midLine || bytes.IndexByte(data[:len(data)-1], '\n') >= 0
+	marked := beginsLine && l.recent.Marks.At(mark.Offset) != millis
+	l.midLine = data[len(data)-1] != '\n'
+	if l.text != nil || millis >= l.retryAt {
+		if err = l.store(data, mark, marked); err != nil {
+			l.retryAt = millis + retryMillis
+		}
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r := &l.recent; len(r.Data) > 2*l.tailSize {
+		kept := r.From(r.End()-int64(l.tailSize), l.tailSize)
+		*r = Piece{kept.Offset, append(r.Data[:0], kept.Data...), append(r.Marks[:0], kept.Marks...)}
+	}
+	if l.recent.Data = append(l.recent.Data, data...); marked {
+		l.recent.Marks = append(l.recent.Marks, mark)
+	}
+	return err
+}
+
+// store writes the time before the text, so that whoever sees a line can find its time.
+func (l *Log) store(data []byte, mark Mark, marked bool) error {
+	if l.text == nil {
+		if err := l.begin(mark.Offset); err != nil {
+			return err
+		}
+	}
+	last := len(l.segments) - 1
+	s := l.segments[last]
+	var encoded []byte
+	if s.size == 0 {
+		encoded, marked = []byte(timesHeader), true
+	}
+	if marked {
+		position := s.timesSize + int64(len(encoded))
+		if l.encoder.onLine == 0 && position >= int64(len(s.lines))*seekEvery {
+			s.lines = append(s.lines, timesLine{mark.Offset, position})
+		}
+		n, _ := l.times.Write(l.encoder.append(encoded, mark)) // the text matters more, and shares the disk
+		s.timesSize += int64(n)
+	}
+	n, err := l.text.Write(data)
+	s.size += int64(n)
+	l.mu.Lock()
+	l.segments[last] = s
+	l.mu.Unlock()
+
+	if err != nil {
+		l.closeFiles()
+	}
+	if s.size == 0 && last > 0 {
+		l.drop(last)
+	} else if len(l.segments) > keptFiles {
+		l.drop(1)
+	}
+	return err
+}
+
+// Close returns the end of the log. The rest can still be read.
+func (l *Log) Close() Piece {
+	l.closeFiles()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	tail := l.recent.From(max(l.recent.End()-int64(l.tailSize), 0), l.tailSize)
+	l.recent = Piece{Offset: tail.End()}
+	return tail
+}
+
+// Size returns how much has been appended.
+func (l *Log) Size() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.recent.End()
+}
+
+// Read returns at most limit bytes from an offset or, if the log has a gap there, from where that ends.
+func (l *Log) Read(offset int64, limit int) (Piece, error) {
+	for {
+		s, piece := l.locate(offset, limit)
+		if s == nil {
+			return piece, nil
+		}
+		piece, err := l.readStored(s, max(offset, s.start), limit)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return piece, err
+		}
+		offset = s.start + s.size // it has just been rotated away
+	}
+}
+
+// locate returns the segment to read, or else the piece itself.
+func (l *Log) locate(offset int64, limit int) (*segment, Piece) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, s := range l.segments {
+		if from := max(offset, s.start); from < s.start+s.size && from < l.recent.Offset {
+			return &s, Piece{}
+		}
+	}
+	piece := l.recent.From(max(offset, l.recent.Offset), limit)
+	return nil, Piece{piece.Offset, bytes.Clone(piece.Data), slices.Clone(piece.Marks)}
+}
+
+func (l *Log) readStored(s *segment, offset int64, limit int) (Piece, error) {
+	text, err := os.Open(l.path(s.start))
+	if err != nil {
+		return Piece{}, err
+	}
+	defer text.Close()
+	piece, end := Piece{Offset: offset}, min(offset+int64(limit), s.start+s.size)
+	if times, err := os.Open(l.path(s.start) + TimesSuffix); err == nil {
+		defer times.Close()
+		var position int64
+		for _, line := range s.lines {
+			if line.offset <= offset {
+				position = line.position
+			}
+		}
+		piece.Marks, end = timesFromLine(io.NewSectionReader(times, position, s.timesSize-position)).Span(offset, end)
+	}
+	piece.Data = make([]byte, end-offset)
+	_, err = text.ReadAt(piece.Data, offset-s.start)
+	return piece, err
+}
