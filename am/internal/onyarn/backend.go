@@ -13,6 +13,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/hadoop/token"
 	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
 	"github.com/yarnctl/yarnctl/internal/launch"
+	"github.com/yarnctl/yarnctl/internal/wake"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
@@ -33,7 +34,7 @@ type Config struct {
 type Backend struct {
 	Config
 	// hurry wakes the heartbeat, and work the dispatcher of calls to nodes and HDFS.
-	hurry, work chan struct{}
+	hurry, work wake.Signal
 
 	mu       sync.Mutex
 	contexts map[string]*hadooppb.ContainerLaunchContext // by service
@@ -49,7 +50,7 @@ type Backend struct {
 func New(config Config, credentials *token.Credentials) *Backend {
 	b := &Backend{
 		Config: config, contexts: map[string]*hadooppb.ContainerLaunchContext{},
-		hurry: make(chan struct{}, 1), work: make(chan struct{}, 1),
+		hurry: wake.New(), work: wake.New(),
 		asks: map[string]supervisor.Ask{}, granted: map[string]*hadooppb.Container{},
 	}
 	b.SetCredentials(credentials)
@@ -72,23 +73,16 @@ func (b *Backend) Perform(action supervisor.Action) {
 	switch a := action.(type) {
 	case supervisor.Ask:
 		b.asks[a.Service] = a
-		nudge(b.hurry)
+		b.hurry.Send()
 	case supervisor.Release:
 		delete(b.granted, a.Container)
 		if id, err := yarn.ParseContainerID(a.Container); err == nil {
 			b.releases = append(b.releases, id)
-			nudge(b.hurry)
+			b.hurry.Send()
 		}
 	case supervisor.Launch, supervisor.Probe, supervisor.CheckFiles:
 		b.errands = append(b.errands, action)
-		nudge(b.work)
-	}
-}
-
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+		b.work.Send()
 	}
 }
 
