@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -51,7 +52,8 @@ func newBench(ctx context.Context, cluster *testcluster.Cluster, dir, binary, py
 
 func (b *bench) measures() []measure {
 	both, ours := []tool{b.yarnctl, b.skein}, []tool{b.yarnctl}
-	return append([]measure{
+	return slices.Concat([]measure{
+		{name: "YARN's floor: one container with no files", unit: "s", tools: ours, run: b.floor},
 		{name: "start, cold", unit: "s", tools: both, run: func(ctx context.Context, t tool) (float64, error) { return b.start(ctx, t, false) }},
 		{name: "start, warm", unit: "s", tools: both, run: func(ctx context.Context, t tool) (float64, error) { return b.start(ctx, t, true) }},
 		{name: "whole job", unit: "s", tools: both, run: b.wholeJob},
@@ -61,7 +63,7 @@ func (b *bench) measures() []measure {
 		{name: "list", unit: "s", tools: both, run: b.list},
 		{name: "scale works after kill -9 of the master", unit: "s", tools: ours, run: b.recovery},
 		{name: "launch interval of endless restarts, max_delay 2 s", unit: "s", tools: ours, once: true, run: b.settledInterval},
-	}, b.dataMeasures()...)
+	}, b.idleMeasures(), b.dataMeasures())
 }
 
 // job is a submitted application whose scripts each note when they started.

@@ -1,0 +1,145 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/capacity"
+	"github.com/yarnctl/yarnctl/internal/hadoop"
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	"github.com/yarnctl/yarnctl/internal/testcluster"
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+const (
+	// An application is left alone for both of these. Each is longer than Hadoop caches its metrics.
+	calmAfter = 11 * time.Second
+	idleFor   = 30 * time.Second
+)
+
+// floor is the time that YARN alone takes to start one container with no files.
+func (b *bench) floor(ctx context.Context, _ tool) (float64, error) {
+	settings, err := conf.LoadDir(b.cluster.ConfDir())
+	if err != nil {
+		return 0, err
+	}
+	cluster, err := hadoop.Open(settings, hadoop.Options{User: testcluster.User})
+	if err != nil {
+		return 0, err
+	}
+	defer cluster.Close()
+	rm := cluster.ResourceManager()
+	b.jobs++
+	j := job{stamps: filepath.Join(b.dir, fmt.Sprint("stamps", b.jobs)), submittedAt: time.Now()}
+	fresh, err := rm.NewApplication(ctx)
+	if err != nil {
+		return 0, err
+	}
+	id := fresh.GetApplicationId()
+	j.app = yarn.FormatApplicationID(id)
+	if _, err := rm.Submit(ctx, &hadooppb.ApplicationSubmissionContext{
+		ApplicationId: id, Queue: new("default"), Resource: capacity.ToResource(spec.Resources{Memory: 32, VCores: 1}),
+		AmContainerSpec: &hadooppb.ContainerLaunchContext{Command: []string{"date +%s%N >> " + j.stamps + "; exec sleep 1000"}},
+	}); err != nil {
+		return 0, err
+	}
+	started, err := j.launch(ctx, 1)
+	return started.Sub(j.submittedAt).Seconds(), errors.Join(err, rm.Kill(ctx, id, ""), b.awaitQuiet(ctx, j.app))
+}
+
+// idleness is what an application costs while its one script sleeps.
+type idleness struct{ callsPerSecond, percentOfCore float64 }
+
+func (b *bench) idleMeasures() []measure {
+	measured := map[bool]*idleness{}
+	ofIdleness := func(name, unit string, pick func(*idleness) float64) measure {
+		return measure{name: name, unit: unit, tools: []tool{b.yarnctl, b.skein}, once: true, run: func(ctx context.Context, t tool) (float64, error) {
+			if found := measured[isOurs(t)]; found != nil {
+				return pick(found), nil
+			}
+			return b.sleeping(ctx, t, "", func(j job, _ time.Time) (float64, error) {
+				found, err := b.idle(ctx, j.app)
+				measured[isOurs(t)] = &found
+				return pick(&found), err
+			})
+		}}
+	}
+	return []measure{
+		ofIdleness("idle: calls to the ResourceManager", "/s", func(i *idleness) float64 { return i.callsPerSecond }),
+		ofIdleness("idle: CPU of all its processes", "% of a core", func(i *idleness) float64 { return i.percentOfCore }),
+	}
+}
+
+func (b *bench) idle(ctx context.Context, app string) (idleness, error) {
+	time.Sleep(calmAfter)
+	callsBefore, err := b.calls(ctx)
+	start, cpuBefore := time.Now(), b.cpu(app)
+	time.Sleep(idleFor)
+	calls, laterErr := b.calls(ctx)
+	elapsed := time.Since(start).Seconds()
+	return idleness{(calls - callsBefore) / elapsed, 100 * (b.cpu(app) - cpuBefore).Seconds() / elapsed}, errors.Join(err, laterErr)
+}
+
+// cpu adds up the time that the threads of an application's processes have spent on a core.
+func (b *bench) cpu(app string) (total time.Duration) {
+	for _, pid := range b.cluster.Processes(app) {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+		for _, thread := range threads {
+			var spent time.Duration
+			stat, _ := os.ReadFile(thread) // it may have ended
+			_, _ = fmt.Sscan(string(stat), &spent)
+			total += spent
+		}
+	}
+	return total
+}
+
+// calls returns the ResourceManager's own count of the calls that clients and masters have made.
+func (b *bench) calls(ctx context.Context) (float64, error) {
+	settings, err := conf.LoadDir(b.cluster.ConfDir())
+	if err != nil {
+		return 0, err
+	}
+	address := "http://" + settings.Get("yarn.resourcemanager.webapp.address") + "/jmx?qry=Hadoop:service=ResourceManager,name=RpcActivityForPort*"
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return 0, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close()
+	var metrics struct {
+		Beans []struct {
+			Name  string  `json:"name"`
+			Calls float64 `json:"RpcProcessingTimeNumOps"`
+		} `json:"beans"`
+	}
+	if err := json.NewDecoder(response.Body).Decode(&metrics); err != nil {
+		return 0, fmt.Errorf("reading %s: %w", address, err)
+	}
+	var total float64
+	for _, key := range []string{"yarn.resourcemanager.address", "yarn.resourcemanager.scheduler.address"} {
+		_, port, _ := net.SplitHostPort(settings.Get(key))
+		for _, bean := range metrics.Beans {
+			if strings.HasSuffix(bean.Name, "Port"+port) {
+				total += bean.Calls
+			}
+		}
+	}
+	if total == 0 {
+		return 0, fmt.Errorf("%s counts no calls", address)
+	}
+	return total, nil
+}
