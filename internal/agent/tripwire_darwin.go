@@ -1,0 +1,4 @@
+package agent
+
+// takeGroupAlong has nothing to do where every run is local: the master ends a dead agent's process group.
+func takeGroupAlong() {}
