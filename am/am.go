@@ -169,7 +169,7 @@ func (a *attempt) supervise(ctx context.Context) error {
 	l := loop.New(journal.NewWriter(a.dir.FS, a.dir.Journal(), a.number), a.number, a.log.Logger)
 	hub := api.NewHub(api.Orders{
 		AppID: a.dir.ID, Attempt: a.number, Address: a.endpoint().GetAddress(), Services: appstate.Services(a.spec), Env: a.scriptEnv,
-		Access: a.spec.Access,
+		Access: a.spec.Access, Framework: a.spec.Framework, Network: a.spec.Network,
 	}, l.Emit)
 	containers, err := a.platform.backend(a, l, hub)
 	if err != nil {

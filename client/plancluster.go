@@ -72,6 +72,7 @@ func (p *preparation) checkCluster(ctx context.Context) error {
 		p.checkLabel(fieldOf(name, "node_label"), service.NodeLabel, s, queue)
 		p.plan.Services[name] = p.planService(name, s, p.need(name, queue), left)
 	}
+	p.checkGang(s, queue)
 	return nil
 }
 

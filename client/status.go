@@ -127,10 +127,17 @@ func toInstances(state *pb.State, instances []*pb.Instance) []Instance {
 			message = "stopping: " + i.GetStop().GetReason()
 		} else if appstate.Pending(i) {
 			message, _ = appstate.HoldUp(i, obstacles[i.GetService()], now)
+		} else if !appstate.Ended(i) && !appstate.Ready(i) {
+			message = "not ready yet"
+		}
+		ports := map[string]int{}
+		for name, port := range i.GetPlace().GetPorts() {
+			ports[name] = int(port)
 		}
 		converted[n] = Instance{
 			ID: i.GetId(), Service: i.GetService(), Rank: int(i.GetRank()), State: InstanceState(appstate.StateName(i.GetState())),
 			Node: i.GetContainer().GetNode(), ContainerID: i.GetContainer().GetId(),
+			Address: i.GetPlace().GetAddress(), Ports: ports, Ready: appstate.Ready(i),
 			ExitCode: toCode(i.ExitCode), Message: message, Charged: i.GetFailure().GetCharged(), Restarts: int(i.GetRestarts()),
 			StartedAt: toTime(i.GetStartedAt()), EndedAt: toTime(i.GetEndedAt()),
 		}

@@ -51,6 +51,15 @@ type Report struct {
 	Containers int   `json:"containers"`
 	MemoryMB   int64 `json:"memory_mb"`
 	VCores     int   `json:"vcores"`
+	// ReservedMemoryMB and ReservedVCores are set aside on nodes for containers that do not fit there yet.
+	ReservedMemoryMB int64 `json:"reserved_memory_mb"`
+	ReservedVCores   int   `json:"reserved_vcores"`
+	// MemoryMBSeconds and VCoreSeconds add up what it has held so far.
+	MemoryMBSeconds int64 `json:"memory_mb_seconds"`
+	VCoreSeconds    int64 `json:"vcore_seconds"`
+	// MasterAddress is the host:port of its master while one is registered, and TrackingURL is YARN's link to its page.
+	MasterAddress string `json:"master_address"`
+	TrackingURL   string `json:"tracking_url"`
 }
 
 // Status is a [Report] with what the application's master knows, or knew.
@@ -85,6 +94,8 @@ const (
 	CauseMemory        Cause = "memory"
 	CauseLocalization  Cause = "localization"
 	CauseLaunch        Cause = "launch"
+	CauseNotReady      Cause = "not_ready"
+	CauseHung          Cause = "hung"
 	CauseTimeout       Cause = "timeout"
 	CauseUnschedulable Cause = "unschedulable"
 	CauseMaster        Cause = "master"
@@ -130,6 +141,11 @@ type Instance struct {
 	// Node is YARN's name for the node, host:port.
 	Node        string `json:"node"`
 	ContainerID string `json:"container_id"`
+	// Address and Ports are where it can be reached, once its agent has chosen them.
+	Address string         `json:"address"`
+	Ports   map[string]int `json:"ports"`
+	// Ready is set while it runs and has passed its ready probe, if it has one.
+	Ready bool `json:"ready"`
 	// ExitCode is the script's or, if negative, YARN's reason for ending the container.
 	ExitCode *int `json:"exit_code"`
 	// Message says why it is waiting, stopping or over.

@@ -11,6 +11,7 @@ const (
 	maxDepth    = 32
 	maxValues   = 200_000 // once aliases are expanded
 	maxServices = 1000
+	maxPorts    = 100 // of one service
 	maxProblems = 100
 
 	maxServiceName = 200 // leaves room for an instance's number and a suffix within maxFileName

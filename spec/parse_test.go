@@ -57,6 +57,7 @@ func TestEveryField(t *testing.T) {
 	equal(t, &Spec{
 		Name: "forecast", Queue: "research", User: "etl", NodeLabel: "cpu",
 		Tags: []string{"nightly", "Team-A"}, FileSystems: []string{"hdfs://archive"},
+		Access: Access{Exec: new(false), Forward: new(true)},
 		MaxAttempts: 2, Timeout: Duration(36 * time.Hour), StartTimeout: Duration(90 * time.Second),
 		StagingDir: "hdfs:///tmp/etl", NodeHints: new(false),
 		ACLs: ACLs{
@@ -95,6 +96,7 @@ func TestEveryField(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	const want = `{"name":"skein","queue":"default","user":"","node_label":"","tags":[],"file_systems":[],` +
 		`"acls":{"enable":false,"view_users":[],"view_groups":[],"modify_users":[],"modify_groups":[],"ui_users":[]},"node_hints":true,` +
+		`"access":{"exec":true,"forward":true},` +
 		`"master":{"resources":{"memory":512,"vcores":1,"gpus":0,"fpgas":0},"script":"","files":{},"env":{},"log_level":"INFO"},` +
 		`"services":{"w":{"script":"run","resources":{"memory":1,"vcores":1,"gpus":0,"fpgas":0},"files":{},"env":{},"depends":[],` +
 		`"instances":1,"max_restarts":0,"allow_failures":false,` +

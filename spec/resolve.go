@@ -15,7 +15,7 @@ const (
 )
 
 // Resolve checks s and returns a deep copy with every default filled in: no list, map or pointer that has a default
-// is nil (outputs have none), and every source has a scheme. Relative sources start from dir; "" is the working directory.
+// is nil (outputs, ports and probes have none), and every source has a scheme. Relative sources start from dir; "" is the working directory.
 // Resolving the result again changes nothing. Mistakes come as an [*Error].
 func (s *Spec) Resolve(dir string) (*Spec, error) {
 	return new(report).resolve(cmp.Or(s, &Spec{}), dir)
@@ -60,7 +60,12 @@ func (r *resolver) spec(s *Spec) {
 		r.between(p, s.MaxAttempts, 1, maxCount)
 	}
 	r.master(path{"master"}, &s.Master)
+	r.framework(s)
 	r.services(path{"services"}, s.Services)
+	if len(s.Services) <= maxServices {
+		r.gang(s)
+	}
+	r.succeedWith(s)
 	if len(s.Services) == 0 && s.Master.Script == "" && !r.touchesUnread(path{"services"}) && !r.touchesUnread(path{"master", "script"}) {
 		r.add(path{"services"}, "there is nothing to run", "add a service, or a script under master")
 	}

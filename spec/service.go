@@ -65,6 +65,9 @@ func (r *resolver) service(p path, s *Service) {
 	s.Outputs = r.outputs(p.to("outputs"), s.Outputs)
 	r.image(p.to("image"), s.Image)
 	r.env(p.to("env"), s.Env)
+	s.Ports = r.ports(p.to("ports"), s.Ports)
+	r.ready(p.to("ready"), s.Ready, s.Ports)
+	r.live(p.to("live"), s.Live, s.Ports)
 	s.Depends = withoutRepeats(s.Depends)
 	s.Instances = cmp.Or(s.Instances, new(1))
 	if s.MaxRestarts < -1 {

@@ -18,14 +18,18 @@ type Spec struct {
 	MaxAttempts int `json:"max_attempts,omitzero"`
 	// Timeout limits the whole run, counted from submission. 0 is no limit.
 	Timeout Duration `json:"timeout,omitzero"`
-	// StartTimeout limits the wait for the first containers, counted from submission. 0 is no limit.
+	// StartTimeout limits the wait for the first containers, counted from submission, and each wait for a gang to
+	// be whole. 0 is no limit, or 15 minutes if there is a gang.
 	StartTimeout Duration `json:"start_timeout,omitzero"`
 	// StagingDir replaces .yarnctl in the user's HDFS home.
 	StagingDir string `json:"staging_dir,omitzero"`
 	// NodeHints names nodes with room in each request, which YARN serves much faster. The default is true.
-	NodeHints *bool   `json:"node_hints"`
-	Network   Network `json:"network,omitzero"`
-	Access    Access  `json:"access"`
+	NodeHints *bool `json:"node_hints"`
+	// SucceedWith names the service whose success is the application's. The others are then stopped.
+	SucceedWith string    `json:"succeed_with,omitzero"`
+	Framework   Framework `json:"framework,omitzero"`
+	Network     Network   `json:"network,omitzero"`
+	Access      Access    `json:"access"`
 
 	Master   Master             `json:"master"`
 	Services map[string]Service `json:"services"`
@@ -55,6 +59,13 @@ type Service struct {
 	HadoopEnv bool `json:"hadoop_env,omitzero"`
 	// Image is the Docker image to run in.
 	Image string `json:"image,omitzero"`
+
+	// Gang makes the service one of those that start and restart together.
+	Gang bool `json:"gang,omitzero"`
+	// Ports are reserved on the node, by name. It stays nil if there are none.
+	Ports map[string]Protocol `json:"ports,omitempty"`
+	Ready *Ready              `json:"ready,omitzero"`
+	Live  *Live               `json:"live,omitzero"`
 
 	// Instances is the number to start with. The default is 1.
 	Instances *int `json:"instances"`

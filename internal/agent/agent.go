@@ -15,6 +15,7 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/footprint"
+	"github.com/yarnctl/yarnctl/internal/network"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -33,6 +34,7 @@ type agent struct {
 	logs   *logStore
 	link   *link
 
+	seat    *seat   // of the latest instance, until it ends
 	current *script // the latest instance, ended or not
 	exit    *pb.Exit
 }
@@ -47,6 +49,7 @@ func Run(ctx context.Context) (int, error) {
 	}
 	// The script shares our process group, so signals that it sends to that group reach us too.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+	takeGroupAlong()
 
 	a := &agent{container: container, logs: newLogStore(container.LogDir)}
 	if a.folder, err = openFolder(ctx, container.Host); err != nil {
@@ -69,6 +72,7 @@ func Run(ctx context.Context) (int, error) {
 	tasks.Go(func() { a.link.sampleUsage(ctx) })
 
 	err = a.serve(ctx)
+	defer a.seat.leave()
 	if a.current != nil && a.exit == nil {
 		a.current.kill()
 		a.exit = <-a.current.ended
@@ -95,16 +99,22 @@ func (a *agent) serve(ctx context.Context) error {
 			if run := order.GetRun(); run != nil && run.GetInstance() != a.current.id() && ended == nil {
 				a.start(ctx, run)
 				ended, settle = a.current.ended, time.After(settleAfter)
+			} else if prepare := order.GetPrepare(); prepare != nil && prepare.GetInstance() != a.current.id() && ended == nil {
+				a.prepare(ctx, prepare)
 			} else if halt := order.GetHalt(); halt != nil && halt.GetInstance() == a.current.id() {
 				a.current.halt(halt)
 			} else if halt != nil {
 				// The order to run it never arrived.
+				a.seat.leave()
 				a.link.report(&pb.Report{Instance: halt.GetInstance(), Exit: &pb.Exit{LaunchError: "it was stopped first"}})
 			}
 		case a.exit = <-ended:
 			ended = nil
 			a.link.setRunning(nil)
-			a.link.report(&pb.Report{Instance: a.current.id(), Exit: a.exit})
+			a.seat.leave()
+			report := a.current.report()
+			report.Exit = a.exit
+			a.link.report(report)
 			if a.exit.GetInterrupted() {
 				leave = time.After(lastWords)
 			}
@@ -123,29 +133,61 @@ func (a *agent) serve(ctx context.Context) error {
 	}
 }
 
+// prepare seats an instance, unless it is seated, and reports that it waits.
+func (a *agent) prepare(ctx context.Context, order *pb.Prepare) {
+	if err := a.seatFor(ctx, order); err != nil {
+		a.link.report(&pb.Report{Instance: order.GetInstance(), Exit: unstarted(err)})
+		return
+	}
+	place := a.seat.place
+	tell := func(reach *pb.Reach) {
+		a.link.report(&pb.Report{Instance: order.GetInstance(), Place: place, Waiting: true, Reach: reach})
+	}
+	if peer := order.GetPeer(); peer != nil {
+		a.seat.reach(ctx, peer, tell)
+	} else {
+		tell(nil)
+	}
+}
+
+func (a *agent) seatFor(ctx context.Context, order *pb.Prepare) (err error) {
+	if a.seat == nil || a.seat.instance != order.GetInstance() {
+		a.seat.leave()
+		a.seat, err = takeSeat(ctx, order, a.folder.address)
+	}
+	return err
+}
+
+func unstarted(err error) *pb.Exit {
+	_, noNetwork := errors.AsType[*network.MissingError](err)
+	return &pb.Exit{Code: 1, LaunchError: err.Error(), NoNetwork: noNetwork}
+}
+
 func (a *agent) start(ctx context.Context, run *pb.Run) {
 	again := a.current != nil
-	a.current, a.exit = newScript(run.GetInstance(), a.procs, a.folder), nil
+	a.current, a.exit = newScript(run.GetInstance(), a.procs, a.folder, a.link.report), nil
 	if s := a.current; len(run.GetOutputs()) > 0 {
 		s.save = func(ctx context.Context, notes io.Writer) error {
-			a.link.report(&pb.Report{Instance: s.instance, Saving: true})
+			report := s.report()
+			report.Saving = true
+			s.tell(report)
 			return saveOutputs(ctx, a.container, run.GetOutputs(), s.env, notes)
 		}
 	}
 	var watch func()
-	var err error
-	if again {
+	err := a.seatFor(ctx, run.GetPrepare())
+	if err == nil && again {
 		err = a.folder.reset(ctx)
 	}
 	if err == nil {
-		watch, err = a.current.start(run, a.logs)
+		watch, err = a.current.start(run, a.seat, a.logs)
 	}
 	if err != nil {
-		a.current.ended <- &pb.Exit{Code: 1, LaunchError: err.Error()}
+		a.current.ended <- unstarted(err)
 		return
 	}
 	a.link.setRunning(a.current)
 	// Before the watch, whose own reports must come later.
-	a.link.report(&pb.Report{Instance: run.GetInstance()})
+	a.link.report(a.current.report())
 	go watch()
 }

@@ -98,7 +98,7 @@ func (s *script) askClasspath(hadoop string, env map[string]string) ([]string, e
 		return nil, fmt.Errorf("has nowhere to write: %w", err)
 	}
 	defer output.Close()
-	exited, err := s.procs.start([]string{hadoop, "classpath"}, flatten(env), output)
+	_, exited, err := s.procs.start([]string{hadoop, "classpath"}, flatten(env), output)
 	if err != nil {
 		return nil, fmt.Errorf("cannot be run: %w", err)
 	}

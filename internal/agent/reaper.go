@@ -91,14 +91,13 @@ func (r *reaper) collect() {
 }
 
 // start runs a program in the agent's own process group, where YARN's signals reach it.
-func (r *reaper) start(argv, env []string, output *os.File) (<-chan syscall.WaitStatus, error) {
+func (r *reaper) start(argv, env []string, output *os.File) (pid int, exited <-chan syscall.WaitStatus, err error) {
 	null, err := os.Open(os.DevNull)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	defer null.Close()
-	_, exited, err := r.spawn(argv, &syscall.ProcAttr{Env: env, Files: []uintptr{null.Fd(), output.Fd(), output.Fd()}})
-	return exited, err
+	return r.spawn(argv, &syscall.ProcAttr{Env: env, Files: []uintptr{null.Fd(), output.Fd(), output.Fd()}})
 }
 
 func (r *reaper) spawn(argv []string, attributes *syscall.ProcAttr) (pid int, exited <-chan syscall.WaitStatus, err error) {
@@ -172,21 +171,23 @@ func (r *reaper) signalStrays(sig syscall.Signal) {
 type process struct{ pid, parent, group int }
 
 // descendants lists the processes below the agent, parents first.
-func descendants() []process {
+func descendants() []process { return below(os.Getpid()) }
+
+func below(root int) []process {
 	self := os.Getpid()
-	below := map[int][]process{}
+	children := map[int][]process{}
 	for _, p := range processes() {
 		if !adoptsOrphans && p.parent == 1 && p.group == self {
 			p.parent = self
 		}
 		if p.pid != self {
-			below[p.parent] = append(below[p.parent], p)
+			children[p.parent] = append(children[p.parent], p)
 		}
 	}
-	found := below[self]
+	found := children[root]
 	for n := 0; n < len(found); n++ {
-		found = append(found, below[found[n].pid]...)
-		delete(below, found[n].pid)
+		found = append(found, children[found[n].pid]...)
+		delete(children, found[n].pid)
 	}
 	return found
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/yarnctl/yarnctl/internal/appstate"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -26,18 +27,22 @@ type script struct {
 	instance string
 	procs    *reaper
 	folder   *folder
+	place    *pb.Place
 	env      []string
-	halts    chan *pb.Halt
-	kills    chan struct{}
+	// tell passes a report on the running script to the master.
+	tell  func(*pb.Report)
+	ready bool
+	halts chan *pb.Halt
+	kills chan struct{}
 	// save uploads the outputs. It is nil if there are none.
 	save func(ctx context.Context, notes io.Writer) error
 	// ended delivers the exit once no process of the instance is left and its log is whole.
 	ended chan *pb.Exit
 }
 
-func newScript(instance string, procs *reaper, folder *folder) *script {
+func newScript(instance string, procs *reaper, folder *folder, tell func(*pb.Report)) *script {
 	return &script{
-		instance: instance, procs: procs, folder: folder,
+		instance: instance, procs: procs, folder: folder, tell: tell,
 		halts: make(chan *pb.Halt, 1), kills: make(chan struct{}), ended: make(chan *pb.Exit, 1),
 	}
 }
@@ -49,9 +54,22 @@ func (s *script) id() string {
 	return s.instance
 }
 
+// report returns all that there is to say of the script before its exit. Each report replaces the last.
+func (s *script) report() *pb.Report {
+	return &pb.Report{Instance: s.instance, Place: s.place, Ready: s.ready}
+}
+
 // start launches the script. The caller must run watch, which ends with a send on s.ended.
-func (s *script) start(run *pb.Run, logs *logStore) (watch func(), err error) {
+func (s *script) start(run *pb.Run, seat *seat, logs *logStore) (watch func(), err error) {
 	env := s.folder.environment(run.GetEnv())
+	s.place = seat.place
+	seat.describe(env, run.GetEnv())
+	if err := s.folder.describePeers(env, run.GetPeers()); err != nil {
+		return nil, err
+	}
+	if run.GetReady() != nil || run.GetLive() != nil {
+		fillIn(env, env, faultHandler, "1")
+	}
 	if run.GetHadoopEnv() {
 		if err := s.addHadoopEnv(env); err != nil {
 			return nil, err
@@ -62,12 +80,13 @@ func (s *script) start(run *pb.Run, logs *logStore) (watch func(), err error) {
 		return nil, err
 	}
 	s.env = flatten(env)
+	seat.handOver()
 	exited, err := s.bash("script.sh", run.GetScript(), log.input)
 	if err != nil {
 		log.finish()
 		return nil, err
 	}
-	return func() { s.ended <- s.watch(exited, log) }, nil
+	return func() { s.ended <- s.watch(exited, log, run) }, nil
 }
 
 // bash runs text from a file, so that no command line or shell ever has to quote it.
@@ -76,7 +95,8 @@ func (s *script) bash(name, text string, output *os.File) (<-chan syscall.WaitSt
 	if err != nil {
 		return nil, err
 	}
-	return s.procs.start([]string{"bash", path}, s.env, output)
+	_, exited, err := s.procs.start([]string{"bash", path}, s.env, output)
+	return exited, err
 }
 
 // halt starts a graceful stop, unless one is under way.
@@ -90,12 +110,13 @@ func (s *script) halt(order *pb.Halt) {
 // kill ends the script at once. It may be called only once.
 func (s *script) kill() { close(s.kills) }
 
-func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile) *pb.Exit {
-	status := s.await(exited, log)
+func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile, run *pb.Run) *pb.Exit {
+	exit := &pb.Exit{}
+	status := s.await(exited, log, run, exit)
 	// Asked before the clean-up, whose own signals must not count.
-	exit := &pb.Exit{Code: int32(status.ExitStatus()), Interrupted: s.procs.wasInterrupted()}
+	exit.Code, exit.Interrupted = int32(exitCode(status)), s.procs.wasInterrupted()
 	if status.Signaled() {
-		exit.Code, exit.Signal = 128+int32(status.Signal()), unix.SignalName(status.Signal())
+		exit.Signal = unix.SignalName(status.Signal())
 	}
 	// After an interruption YARN leaves a quarter of a second, which is for the report. A script that still
 	// exits 0 has more likely signalled its own process group.
@@ -112,6 +133,14 @@ func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile) *pb.Exit 
 	}
 	exit.Tail = log.finish()
 	return exit
+}
+
+// exitCode is as a shell gives it.
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
 }
 
 func (s *script) saveOutputs(exit *pb.Exit, log *logFile) {
@@ -139,8 +168,11 @@ func (s *script) saveOutputs(exit *pb.Exit, log *logFile) {
 	}
 }
 
-// await returns the status of the script's bash, once there is nothing more to wait for.
-func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile) syscall.WaitStatus {
+// await returns the status of the script's bash, once there is nothing more to wait for. If a probe ends
+// the script, it notes why in exit.
+func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile, run *pb.Run, exit *pb.Exit) syscall.WaitStatus {
+	findings, stopProbing := s.probe(run, log)
+	defer stopProbing()
 	interrupted := s.procs.interrupted
 	var strays <-chan time.Time
 	for {
@@ -156,7 +188,12 @@ func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile) syscall.W
 			s.procs.signalAll(syscall.SIGTERM)
 			continue
 		case order := <-s.halts:
+			stopProbing()
 			s.stopGracefully(order, log)
+		case found := <-findings:
+			exit.Unwell = found.GetUnwell()
+			_, _ = io.WriteString(log.input, "\n"+appstate.Note(findingOf(exit))) // the verdict says it too
+			askForStacks(s.kills)
 		case <-s.kills:
 		}
 		s.procs.killAll()

@@ -24,7 +24,7 @@ func (l *link) openTunnel(ctx context.Context, master *pb.Endpoint, order *pb.Op
 		}
 		return
 	}
-	local, err := l.dialPort(ctx, strconv.Itoa(int(order.GetPort())))
+	local, err := dialPort(ctx, strconv.Itoa(int(order.GetPort())), l.addresses()...)
 	if err != nil {
 		query.Set("error", err.Error())
 	} else {
@@ -39,10 +39,18 @@ func (l *link) openTunnel(ctx context.Context, master *pb.Endpoint, order *pb.Op
 	}
 }
 
-// dialPort finds a server whether it listens on the node's address or on loopback alone.
-func (l *link) dialPort(ctx context.Context, port string) (conn net.Conn, err error) {
+// addresses returns the running script's own, if there is one, and the node's.
+func (l *link) addresses() []string {
+	if s := l.running(); s != nil {
+		return []string{s.place.GetAddress(), l.container.Host}
+	}
+	return []string{l.container.Host}
+}
+
+// dialPort finds a server whether it listens on one of the addresses or on loopback alone.
+func dialPort(ctx context.Context, port string, addresses ...string) (conn net.Conn, err error) {
 	dialer := net.Dialer{Timeout: portWithin}
-	for _, host := range []string{l.container.Host, "localhost"} {
+	for _, host := range append(addresses, "localhost") {
 		if conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port)); err == nil {
 			break
 		}

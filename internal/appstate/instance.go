@@ -39,6 +39,9 @@ func Ended(i *pb.Instance) bool { return i.GetState() > Running }
 // Wanted reports whether the instance holds a rank: it has not ended, and is not on its way out.
 func Wanted(i *pb.Instance) bool { return !Ended(i) && i.GetStop() == nil && i.GetSucceededBy() == "" }
 
+// Ready reports whether the instance can serve.
+func Ready(i *pb.Instance) bool { return i.GetState() == Running && i.GetReadyAt() != 0 }
+
 // Host returns the host of a node's name. YARN places and excludes containers by host.
 func Host(node string) string {
 	if host, _, err := net.SplitHostPort(node); err == nil {
@@ -50,6 +53,9 @@ func Host(node string) string {
 // TailSize is how much of a log's end goes with the report of an exit.
 const TailSize = 32 << 10
 
+// Note is a remark of the agent's as it stands in an instance's log.
+func Note(text string) string { return "yarnctl: " + text + "\n" }
+
 // LogName is the name of an instance's log file in its container's log folder.
 func LogName(instance string) string { return instance + ".log" }
 
@@ -58,9 +64,10 @@ func LogName(instance string) string { return instance + ".log" }
 func Conclude(state *pb.State, outcome *pb.Outcome) *pb.State {
 	final := &pb.State{Application: &pb.Application{}}
 	proto.Merge(final, state)
+	final.Usage = nil
 	final.Application.Outcome, final.Application.Doom = outcome, nil
 	for _, instance := range final.GetInstances() {
-		instance.Env = nil
+		instance.Env, instance.Awaits = nil, ""
 		if !Ended(instance) {
 			instance.State, instance.EndedAt = Killed, outcome.GetAt()
 			instance.ExitMessage = "the application ended"

@@ -55,6 +55,8 @@ func Obstacles(state *pb.State) map[string]string {
 // HoldUp says why a pending instance has not started, given its service's obstacle, and since when.
 func HoldUp(i *pb.Instance, obstacle string, now time.Time) (reason string, since int64) {
 	switch {
+	case i.GetAwaits() != "":
+		return i.GetAwaits(), max(i.GetLocalizedAt(), i.GetCreatedAt())
 	case i.GetState() == Localizing:
 		return "localizing: its node is fetching and unpacking the files", i.GetGrantedAt()
 	case i.GetState() == Requested:

@@ -154,11 +154,19 @@ func (p *program) note(format string, args ...any) {
 
 type usageError struct{ error }
 
+// exitCode ends the program silently, with the code of a command that it ran.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
 // timeoutError says what a --timeout cut short.
 type timeoutError struct{ error }
 
 // fail prints an error and returns its exit code. This is the one place where errors get codes.
 func (p *program) fail(err error) int {
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
 	failed, didFail := errors.AsType[*client.FailedError](err)
 	_, badUsage := errors.AsType[usageError](err)
 	_, badSpec := errors.AsType[*spec.Error](err)

@@ -17,6 +17,8 @@ const (
 	Memory        = "memory"
 	Localization  = "localization"
 	Launch        = "launch"
+	NotReady      = "not_ready"
+	Hung          = "hung"
 	Timeout       = "timeout"
 	Unschedulable = "unschedulable"
 	Master        = "master"
@@ -47,6 +49,7 @@ const (
 // Subject is the service that failed, as far as an explanation needs to know it.
 type Subject struct {
 	Service string
+	Rank    int
 	// Env holds its variables; the values of those that look secret are masked.
 	Env map[string]string
 }
@@ -61,6 +64,12 @@ func (s Subject) field(name string) string {
 
 // OfScript explains an end that the agent reported.
 func OfScript(subject Subject, exit *pb.Exit) *pb.Failure {
+	if exit.GetNoNetwork() {
+		return subject.ofNoNetwork(exit.GetLaunchError())
+	}
+	if exit.GetUnwell() != nil {
+		return subject.ofUnwell(exit)
+	}
 	if problem := exit.GetLaunchError(); problem != "" {
 		return subject.finish(&pb.Failure{Cause: Launch, Summary: "its script could not be started", Excerpt: subject.mask(problem)})
 	}

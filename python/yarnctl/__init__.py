@@ -28,12 +28,13 @@ from ._errors import (
     YarnctlError,
 )
 from ._records import Event, Instance, LogLine, Problem, Report, ServiceStatus, Status, Verdict
-from ._spec import ACLs, File, Master, Resources, Restart, Security, Service, Spec, Stop
+from ._spec import Access, ACLs, File, Live, Master, Network, Ready, Resources, Restart, Security, Service, Spec, Stop
 
 __version__ = "0.1.0"
 
 __all__ = [
     "ACLs",
+    "Access",
     "Application",
     "BehindError",
     "Client",
@@ -48,10 +49,13 @@ __all__ = [
     "InvalidError",
     "KilledError",
     "LimitError",
+    "Live",
     "LogLine",
     "Master",
+    "Network",
     "NotFoundError",
     "Problem",
+    "Ready",
     "RefusedError",
     "Report",
     "Resources",

@@ -85,6 +85,29 @@ class Stop(_Part):
 
 
 @dataclass(repr=False)
+class Ready(_Part):
+    """How to tell that an instance can serve: a port, an HTTP path on it, or a script."""
+
+    port: str | int | None = None
+    http: str | None = None
+    script: str | None = None
+    interval: Duration | None = None
+    timeout: Duration | None = None
+
+
+@dataclass(repr=False)
+class Live(_Part):
+    """How to tell that an instance has hung: a silence, or a probe that keeps failing."""
+
+    silence: Duration | None = None
+    port: str | int | None = None
+    http: str | None = None
+    script: str | None = None
+    interval: Duration | None = None
+    failures: int | None = None
+
+
+@dataclass(repr=False)
 class Service(_Part):
     """A script, and the number of copies of it to keep running."""
 
@@ -106,6 +129,10 @@ class Service(_Part):
     outputs: Mapping[str, str] | None = None
     hadoop_env: bool | None = None
     image: str | None = None
+    gang: bool | None = None
+    ports: Mapping[str, str] | None = None
+    ready: Ready | None = None
+    live: Live | None = None
 
 
 @dataclass(repr=False)
@@ -145,6 +172,24 @@ class ACLs(_Part):
 
 
 @dataclass(repr=False)
+class Network(_Part):
+    """Which of each node's networks to use."""
+
+    interface: str | None = None
+    cidr: str | None = None
+    rdma: str | None = None
+    port_range: str | None = None
+
+
+@dataclass(repr=False)
+class Access(_Part):
+    """What the owner may do inside the application's containers."""
+
+    exec: bool | None = None
+    forward: bool | None = None
+
+
+@dataclass(repr=False)
 class Spec(_Part):
     """One application. Relative paths start from the working directory."""
 
@@ -162,3 +207,7 @@ class Spec(_Part):
     staging_dir: str | None = None
     node_hints: bool | None = None
     acls: ACLs | None = None
+    succeed_with: str | None = None
+    framework: str | None = None
+    network: Network | None = None
+    access: Access | None = None

@@ -5,6 +5,7 @@ user: etl
 node_label: cpu
 tags: [nightly, Team-A]
 file_systems: ["hdfs://archive"]
+access: {exec: no}
 max_attempts: 2
 timeout: 1d12h
 start_timeout: 90

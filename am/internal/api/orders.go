@@ -2,10 +2,13 @@ package api
 
 import (
 	"maps"
+	"math"
 	"path"
 	"strconv"
+	"time"
 
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/framework"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -15,9 +18,11 @@ type Orders struct {
 	AppID   string
 	Attempt int
 	// Address is the master's host:port.
-	Address  string
-	Services map[string]spec.Service
-	Access   spec.Access
+	Address   string
+	Services  map[string]spec.Service
+	Framework spec.Framework
+	Network   spec.Network
+	Access    spec.Access
 	// Env holds variables that every script gets unless it sets them itself.
 	Env map[string]string
 }
@@ -25,11 +30,14 @@ type Orders struct {
 // translate returns the message for an action and the container to send it to, or nil if it is not for an agent.
 func (o Orders) translate(action supervisor.Action) (container string, order *pb.MasterMessage) {
 	switch a := action.(type) {
+	case supervisor.Prepare:
+		return a.Container, &pb.MasterMessage{Message: &pb.MasterMessage_Prepare{Prepare: o.prepare(a.Instance, a.Peer)}}
 	case supervisor.Run:
 		service := o.Services[a.Instance.GetService()]
 		run := &pb.Run{
 			Instance: a.Instance.GetId(), Script: service.Script, Env: o.variables(a),
 			Outputs: o.outputs(service, a.Instance.GetId()), HadoopEnv: service.HadoopEnv,
+			Prepare: o.prepare(a.Instance, nil), Peers: a.Peers, Ready: readyProbe(service.Ready), Live: liveProbe(service.Live),
 		}
 		return a.Container, &pb.MasterMessage{Message: &pb.MasterMessage_Run{Run: run}}
 	case supervisor.Halt:
@@ -40,6 +48,41 @@ func (o Orders) translate(action supervisor.Action) (container string, order *pb
 	}
 	return "", nil
 }
+
+func (o Orders) prepare(i *pb.Instance, peer *pb.Peer) *pb.Prepare {
+	service := o.Services[i.GetService()]
+	first, last := o.Network.Ports()
+	order := &pb.Prepare{Instance: i.GetId(), Ports: map[string]string{}, Gang: service.Gang, Peer: peer, Network: &pb.Network{
+		Interface: o.Network.Interface, Cidr: o.Network.CIDR, Rdma: o.Network.RDMA, FirstPort: int32(first), LastPort: int32(last),
+	}}
+	if i.GetService() == spec.MasterService {
+		// The master's node need not have the networks that the services use.
+		order.Network = nil
+	}
+	for name, protocol := range service.Ports {
+		order.Ports[name] = string(protocol)
+	}
+	return order
+}
+
+func readyProbe(r *spec.Ready) *pb.Probe {
+	if r == nil {
+		return nil
+	}
+	return &pb.Probe{Port: r.Port, Http: r.HTTP, Script: r.Script, IntervalMs: millis(r.Interval), TimeoutMs: millis(r.Timeout)}
+}
+
+func liveProbe(l *spec.Live) *pb.Probe {
+	if l == nil {
+		return nil
+	}
+	return &pb.Probe{
+		Port: l.Port, Http: l.HTTP, Script: l.Script, IntervalMs: millis(l.Interval), SilenceMs: millis(l.Silence), Failures: int32(l.Failures),
+	}
+}
+
+// millis rounds up, so that only nothing becomes nothing.
+func millis(d spec.Duration) int64 { return int64(math.Ceil(time.Duration(d).Seconds() * 1000)) }
 
 // outputs gives each instance of each application a folder of its own, so that none overwrites another.
 func (o Orders) outputs(service spec.Service, instance string) map[string]string {
@@ -54,8 +97,9 @@ func (o Orders) outputs(service spec.Service, instance string) map[string]string
 func (o Orders) variables(run supervisor.Run) map[string]string {
 	i, service := run.Instance, o.Services[run.Instance.GetService()]
 	memory, vcores := strconv.FormatInt(int64(service.Resources.Memory), 10), strconv.Itoa(service.Resources.VCores)
-	env := map[string]string{}
+	env := map[string]string{"PYTHONUNBUFFERED": "1"}
 	maps.Copy(env, o.Env)
+	maps.Copy(env, framework.Variables(o.Framework, o.Services, i, run.Peers))
 	maps.Copy(env, service.Env)
 	maps.Copy(env, i.GetEnv())
 	maps.Copy(env, map[string]string{

@@ -36,6 +36,11 @@ type container struct {
 
 	attached          bool
 	toldRun, toldHalt bool // on this connection
+	// toldPrepare is the latest order to prepare on this connection, and reached the last peer that answered.
+	toldPrepare *Prepare
+	reached     string
+	// leaving is set once YARN has given notice on the container of a member of the gang.
+	leaving bool
 	// mayRun is set once the holder's script may have started, whether or not that has been reported.
 	mayRun bool
 	// saving is set while the agent uploads outputs, which it bounds itself.
@@ -70,7 +75,7 @@ func (s *Supervisor) release(i *instance) {
 func (s *Supervisor) watch(i *instance) {
 	c := i.held
 	switch {
-	case c == nil:
+	case c == nil, hasFallen(i):
 	case c.provisional != nil && c.misses == 0 && s.due(c.provisionalAt+provisionalFor.Milliseconds()):
 		s.scriptEnded(i, c.provisional)
 	case i.GetStop() != nil && (!c.saving || !c.attached) && s.due(max(i.GetStop().GetDeadline(), c.silentSince)+stopSlack.Milliseconds()):
@@ -94,7 +99,10 @@ func (e Attached) apply(s *Supervisor) {
 		s.emit(Release(e))
 		return
 	}
-	c.attached, c.toldRun, c.toldHalt = true, false, false
+	c.attached, c.toldRun, c.toldHalt, c.toldPrepare = true, false, false, nil
+	if i := c.holder; i.GetState() == appstate.Localizing && i.GetLocalizedAt() == 0 {
+		i.LocalizedAt = s.now // saved with its next change, which follows at once
+	}
 	c.silentSince, c.misses = 0, 0
 }
 
@@ -106,12 +114,24 @@ func (e Detached) apply(s *Supervisor) {
 
 func (e Reported) apply(s *Supervisor) {
 	c := s.containers[e.Container]
-	if c == nil || c.holder.GetId() != e.Report.GetInstance() {
+	if c == nil || c.holder.GetId() != e.Report.GetInstance() || hasFallen(c.holder) {
 		return
 	}
 	i, exit := c.holder, e.Report.GetExit()
+	if place := e.Report.GetPlace(); place != nil && i.GetPlace() == nil {
+		i.Place = place
+		s.touch(i)
+	}
+	if e.Report.GetWaiting() {
+		s.noteReach(i, e.Report.GetReach())
+		return
+	}
 	if appstate.Pending(i.Instance) && exit.GetLaunchError() == "" {
 		i.State, i.StartedAt, i.service.Started = appstate.Running, s.now, true
+		s.touch(i)
+	}
+	if isRunning(i.Instance) && i.GetReadyAt() == 0 && (e.Report.GetReady() || i.service.spec.Ready == nil) {
+		i.ReadyAt = s.now
 		s.touch(i)
 		i.service.isUp()
 	}
@@ -121,7 +141,7 @@ func (e Reported) apply(s *Supervisor) {
 	i.LogSize = new(exit.GetTail().GetOffset() + int64(len(exit.GetTail().GetData())))
 	// A node that is going down may kill the script a moment before the agent.
 	signalled := exit.GetInterrupted() || exit.GetCode() == codeSIGKILL || exit.GetCode() == codeSIGTERM
-	if !signalled || i.GetStop() != nil {
+	if !signalled || i.GetStop() != nil || exit.GetUnwell() != nil {
 		s.scriptEnded(i, exit)
 	} else if c.provisional == nil {
 		c.provisional, c.provisionalAt, c.probeAt = exit, s.now, s.after(firstProbe)
@@ -135,6 +155,8 @@ func (e Completed) apply(s *Supervisor) {
 	}
 	i, started := c.holder, isRunning(c.holder.Instance)
 	switch {
+	case hasFallen(i):
+		s.release(i)
 	case e.Status >= 0 && c.provisional != nil:
 		c.attached = false
 		s.scriptEnded(i, c.provisional)
@@ -148,7 +170,7 @@ func (e Completed) apply(s *Supervisor) {
 
 func (e LaunchFailed) apply(s *Supervisor) {
 	c := s.containers[e.Container]
-	if c == nil || c.attached {
+	if c == nil || c.attached || hasFallen(c.holder) {
 		return
 	}
 	failure := verdict.OfRefusal(s.subject(c.holder), e.Reason)
@@ -164,7 +186,7 @@ func (e Probed) apply(s *Supervisor) {
 		return
 	}
 	c.probing = false
-	if c.attached && c.provisional == nil {
+	if (c.attached && c.provisional == nil) || hasFallen(c.holder) {
 		return
 	}
 	if c.attached && e.Finding == Alive && !c.provisional.GetInterrupted() {

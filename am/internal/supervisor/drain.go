@@ -21,6 +21,11 @@ func (e Notice) apply(s *Supervisor) {
 		if c == nil || (c.GetId() != e.Container && c.GetNode() != e.Node) {
 			return
 		}
+		if i.service.spec.Gang {
+			c.leaving = true
+			s.replaceMember(i, reasonLeaving)
+			return
+		}
 		if !appstate.Wanted(i.Instance) || i.GetService() == spec.MasterService {
 			return
 		}

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -21,11 +22,12 @@ func (s *Supervisor) scriptEnded(i *instance, exit *pb.Exit) {
 	}
 	switch {
 	case i.GetStop() != nil:
+		i.held.leaving = i.held.leaving || exit.GetInterrupted()
 		s.stopped(i)
 		if exit.GetOutputsError() != "" {
 			i.ExitMessage += "; " + verdict.OfOutputs(s.subject(i), exit)
 		}
-	case exit.GetCode() == 0 && exit.GetLaunchError() == "" && exit.GetOutputsError() == "":
+	case exit.GetCode() == 0 && exit.GetLaunchError() == "" && exit.GetOutputsError() == "" && exit.GetUnwell() == nil:
 		s.succeeded(i)
 	default:
 		// After an interruption the agent leaves, and the container goes with it.
@@ -37,11 +39,12 @@ func (s *Supervisor) scriptEnded(i *instance, exit *pb.Exit) {
 func (s *Supervisor) containerEnded(i *instance, failure *pb.Failure) {
 	switch {
 	case i.GetStop() != nil:
+		i.held.leaving = true
 		s.stopped(i)
 	case i.GetInPlace() && !i.held.mayRun:
 		// It was only waiting there, so nothing has failed: it needs a container like any other.
 		s.release(i)
-		i.Container, i.InPlace, i.ExitCode = nil, false, nil
+		i.Container, i.InPlace, i.ExitCode, i.Place, i.Awaits = nil, false, nil, nil, ""
 		s.touch(i)
 	default:
 		s.failed(i, failure, false)
@@ -52,7 +55,7 @@ func (s *Supervisor) succeeded(i *instance) {
 	s.end(i, appstate.Succeeded, "")
 	s.release(i)
 	s.dropPartner(i, "no longer needed: "+i.GetId()+" finished")
-	i.service.Retired = true
+	i.service.Retired, i.service.Succeeded = true, true
 	i.service.forgive(appstate.Host(i.GetContainer().GetNode()))
 	if i.GetService() == spec.MasterService && s.app.GetDoom() == nil {
 		s.conclude(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: "The master's script succeeded.", At: s.now})
@@ -60,11 +63,18 @@ func (s *Supervisor) succeeded(i *instance) {
 }
 
 // stop ends an instance on purpose: at once if its script cannot have started, else through its agent.
-func (s *Supervisor) stop(i *instance, reason string) {
+func (s *Supervisor) stop(i *instance, reason string) { s.halt(i, &pb.Stop{Reason: reason}) }
+
+func (s *Supervisor) halt(i *instance, stop *pb.Stop) {
 	if appstate.Ended(i.Instance) || i.GetStop() != nil {
 		return
 	}
-	i.Stop = &pb.Stop{Reason: reason, Deadline: s.after(time.Duration(*i.service.spec.Stop.Grace))}
+	if hasFallen(i) {
+		s.endFailed(i)
+		s.release(i)
+		return
+	}
+	i.Stop, stop.Deadline = stop, s.after(time.Duration(*i.service.spec.Stop.Grace))
 	s.touch(i)
 	if c := i.held; c == nil || !c.mayRun || c.provisional != nil {
 		s.stopped(i)
@@ -73,17 +83,18 @@ func (s *Supervisor) stop(i *instance, reason string) {
 
 func (s *Supervisor) stopped(i *instance) {
 	s.end(i, appstate.Killed, i.GetStop().GetReason())
+	if i.GetStop().GetReplace() && s.app.GetDoom() == nil && s.app.GetOutcome() == nil {
+		// An agent that has not said that its script ended may still be running it.
+		s.replace(i, i.ExitCode != nil || (i.held != nil && !i.held.mayRun))
+	}
 	s.release(i)
 }
 
+func (s *Supervisor) endFailed(i *instance) { s.end(i, appstate.Failed, i.GetFailure().GetSummary()) }
+
 // end is the one place where an instance reaches a final state.
 func (s *Supervisor) end(i *instance, state pb.InstanceState, message string) {
-	i.State, i.EndedAt, i.ExitMessage = state, s.now, message
-	if c := i.held; c != nil && c.provisional != nil {
-		i.EndedAt = c.provisionalAt
-	} else if c != nil && c.silentSince != 0 {
-		i.EndedAt = c.silentSince
-	}
+	i.State, i.EndedAt, i.ExitMessage, i.Awaits = state, cmp.Or(i.GetEndedAt(), s.lastSeen(i)), message, ""
 	s.touch(i)
 	s.ended = append(s.ended, i)
 	for len(s.ended) > max(keepEnded, s.peak) && s.app.GetDoom() == nil && s.app.GetOutcome() == nil {
@@ -92,6 +103,16 @@ func (s *Supervisor) end(i *instance, state pb.InstanceState, message string) {
 		delete(s.instances, oldest)
 		s.forgotten = append(s.forgotten, oldest)
 	}
+}
+
+// lastSeen dates an end that was learnt of only now.
+func (s *Supervisor) lastSeen(i *instance) int64 {
+	if c := i.held; c != nil && c.provisional != nil {
+		return c.provisionalAt
+	} else if c != nil && c.silentSince != 0 {
+		return c.silentSince
+	}
+	return s.now
 }
 
 // failures returns the failed instances of this run that satisfy the test, oldest first.
@@ -110,5 +131,5 @@ func (s *Supervisor) subject(i *instance) verdict.Subject {
 	env := map[string]string{}
 	maps.Copy(env, i.service.spec.Env)
 	maps.Copy(env, i.GetEnv())
-	return verdict.Subject{Service: i.GetService(), Env: env}
+	return verdict.Subject{Service: i.GetService(), Rank: int(i.GetRank()), Env: env}
 }

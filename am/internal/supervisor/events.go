@@ -109,12 +109,21 @@ type Launch struct {
 	Container *pb.Container
 }
 
+// Prepare has a container's agent choose its instance's address and hold its ports, and try to reach Peer if that is set.
+type Prepare struct {
+	Container string
+	Instance  *pb.Instance
+	Peer      *pb.Peer
+}
+
 // Run has a container's agent start an instance.
 type Run struct {
 	Container string
 	Instance  *pb.Instance
 	// Size is the service's number of ranks.
 	Size int
+	// Peers holds its gang and the services that it depends on, by service and rank. It must not be changed.
+	Peers []*pb.Peer
 }
 
 // Halt has an agent end its instance gracefully.
@@ -138,6 +147,7 @@ type Finish struct{ Outcome *pb.Outcome }
 
 func (Ask) isAction()        {}
 func (Launch) isAction()     {}
+func (Prepare) isAction()    {}
 func (Run) isAction()        {}
 func (Halt) isAction()       {}
 func (Release) isAction()    {}

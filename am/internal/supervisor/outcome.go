@@ -36,11 +36,33 @@ func (s *Supervisor) decide() {
 		if s.settled() {
 			s.fail(s.judge(), true)
 		}
+	case s.leadFinished():
+		s.concludeWithLead()
 	case s.allFinished():
-		s.conclude(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: s.successMessage(), At: s.now})
+		s.conclude(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: "All services finished" + s.afterFailures(), At: s.now})
 	default:
 		s.enforceTimeouts()
 	}
+}
+
+// leadFinished holds when the service that succeed_with names has run to its end.
+func (s *Supervisor) leadFinished() bool {
+	lead := s.service(s.config.Spec.SucceedWith)
+	return lead != nil && lead.GetRetired() && !lead.GetParked() && lead.count(isActive) == 0
+}
+
+func (s *Supervisor) concludeWithLead() {
+	lead := s.service(s.config.Spec.SucceedWith)
+	if lead.GetSucceeded() {
+		s.conclude(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: lead.GetName() + " succeeded" + s.afterFailures(), At: s.now})
+		return
+	}
+	headline := lead.GetName() + ", which succeed_with names, has no instance left, and none succeeded"
+	v := &pb.Verdict{Cause: verdict.Killed, Service: lead.GetName(), Message: headline}
+	if failed := s.failures(func(i *instance) bool { return i.service == lead && i.GetFailure().GetCharged() }); len(failed) > 0 {
+		v = verdict.Decide(headline, failed, nil)
+	}
+	s.fail(v, false)
 }
 
 // allFinished holds when some service has run to its end and no other has anything left. A service that
@@ -56,32 +78,40 @@ func (s *Supervisor) allFinished() bool {
 	return finished
 }
 
-func (s *Supervisor) successMessage() string {
+func (s *Supervisor) afterFailures() string {
 	var failures int64
 	for _, svc := range s.services {
 		failures += svc.GetFailures()
 	}
 	if failures > 0 {
-		return "All services finished, after " + verdict.Count(failures, "failure") + "."
+		return ", after " + verdict.Count(failures, "failure") + "."
 	}
-	return "All services finished."
+	return "."
 }
 
 func (s *Supervisor) settled() bool {
 	doom := s.app.GetDoom()
 	check := s.service(doom.GetService()).files
-	open, running := check.suspect && check.bad == 0, false
+	if check.suspect && check.bad == 0 {
+		return s.due(doom.GetAt() + settleAtMost.Milliseconds())
+	}
+	return s.heardOut(doom.GetAt(), isRunning)
+}
+
+// heardOut reports whether the instances that satisfy the test have had their time to report a failure.
+func (s *Supervisor) heardOut(since int64, test func(*pb.Instance) bool) bool {
+	open, others := false, false
 	s.each(func(i *instance) {
-		if c := i.held; c != nil && isRunning(i.Instance) {
-			running = true
+		if c := i.held; c != nil && !hasFallen(i) && test(i.Instance) {
+			others = true
 			open = open || c.provisional != nil || !c.attached
 		}
 	})
 	switch {
 	case open:
-		return s.due(doom.GetAt() + settleAtMost.Milliseconds())
-	case running:
-		return s.due(doom.GetAt() + settleBriefly.Milliseconds())
+		return s.due(since + settleAtMost.Milliseconds())
+	case others:
+		return s.due(since + settleBriefly.Milliseconds())
 	}
 	return true
 }
@@ -93,7 +123,7 @@ func (s *Supervisor) judge() *pb.Verdict {
 	window := time.Duration(svc.spec.Restart.Window)
 	counts := func(i *instance) bool {
 		switch doom.GetReason() {
-		case pb.DoomReason_DOOM_REASON_FATAL_CODE:
+		case pb.DoomReason_DOOM_REASON_FATAL_CODE, pb.DoomReason_DOOM_REASON_NETWORK:
 			return i.GetId() == doom.GetInstance()
 		case pb.DoomReason_DOOM_REASON_FILES:
 			return i.service == svc && i.GetFailure().GetCause() == verdict.Localization
@@ -128,6 +158,8 @@ func headline(reason pb.DoomReason, svc *service, listed int) string {
 		return fmt.Sprintf("%s cannot start, and no restart can cure it: %s", svc.GetName(), svc.GetBroken().GetMessage())
 	case reason == pb.DoomReason_DOOM_REASON_FATAL_CODE:
 		return svc.GetName() + " exited with one of its fatal_exit_codes"
+	case reason == pb.DoomReason_DOOM_REASON_NETWORK:
+		return svc.GetName() + " cannot start, because the network that the spec asks for is not there"
 	case svc.GetName() == spec.MasterService:
 		return "the master's script failed"
 	case window > 0:

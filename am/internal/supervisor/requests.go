@@ -81,7 +81,7 @@ func (s *Supervisor) Add(now time.Time, service string, env map[string]string) (
 	return proto.CloneOf(s.grow(svc, 1, env)[0].Instance), nil
 }
 
-// Kill stops one instance, which is not replaced. An instance that has ended already is left as it is.
+// Kill stops one instance, which is not replaced; in a gang, all are, for free. An instance that has ended already is left as it is.
 func (s *Supervisor) Kill(now time.Time, id string) error {
 	s.now = now.UnixMilli()
 	i := s.instances[id]
@@ -90,11 +90,23 @@ func (s *Supervisor) Kill(now time.Time, id string) error {
 		return refusal.New(ErrNotFound, "there is no instance %q; yarnctl ps lists them", id)
 	case i.GetService() == spec.MasterService:
 		return refusal.New(ErrInvalid, "the master's script ends with the application; use yarnctl stop")
-	case !appstate.Ended(i.Instance):
+	case appstate.Ended(i.Instance):
+	case i.service.spec.Gang:
+		s.replaceMember(i, "killed on request")
+	default:
 		s.remove(i, "killed on request")
 		i.service.Retired = true
 	}
 	return nil
+}
+
+// Vacate settles what a service counts as once a request has taken its last instance. While another service
+// wants instances it holds nothing up, as in Skein. If none does, it keeps the application waiting for more.
+func (s *Supervisor) Vacate(name string) {
+	wants := func(svc *service) bool { return svc.count(appstate.Wanted) > 0 }
+	if svc := s.service(name); svc != nil && !wants(svc) {
+		svc.Parked = !slices.ContainsFunc(s.services, wants)
+	}
 }
 
 // SetProgress records how far the application has come, from 0 to 1.
@@ -142,6 +154,9 @@ func (s *Supervisor) scalable(now time.Time, name string) (*service, error) {
 			}
 		}
 		return nil, refusal.New(ErrNotFound, "there is no service %q; the application has: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	if svc.spec.Gang {
+		return nil, refusal.New(ErrInvalid, "%s is part of a gang, whose size is fixed; submit it again with other instances", name)
 	}
 	if s.app.GetDoom() != nil || s.app.GetOutcome() != nil {
 		return nil, ErrEnding

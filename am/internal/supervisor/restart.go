@@ -10,16 +10,34 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-// failed charges a failure, then replaces the instance, gives its rank up, or dooms the application.
+// failed handles an instance's failure: at once, or with the rest of its gang's incident.
 func (s *Supervisor) failed(i *instance, failure *pb.Failure, containerUsable bool) {
-	svc, policy := i.service, i.service.spec.Restart
-	exited := failure.GetCause() == verdict.Exit
-	freeCode := exited && slices.Contains(policy.FreeExitCodes, int(i.GetExitCode()))
-	fatalCode := exited && slices.Contains(policy.FatalExitCodes, int(i.GetExitCode()))
-	failure.Charged = failure.GetCause() != verdict.Lost && !freeCode && !s.sharedDownload(i, failure)
-
 	i.Failure = failure
-	s.end(i, appstate.Failed, failure.GetSummary())
+	if c := i.held; c != nil && !containerUsable {
+		c.leaving = true
+	}
+	gang := s.app.GetGang()
+	if i.service.spec.Gang && (gang.GetStarted() || gang.GetIncidentAt() != 0 || i.GetPlace() != nil && failure.GetEcho()) {
+		s.fall(i)
+		return
+	}
+	failure.Charged = !isFree(i) && !s.sharedDownload(i, failure)
+	s.answer(i)
+}
+
+// isFree reports whether a failure is one that the budget never pays for.
+func isFree(i *instance) bool {
+	return i.GetFailure().GetCause() == verdict.Lost || exitedWith(i, i.service.spec.Restart.FreeExitCodes)
+}
+
+func exitedWith(i *instance, codes []int) bool {
+	return i.GetFailure().GetCause() == verdict.Exit && slices.Contains(codes, int(i.GetExitCode()))
+}
+
+// answer ends a failed instance, then replaces it, gives its rank up, or dooms the application.
+func (s *Supervisor) answer(i *instance) {
+	svc, failure := i.service, i.GetFailure()
+	s.endFailed(i)
 	leaving := i.GetSucceededBy() != ""
 	s.dropStandIn(i)
 	exhausted := false
@@ -31,19 +49,28 @@ func (s *Supervisor) failed(i *instance, failure *pb.Failure, containerUsable bo
 		s.suspectFiles(svc, failure)
 	}
 
-	switch {
+	switch fatalCode := exitedWith(i, svc.spec.Restart.FatalExitCodes); {
 	case s.app.GetDoom() != nil:
 	case (exhausted || fatalCode) && svc.spec.AllowFailures:
 		svc.Retired = true
 		s.dropPartner(i, "its stand-in failed, with no restarts left")
 	case fatalCode:
 		s.doom(svc, i, pb.DoomReason_DOOM_REASON_FATAL_CODE)
+	case failure.GetCause() == verdict.Launch && failure.GetIncurable() && !svc.spec.AllowFailures && !svc.foundNetwork():
+		s.doom(svc, i, pb.DoomReason_DOOM_REASON_NETWORK)
 	case exhausted:
 		s.doom(svc, i, pb.DoomReason_DOOM_REASON_BUDGET)
 	default:
-		s.replace(i, containerUsable && exited && !leaving)
+		// A member of the gang that only felt another's failure has no reason to move.
+		again := i.GetInPlace() && (!svc.spec.Gang || failure.GetCharged())
+		s.replace(i, failure.GetCause() == verdict.Exit && !leaving && !again)
 	}
 	s.release(i)
+}
+
+// foundNetwork reports whether some node has had what the spec asks for, so that one without it is at fault itself.
+func (svc *service) foundNetwork() bool {
+	return svc.GetStarted() || slices.ContainsFunc(svc.active, func(i *instance) bool { return i.GetPlace() != nil })
 }
 
 // charge counts a failure and reports whether it is one more than the budget allows.
@@ -74,7 +101,7 @@ func (s *Supervisor) sharedDownload(i *instance, failure *pb.Failure) bool {
 	})
 }
 
-// replace creates the next instance for a failed one's rank.
+// replace creates the next instance for an ended one's rank.
 func (s *Supervisor) replace(old *instance, mayStay bool) {
 	svc, policy := old.service, old.service.spec.Restart
 	streak := old.GetStreak()
@@ -89,13 +116,15 @@ func (s *Supervisor) replace(old *instance, mayStay bool) {
 		s.pair(leaver, next)
 	}
 	host := appstate.Host(old.GetContainer().GetNode())
-	if c := old.held; mayStay && *policy.InPlace && !old.GetInPlace() && !slices.Contains(s.excluded(svc), host) {
-		old.held, c.toldRun, c.mayRun, c.provisional = nil, false, false, nil
+	if c := old.held; c != nil && c.attached && !c.leaving && mayStay && *policy.InPlace && !slices.Contains(s.excluded(svc), host) {
+		old.held, *c = nil, container{Container: c.Container, attached: true}
 		next.InPlace, next.Container = true, c.Container
 		s.hold(next, c)
 		return
 	}
-	next.AvoidHost = host
+	if old.GetFailure() != nil {
+		next.AvoidHost = host
+	}
 }
 
 // maxStreak is past any delay's last doubling.

@@ -57,7 +57,7 @@ func (s *Supervisor) restoreInstance(i *instance) {
 	i.service.active = append(i.service.active, i)
 	if i.GetContainer() != nil {
 		// Whether the order to run went out is not saved, so assume it did if it could have.
-		mayRun := isRunning(i.Instance) || i.GetNotBefore() <= s.now
+		mayRun := isRunning(i.Instance) || (i.GetNotBefore() <= s.now && (!i.service.spec.Gang || s.app.GetGang().GetStarted() || i.GetStop() != nil))
 		s.hold(i, &container{Container: i.GetContainer(), mayRun: mayRun, silentSince: s.now, probeAt: s.after(reattachWithin)})
 	}
 }
@@ -68,10 +68,12 @@ func (s *Supervisor) startOver() {
 	s.each(s.stopped)
 	s.app.Outcome, s.app.Progress = nil, 0
 	for _, svc := range s.services {
-		svc.Service = &pb.Service{
-			Name: svc.GetName(), MaxRestarts: svc.GetMaxRestarts(),
-			NextNumber: svc.GetNextNumber(), FirstNumber: svc.GetNextNumber(),
-		}
+		next := svc.GetNextNumber()
+		svc.Service = freshService(svc.GetName(), svc.spec)
+		svc.NextNumber, svc.FirstNumber = next, next
+	}
+	if s.app.GetGang() != nil {
+		s.app.Gang = &pb.Gang{}
 	}
 	s.populate()
 }

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ func (s *Supervisor) add(svc *service, template *pb.Instance) *instance {
 // advance gives an instance's agent the order that it is due, once for each connection.
 func (s *Supervisor) advance(i *instance) {
 	c := i.held
-	if c == nil || !c.attached {
+	if c == nil || !c.attached || hasFallen(i) {
 		return
 	}
 	if stop := i.GetStop(); stop != nil {
@@ -45,9 +46,22 @@ func (s *Supervisor) advance(i *instance) {
 		}
 		return
 	}
-	if appstate.Pending(i.Instance) && !c.toldRun && s.app.GetDoom() == nil && s.partner(i) == nil && s.due(i.GetNotBefore()) {
+	if !appstate.Pending(i.Instance) || c.toldRun || s.app.GetDoom() != nil || s.partner(i) != nil || !s.due(i.GetNotBefore()) {
+		return
+	}
+	var awaits string
+	if !i.service.spec.Gang {
+		awaits = s.absentDependency(i.service)
+	} else if !s.app.GetGang().GetStarted() {
+		awaits = cmp.Or(s.absentDependency(i.service), "the rest of its gang is not there yet")
+	}
+	if i.GetAwaits() != awaits {
+		i.Awaits = awaits
+		s.touch(i)
+	}
+	if awaits == "" {
 		c.toldRun, c.mayRun = true, true
-		s.emit(Run{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Size: int(i.service.GetSize())})
+		s.emit(Run{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Size: int(i.service.GetSize()), Peers: s.peersOf(i.service)})
 	}
 }
 
@@ -56,7 +70,7 @@ func (s *Supervisor) ask(svc *service) {
 	blocker := s.blocker(svc)
 	want := Ask{Service: svc.GetName()}
 	for _, i := range svc.active {
-		if i.held != nil || appstate.Ended(i.Instance) {
+		if i.held != nil || appstate.Ended(i.Instance) || hasFallen(i) {
 			continue
 		}
 		may := blocker == "" && s.due(i.GetNotBefore()-askLead.Milliseconds())
@@ -104,6 +118,8 @@ func (s *Supervisor) blocker(svc *service) string {
 		if dependency := s.service(name); !dependency.isUp() {
 			if dependency.count(isActive) == 0 {
 				name += " (which has no instances: scale it up)"
+			} else if dependency.count(appstate.Pending) == 0 {
+				name += " (which is not ready yet)"
 			}
 			missing = append(missing, name)
 		}
@@ -114,9 +130,10 @@ func (s *Supervisor) blocker(svc *service) string {
 	return ""
 }
 
-// isUp reports whether the service's first instances have all started, or ended for good. It stays so.
+// isUp reports whether the service's first instances have all become ready, or ended for good. It stays so.
 func (svc *service) isUp() bool {
-	if !svc.GetUp() && (svc.GetStarted() || svc.GetRetired()) && svc.count(appstate.Pending) == 0 {
+	coming := func(i *instance) bool { return isActive(i.Instance) && !appstate.Ready(i.Instance) }
+	if !svc.GetUp() && (svc.GetStarted() || svc.GetRetired()) && !slices.ContainsFunc(svc.active, coming) {
 		svc.Up = true
 	}
 	return svc.GetUp()

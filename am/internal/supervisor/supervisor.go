@@ -57,10 +57,12 @@ type Supervisor struct {
 	ended      []*instance // oldest first
 	peak       int         // the most instances that were ever active at once
 	finished   bool
+	gang       []*service // its services
 
 	// now and wake are in Unix milliseconds, like the saved times that they are compared with.
 	now, wake int64
 	actions   []Action
+	rosters   map[*service][]*pb.Peer // as far as this round has needed them
 	changed   []*instance
 	forgotten []string
 	savedApp  *pb.Application
@@ -101,10 +103,10 @@ func New(config Config, saved *pb.State, now time.Time) *Supervisor {
 	}
 	services := appstate.Services(config.Spec)
 	for _, name := range slices.Sorted(maps.Keys(services)) {
-		s.services = append(s.services, &service{
-			Service: &pb.Service{Name: name, MaxRestarts: int32(services[name].MaxRestarts)},
-			spec:    services[name],
-		})
+		svc := &service{Service: freshService(name, services[name]), spec: services[name]}
+		if s.services = append(s.services, svc); svc.spec.Gang {
+			s.gang, s.app.Gang = append(s.gang, svc), &pb.Gang{FormingSince: s.app.GetSubmittedAt()}
+		}
 	}
 	if saved.GetApplication() == nil {
 		s.populate()
@@ -112,7 +114,14 @@ func New(config Config, saved *pb.State, now time.Time) *Supervisor {
 		s.restore(saved)
 	}
 	s.app.Attempt, s.app.Masters = int32(config.Attempt), append(s.app.Masters, config.Container)
+	s.app.AttemptsStartedAt = append(s.app.AttemptsStartedAt, s.now)
 	return s
+}
+
+func freshService(name string, of spec.Service) *pb.Service {
+	return &pb.Service{
+		Name: name, MaxRestarts: int32(of.MaxRestarts), MemoryMb: int64(of.Resources.Memory), Vcores: int32(of.Resources.VCores),
+	}
 }
 
 func (s *Supervisor) populate() {
@@ -125,14 +134,16 @@ func (s *Supervisor) populate() {
 
 // Reconcile works out what follows from the events so far and from the time.
 func (s *Supervisor) Reconcile(now time.Time) Batch {
-	s.now, s.wake = now.UnixMilli(), 0
+	s.now, s.wake, s.rosters = now.UnixMilli(), 0, nil
 	if !s.finished {
 		s.each(s.watch)
 		s.each(s.handOver)
 		for _, svc := range s.services {
 			s.checkFiles(svc)
 		}
+		s.settleIncident()
 		s.decide()
+		s.formGang()
 		s.each(s.advance)
 		for _, svc := range s.services {
 			s.ask(svc)

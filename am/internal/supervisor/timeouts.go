@@ -1,13 +1,17 @@
 package supervisor
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
+
+const hintUnschedulable = "Ask for less, choose another queue, or raise start_timeout. yarnctl plan shows what fits now."
 
 func (s *Supervisor) enforceTimeouts() {
 	unstarted := func(svc *service) bool { return !svc.GetStarted() && svc.count(isActive) > 0 }
@@ -23,7 +27,9 @@ func (s *Supervisor) enforceTimeouts() {
 			Message: "it reached its timeout of " + appstate.Span(limit) + s.describeWaits(),
 			Hint:    "If it only needs longer, raise timeout in the spec.",
 		}, false)
-	} else if limit := time.Duration(s.config.Spec.StartTimeout); !s.app.GetStarted() && expired(limit) {
+	} else if limit := s.startTimeout(); s.gangIsLate(limit) {
+		s.fail(s.lateGang(limit), false)
+	} else if !s.app.GetStarted() && expired(limit) {
 		s.fail(s.lateStart(slices.DeleteFunc(slices.Clone(s.services), func(svc *service) bool { return !unstarted(svc) }), limit), false)
 	}
 }
@@ -36,13 +42,50 @@ func (s *Supervisor) lateStart(unstarted []*service, limit time.Duration) *pb.Ve
 	v := &pb.Verdict{Cause: verdict.Timeout, Hint: "If it only needs longer, raise start_timeout in the spec."}
 	svc := first(func(svc *service) bool { return svc.asked.Count > 0 })
 	if svc.asked.Count > 0 {
-		v.Cause = verdict.Unschedulable
-		v.Hint = "Ask for less, choose another queue, or raise start_timeout. yarnctl plan shows what fits now."
+		v.Cause, v.Hint = verdict.Unschedulable, hintUnschedulable
 	} else {
 		svc = first(func(svc *service) bool { return s.blocker(svc) == "" })
 	}
 	v.Service = svc.GetName()
 	v.Message = svc.GetName() + " did not start within the start_timeout of " + appstate.Span(limit) + s.describeWaits()
+	return v
+}
+
+func (s *Supervisor) startTimeout() time.Duration { return time.Duration(s.config.Spec.StartTimeout) }
+
+func (s *Supervisor) gangIsLate(limit time.Duration) bool {
+	gang := s.app.GetGang()
+	return gang.GetFormingSince() != 0 && !gang.GetStarted() && s.due(gang.GetFormingSince()+limit.Milliseconds())
+}
+
+// lateGang names the ranks that have no place or, if all have, those that have not reached their peer.
+func (s *Supervisor) lateGang(limit time.Duration) *pb.Verdict {
+	v := &pb.Verdict{Cause: verdict.Timeout, Hint: "If it only needs longer, raise start_timeout in the spec."}
+	members := s.members()
+	late := slices.DeleteFunc(slices.Clone(members), isSeated)
+	if len(late) == 0 {
+		late = slices.DeleteFunc(members, func(i *instance) bool { return i.held.reached != "" })
+	}
+	var missing []string
+	for _, svc := range s.gang {
+		var ranks []int32
+		for _, i := range late {
+			if i.service == svc {
+				ranks = append(ranks, i.GetRank())
+			}
+		}
+		if len(ranks) > 0 {
+			v.Service, missing = cmp.Or(v.GetService(), svc.GetName()), append(missing, svc.GetName()+" "+verdict.Ranks(ranks))
+		}
+		if svc.asked.Count > 0 {
+			v.Cause, v.Hint = verdict.Unschedulable, hintUnschedulable
+		}
+	}
+	v.Message = "the gang was not whole within the start_timeout of " + appstate.Span(limit)
+	if len(missing) > 0 {
+		v.Message += "; missing: " + strings.Join(missing, ", ")
+	}
+	v.Message += s.describeWaits()
 	return v
 }
 

@@ -23,13 +23,19 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Report tells of the agent's latest instance. Without an exit, its script is running.
+// Report tells of the agent's latest instance. Unless it is waiting or has an exit, its script is running.
 type Report struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
 	Exit     *Exit                  `protobuf:"bytes,2,opt,name=exit,proto3" json:"exit,omitempty"`
 	// The script has ended, and its outputs are being uploaded. The exit follows.
-	Saving        bool `protobuf:"varint,3,opt,name=saving,proto3" json:"saving,omitempty"`
+	Saving bool   `protobuf:"varint,3,opt,name=saving,proto3" json:"saving,omitempty"`
+	Place  *Place `protobuf:"bytes,4,opt,name=place,proto3" json:"place,omitempty"`
+	Ready  bool   `protobuf:"varint,5,opt,name=ready,proto3" json:"ready,omitempty"`
+	// It has been prepared, and waits for the order to run.
+	Waiting bool `protobuf:"varint,6,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// How the try to reach the peer of its latest Prepare went.
+	Reach         *Reach `protobuf:"bytes,7,opt,name=reach,proto3" json:"reach,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -85,6 +91,87 @@ func (x *Report) GetSaving() bool {
 	return false
 }
 
+func (x *Report) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+func (x *Report) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+func (x *Report) GetWaiting() bool {
+	if x != nil {
+		return x.Waiting
+	}
+	return false
+}
+
+func (x *Report) GetReach() *Reach {
+	if x != nil {
+		return x.Reach
+	}
+	return nil
+}
+
+type Reach struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Peer  string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
+	// Empty if the peer answered.
+	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reach) Reset() {
+	*x = Reach{}
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reach) ProtoMessage() {}
+
+func (x *Reach) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reach.ProtoReflect.Descriptor instead.
+func (*Reach) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Reach) GetPeer() string {
+	if x != nil {
+		return x.Peer
+	}
+	return ""
+}
+
+func (x *Reach) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 type Exit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 128 plus the signal's number if a signal ended the script.
@@ -97,14 +184,23 @@ type Exit struct {
 	LaunchError string   `protobuf:"bytes,4,opt,name=launch_error,json=launchError,proto3" json:"launch_error,omitempty"`
 	Tail        *LogTail `protobuf:"bytes,5,opt,name=tail,proto3" json:"tail,omitempty"`
 	// Why the outputs could not all be uploaded.
-	OutputsError  string `protobuf:"bytes,6,opt,name=outputs_error,json=outputsError,proto3" json:"outputs_error,omitempty"`
+	OutputsError string `protobuf:"bytes,6,opt,name=outputs_error,json=outputsError,proto3" json:"outputs_error,omitempty"`
+	// The launch error is that the node has no network that the spec asks for.
+	NoNetwork bool `protobuf:"varint,7,opt,name=no_network,json=noNetwork,proto3" json:"no_network,omitempty"`
+	// Why the agent ended the script. It wrote the same to the log, after "yarnctl: ".
+	//
+	// Types that are valid to be assigned to Unwell:
+	//
+	//	*Exit_NotReady
+	//	*Exit_Hung
+	Unwell        isExit_Unwell `protobuf_oneof:"unwell"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[1]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -116,7 +212,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[1]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -129,7 +225,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{1}
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Exit) GetCode() int32 {
@@ -174,17 +270,71 @@ func (x *Exit) GetOutputsError() string {
 	return ""
 }
 
-// Prepare has the agent choose an instance's address and hold its ports.
+func (x *Exit) GetNoNetwork() bool {
+	if x != nil {
+		return x.NoNetwork
+	}
+	return false
+}
+
+func (x *Exit) GetUnwell() isExit_Unwell {
+	if x != nil {
+		return x.Unwell
+	}
+	return nil
+}
+
+func (x *Exit) GetNotReady() string {
+	if x != nil {
+		if x, ok := x.Unwell.(*Exit_NotReady); ok {
+			return x.NotReady
+		}
+	}
+	return ""
+}
+
+func (x *Exit) GetHung() string {
+	if x != nil {
+		if x, ok := x.Unwell.(*Exit_Hung); ok {
+			return x.Hung
+		}
+	}
+	return ""
+}
+
+type isExit_Unwell interface {
+	isExit_Unwell()
+}
+
+type Exit_NotReady struct {
+	NotReady string `protobuf:"bytes,8,opt,name=not_ready,json=notReady,proto3,oneof"`
+}
+
+type Exit_Hung struct {
+	Hung string `protobuf:"bytes,9,opt,name=hung,proto3,oneof"`
+}
+
+func (*Exit_NotReady) isExit_Unwell() {}
+
+func (*Exit_Hung) isExit_Unwell() {}
+
+// Prepare has the agent choose an instance's address and hold its ports, unless it has already.
 type Prepare struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Instance      string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	// The protocol of each port, by name.
+	Ports   map[string]string `protobuf:"bytes,2,rep,name=ports,proto3" json:"ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Network *Network          `protobuf:"bytes,3,opt,name=network,proto3" json:"network,omitempty"`
+	Gang    bool              `protobuf:"varint,4,opt,name=gang,proto3" json:"gang,omitempty"`
+	// A peer to try to reach.
+	Peer          *Peer `protobuf:"bytes,5,opt,name=peer,proto3" json:"peer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Prepare) Reset() {
 	*x = Prepare{}
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -196,7 +346,7 @@ func (x *Prepare) String() string {
 func (*Prepare) ProtoMessage() {}
 
 func (x *Prepare) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -209,7 +359,7 @@ func (x *Prepare) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prepare.ProtoReflect.Descriptor instead.
 func (*Prepare) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{2}
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Prepare) GetInstance() string {
@@ -217,6 +367,272 @@ func (x *Prepare) GetInstance() string {
 		return x.Instance
 	}
 	return ""
+}
+
+func (x *Prepare) GetPorts() map[string]string {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *Prepare) GetNetwork() *Network {
+	if x != nil {
+		return x.Network
+	}
+	return nil
+}
+
+func (x *Prepare) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
+}
+
+func (x *Prepare) GetPeer() *Peer {
+	if x != nil {
+		return x.Peer
+	}
+	return nil
+}
+
+// Network is as in the spec.
+type Network struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Interface     string                 `protobuf:"bytes,1,opt,name=interface,proto3" json:"interface,omitempty"`
+	Cidr          string                 `protobuf:"bytes,2,opt,name=cidr,proto3" json:"cidr,omitempty"`
+	Rdma          string                 `protobuf:"bytes,3,opt,name=rdma,proto3" json:"rdma,omitempty"`
+	FirstPort     int32                  `protobuf:"varint,4,opt,name=first_port,json=firstPort,proto3" json:"first_port,omitempty"`
+	LastPort      int32                  `protobuf:"varint,5,opt,name=last_port,json=lastPort,proto3" json:"last_port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Network) Reset() {
+	*x = Network{}
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Network) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Network) ProtoMessage() {}
+
+func (x *Network) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Network.ProtoReflect.Descriptor instead.
+func (*Network) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Network) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *Network) GetCidr() string {
+	if x != nil {
+		return x.Cidr
+	}
+	return ""
+}
+
+func (x *Network) GetRdma() string {
+	if x != nil {
+		return x.Rdma
+	}
+	return ""
+}
+
+func (x *Network) GetFirstPort() int32 {
+	if x != nil {
+		return x.FirstPort
+	}
+	return 0
+}
+
+func (x *Network) GetLastPort() int32 {
+	if x != nil {
+		return x.LastPort
+	}
+	return 0
+}
+
+type Peer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Instance      string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Service       string                 `protobuf:"bytes,2,opt,name=service,proto3" json:"service,omitempty"`
+	Rank          int32                  `protobuf:"varint,3,opt,name=rank,proto3" json:"rank,omitempty"`
+	Place         *Place                 `protobuf:"bytes,4,opt,name=place,proto3" json:"place,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Peer) Reset() {
+	*x = Peer{}
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Peer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Peer) ProtoMessage() {}
+
+func (x *Peer) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Peer.ProtoReflect.Descriptor instead.
+func (*Peer) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Peer) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *Peer) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *Peer) GetRank() int32 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Peer) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+// Probe is the spec's ready or live.
+type Probe struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Port          string                 `protobuf:"bytes,1,opt,name=port,proto3" json:"port,omitempty"`
+	Http          string                 `protobuf:"bytes,2,opt,name=http,proto3" json:"http,omitempty"`
+	Script        string                 `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
+	IntervalMs    int64                  `protobuf:"varint,4,opt,name=interval_ms,json=intervalMs,proto3" json:"interval_ms,omitempty"`
+	TimeoutMs     int64                  `protobuf:"varint,5,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	SilenceMs     int64                  `protobuf:"varint,6,opt,name=silence_ms,json=silenceMs,proto3" json:"silence_ms,omitempty"`
+	Failures      int32                  `protobuf:"varint,7,opt,name=failures,proto3" json:"failures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Probe) Reset() {
+	*x = Probe{}
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Probe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Probe) ProtoMessage() {}
+
+func (x *Probe) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Probe.ProtoReflect.Descriptor instead.
+func (*Probe) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Probe) GetPort() string {
+	if x != nil {
+		return x.Port
+	}
+	return ""
+}
+
+func (x *Probe) GetHttp() string {
+	if x != nil {
+		return x.Http
+	}
+	return ""
+}
+
+func (x *Probe) GetScript() string {
+	if x != nil {
+		return x.Script
+	}
+	return ""
+}
+
+func (x *Probe) GetIntervalMs() int64 {
+	if x != nil {
+		return x.IntervalMs
+	}
+	return 0
+}
+
+func (x *Probe) GetTimeoutMs() int64 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *Probe) GetSilenceMs() int64 {
+	if x != nil {
+		return x.SilenceMs
+	}
+	return 0
+}
+
+func (x *Probe) GetFailures() int32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
 }
 
 // Run starts an instance, unless the agent has started it already.
@@ -228,14 +644,19 @@ type Run struct {
 	// Where each file or folder goes when the script has ended, by its path in the container.
 	Outputs map[string]string `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set the variables that libhdfs needs.
-	HadoopEnv     bool `protobuf:"varint,5,opt,name=hadoop_env,json=hadoopEnv,proto3" json:"hadoop_env,omitempty"`
+	HadoopEnv bool     `protobuf:"varint,5,opt,name=hadoop_env,json=hadoopEnv,proto3" json:"hadoop_env,omitempty"`
+	Prepare   *Prepare `protobuf:"bytes,6,opt,name=prepare,proto3" json:"prepare,omitempty"`
+	// Its gang and what it depends on, by service and rank.
+	Peers         []*Peer `protobuf:"bytes,7,rep,name=peers,proto3" json:"peers,omitempty"`
+	Ready         *Probe  `protobuf:"bytes,8,opt,name=ready,proto3" json:"ready,omitempty"`
+	Live          *Probe  `protobuf:"bytes,9,opt,name=live,proto3" json:"live,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -247,7 +668,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -260,7 +681,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{3}
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Run) GetInstance() string {
@@ -298,6 +719,34 @@ func (x *Run) GetHadoopEnv() bool {
 	return false
 }
 
+func (x *Run) GetPrepare() *Prepare {
+	if x != nil {
+		return x.Prepare
+	}
+	return nil
+}
+
+func (x *Run) GetPeers() []*Peer {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *Run) GetReady() *Probe {
+	if x != nil {
+		return x.Ready
+	}
+	return nil
+}
+
+func (x *Run) GetLive() *Probe {
+	if x != nil {
+		return x.Live
+	}
+	return nil
+}
+
 // Halt ends an instance gracefully.
 type Halt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -310,7 +759,7 @@ type Halt struct {
 
 func (x *Halt) Reset() {
 	*x = Halt{}
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -322,7 +771,7 @@ func (x *Halt) String() string {
 func (*Halt) ProtoMessage() {}
 
 func (x *Halt) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -335,7 +784,7 @@ func (x *Halt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Halt.ProtoReflect.Descriptor instead.
 func (*Halt) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Halt) GetInstance() string {
@@ -364,27 +813,74 @@ var File_yarnctl_v1_agent_proto protoreflect.FileDescriptor
 const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x16yarnctl/v1/agent.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/files.proto\"b\n" +
+	"yarnctl.v1\x1a\x16yarnctl/v1/files.proto\x1a\x16yarnctl/v1/state.proto\"\xe4\x01\n" +
 	"\x06Report\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12$\n" +
 	"\x04exit\x18\x02 \x01(\v2\x10.yarnctl.v1.ExitR\x04exit\x12\x16\n" +
-	"\x06saving\x18\x03 \x01(\bR\x06saving\"\xc5\x01\n" +
+	"\x06saving\x18\x03 \x01(\bR\x06saving\x12'\n" +
+	"\x05place\x18\x04 \x01(\v2\x11.yarnctl.v1.PlaceR\x05place\x12\x14\n" +
+	"\x05ready\x18\x05 \x01(\bR\x05ready\x12\x18\n" +
+	"\awaiting\x18\x06 \x01(\bR\awaiting\x12'\n" +
+	"\x05reach\x18\a \x01(\v2\x11.yarnctl.v1.ReachR\x05reach\"1\n" +
+	"\x05Reach\x12\x12\n" +
+	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xa3\x02\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12 \n" +
 	"\vinterrupted\x18\x03 \x01(\bR\vinterrupted\x12!\n" +
 	"\flaunch_error\x18\x04 \x01(\tR\vlaunchError\x12'\n" +
 	"\x04tail\x18\x05 \x01(\v2\x13.yarnctl.v1.LogTailR\x04tail\x12#\n" +
-	"\routputs_error\x18\x06 \x01(\tR\foutputsError\"%\n" +
+	"\routputs_error\x18\x06 \x01(\tR\foutputsError\x12\x1d\n" +
+	"\n" +
+	"no_network\x18\a \x01(\bR\tnoNetwork\x12\x1d\n" +
+	"\tnot_ready\x18\b \x01(\tH\x00R\bnotReady\x12\x14\n" +
+	"\x04hung\x18\t \x01(\tH\x00R\x04hungB\b\n" +
+	"\x06unwell\"\xfe\x01\n" +
 	"\aPrepare\x12\x1a\n" +
-	"\binstance\x18\x01 \x01(\tR\binstance\"\xb0\x02\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\x124\n" +
+	"\x05ports\x18\x02 \x03(\v2\x1e.yarnctl.v1.Prepare.PortsEntryR\x05ports\x12-\n" +
+	"\anetwork\x18\x03 \x01(\v2\x13.yarnctl.v1.NetworkR\anetwork\x12\x12\n" +
+	"\x04gang\x18\x04 \x01(\bR\x04gang\x12$\n" +
+	"\x04peer\x18\x05 \x01(\v2\x10.yarnctl.v1.PeerR\x04peer\x1a8\n" +
+	"\n" +
+	"PortsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x01\n" +
+	"\aNetwork\x12\x1c\n" +
+	"\tinterface\x18\x01 \x01(\tR\tinterface\x12\x12\n" +
+	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x12\n" +
+	"\x04rdma\x18\x03 \x01(\tR\x04rdma\x12\x1d\n" +
+	"\n" +
+	"first_port\x18\x04 \x01(\x05R\tfirstPort\x12\x1b\n" +
+	"\tlast_port\x18\x05 \x01(\x05R\blastPort\"y\n" +
+	"\x04Peer\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\x12\x18\n" +
+	"\aservice\x18\x02 \x01(\tR\aservice\x12\x12\n" +
+	"\x04rank\x18\x03 \x01(\x05R\x04rank\x12'\n" +
+	"\x05place\x18\x04 \x01(\v2\x11.yarnctl.v1.PlaceR\x05place\"\xc2\x01\n" +
+	"\x05Probe\x12\x12\n" +
+	"\x04port\x18\x01 \x01(\tR\x04port\x12\x12\n" +
+	"\x04http\x18\x02 \x01(\tR\x04http\x12\x16\n" +
+	"\x06script\x18\x03 \x01(\tR\x06script\x12\x1f\n" +
+	"\vinterval_ms\x18\x04 \x01(\x03R\n" +
+	"intervalMs\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x05 \x01(\x03R\ttimeoutMs\x12\x1d\n" +
+	"\n" +
+	"silence_ms\x18\x06 \x01(\x03R\tsilenceMs\x12\x1a\n" +
+	"\bfailures\x18\a \x01(\x05R\bfailures\"\xd7\x03\n" +
 	"\x03Run\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x12*\n" +
 	"\x03env\x18\x03 \x03(\v2\x18.yarnctl.v1.Run.EnvEntryR\x03env\x126\n" +
 	"\aoutputs\x18\x04 \x03(\v2\x1c.yarnctl.v1.Run.OutputsEntryR\aoutputs\x12\x1d\n" +
 	"\n" +
-	"hadoop_env\x18\x05 \x01(\bR\thadoopEnv\x1a6\n" +
+	"hadoop_env\x18\x05 \x01(\bR\thadoopEnv\x12-\n" +
+	"\aprepare\x18\x06 \x01(\v2\x13.yarnctl.v1.PrepareR\aprepare\x12&\n" +
+	"\x05peers\x18\a \x03(\v2\x10.yarnctl.v1.PeerR\x05peers\x12'\n" +
+	"\x05ready\x18\b \x01(\v2\x11.yarnctl.v1.ProbeR\x05ready\x12%\n" +
+	"\x04live\x18\t \x01(\v2\x11.yarnctl.v1.ProbeR\x04live\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
@@ -408,27 +904,43 @@ func file_yarnctl_v1_agent_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_agent_proto_rawDescData
 }
 
-var file_yarnctl_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_yarnctl_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_yarnctl_v1_agent_proto_goTypes = []any{
 	(*Report)(nil),  // 0: yarnctl.v1.Report
-	(*Exit)(nil),    // 1: yarnctl.v1.Exit
-	(*Prepare)(nil), // 2: yarnctl.v1.Prepare
-	(*Run)(nil),     // 3: yarnctl.v1.Run
-	(*Halt)(nil),    // 4: yarnctl.v1.Halt
-	nil,             // 5: yarnctl.v1.Run.EnvEntry
-	nil,             // 6: yarnctl.v1.Run.OutputsEntry
-	(*LogTail)(nil), // 7: yarnctl.v1.LogTail
+	(*Reach)(nil),   // 1: yarnctl.v1.Reach
+	(*Exit)(nil),    // 2: yarnctl.v1.Exit
+	(*Prepare)(nil), // 3: yarnctl.v1.Prepare
+	(*Network)(nil), // 4: yarnctl.v1.Network
+	(*Peer)(nil),    // 5: yarnctl.v1.Peer
+	(*Probe)(nil),   // 6: yarnctl.v1.Probe
+	(*Run)(nil),     // 7: yarnctl.v1.Run
+	(*Halt)(nil),    // 8: yarnctl.v1.Halt
+	nil,             // 9: yarnctl.v1.Prepare.PortsEntry
+	nil,             // 10: yarnctl.v1.Run.EnvEntry
+	nil,             // 11: yarnctl.v1.Run.OutputsEntry
+	(*Place)(nil),   // 12: yarnctl.v1.Place
+	(*LogTail)(nil), // 13: yarnctl.v1.LogTail
 }
 var file_yarnctl_v1_agent_proto_depIdxs = []int32{
-	1, // 0: yarnctl.v1.Report.exit:type_name -> yarnctl.v1.Exit
-	7, // 1: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
-	5, // 2: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
-	6, // 3: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	2,  // 0: yarnctl.v1.Report.exit:type_name -> yarnctl.v1.Exit
+	12, // 1: yarnctl.v1.Report.place:type_name -> yarnctl.v1.Place
+	1,  // 2: yarnctl.v1.Report.reach:type_name -> yarnctl.v1.Reach
+	13, // 3: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
+	9,  // 4: yarnctl.v1.Prepare.ports:type_name -> yarnctl.v1.Prepare.PortsEntry
+	4,  // 5: yarnctl.v1.Prepare.network:type_name -> yarnctl.v1.Network
+	5,  // 6: yarnctl.v1.Prepare.peer:type_name -> yarnctl.v1.Peer
+	12, // 7: yarnctl.v1.Peer.place:type_name -> yarnctl.v1.Place
+	10, // 8: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
+	11, // 9: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
+	3,  // 10: yarnctl.v1.Run.prepare:type_name -> yarnctl.v1.Prepare
+	5,  // 11: yarnctl.v1.Run.peers:type_name -> yarnctl.v1.Peer
+	6,  // 12: yarnctl.v1.Run.ready:type_name -> yarnctl.v1.Probe
+	6,  // 13: yarnctl.v1.Run.live:type_name -> yarnctl.v1.Probe
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_agent_proto_init() }
@@ -437,13 +949,18 @@ func file_yarnctl_v1_agent_proto_init() {
 		return
 	}
 	file_yarnctl_v1_files_proto_init()
+	file_yarnctl_v1_state_proto_init()
+	file_yarnctl_v1_agent_proto_msgTypes[2].OneofWrappers = []any{
+		(*Exit_NotReady)(nil),
+		(*Exit_Hung)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_agent_proto_rawDesc), len(file_yarnctl_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,6 +31,7 @@ const (
 	DoomReason_DOOM_REASON_BUDGET      DoomReason = 1
 	DoomReason_DOOM_REASON_FATAL_CODE  DoomReason = 2
 	DoomReason_DOOM_REASON_FILES       DoomReason = 3
+	DoomReason_DOOM_REASON_NETWORK     DoomReason = 4
 )
 
 // Enum value maps for DoomReason.
@@ -40,12 +41,14 @@ var (
 		1: "DOOM_REASON_BUDGET",
 		2: "DOOM_REASON_FATAL_CODE",
 		3: "DOOM_REASON_FILES",
+		4: "DOOM_REASON_NETWORK",
 	}
 	DoomReason_value = map[string]int32{
 		"DOOM_REASON_UNSPECIFIED": 0,
 		"DOOM_REASON_BUDGET":      1,
 		"DOOM_REASON_FATAL_CODE":  2,
 		"DOOM_REASON_FILES":       3,
+		"DOOM_REASON_NETWORK":     4,
 	}
 )
 
@@ -199,7 +202,9 @@ type State struct {
 	Services    []*Service             `protobuf:"bytes,2,rep,name=services,proto3" json:"services,omitempty"`
 	Instances   []*Instance            `protobuf:"bytes,3,rep,name=instances,proto3" json:"instances,omitempty"`
 	// Instances that ended so long ago that they are no longer listed.
-	Forgotten     []string `protobuf:"bytes,4,rep,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Forgotten []string `protobuf:"bytes,4,rep,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// Samples of what instances use. Only in the journal.
+	Usage         []*Usage `protobuf:"bytes,5,rep,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,6 +267,13 @@ func (x *State) GetForgotten() []string {
 	return nil
 }
 
+func (x *State) GetUsage() []*Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 type Application struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Id          string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -279,10 +291,14 @@ type Application struct {
 	// The master's own container in each attempt.
 	Masters []*Container `protobuf:"bytes,10,rep,name=masters,proto3" json:"masters,omitempty"`
 	// As in the manifest.
-	TokensEndAt   int64   `protobuf:"varint,11,opt,name=tokens_end_at,json=tokensEndAt,proto3" json:"tokens_end_at,omitempty"`
-	Links         []*Link `protobuf:"bytes,12,rep,name=links,proto3" json:"links,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TokensEndAt int64   `protobuf:"varint,11,opt,name=tokens_end_at,json=tokensEndAt,proto3" json:"tokens_end_at,omitempty"`
+	Links       []*Link `protobuf:"bytes,12,rep,name=links,proto3" json:"links,omitempty"`
+	// Set if some services are a gang.
+	Gang *Gang `protobuf:"bytes,13,opt,name=gang,proto3" json:"gang,omitempty"`
+	// When each of masters started.
+	AttemptsStartedAt []int64 `protobuf:"varint,14,rep,packed,name=attempts_started_at,json=attemptsStartedAt,proto3" json:"attempts_started_at,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -399,6 +415,91 @@ func (x *Application) GetLinks() []*Link {
 	return nil
 }
 
+func (x *Application) GetGang() *Gang {
+	if x != nil {
+		return x.Gang
+	}
+	return nil
+}
+
+func (x *Application) GetAttemptsStartedAt() []int64 {
+	if x != nil {
+		return x.AttemptsStartedAt
+	}
+	return nil
+}
+
+type Gang struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its members have been told to run. Until then it is forming.
+	Started bool `protobuf:"varint,1,opt,name=started,proto3" json:"started,omitempty"`
+	// When start_timeout began to count. 0 while the members of its last start are stopping.
+	FormingSince int64 `protobuf:"varint,2,opt,name=forming_since,json=formingSince,proto3" json:"forming_since,omitempty"`
+	// When a member failed, as long as it is not settled whose fault that was.
+	IncidentAt    int64 `protobuf:"varint,3,opt,name=incident_at,json=incidentAt,proto3" json:"incident_at,omitempty"`
+	Restarts      int64 `protobuf:"varint,4,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gang) Reset() {
+	*x = Gang{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gang) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gang) ProtoMessage() {}
+
+func (x *Gang) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gang.ProtoReflect.Descriptor instead.
+func (*Gang) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Gang) GetStarted() bool {
+	if x != nil {
+		return x.Started
+	}
+	return false
+}
+
+func (x *Gang) GetFormingSince() int64 {
+	if x != nil {
+		return x.FormingSince
+	}
+	return 0
+}
+
+func (x *Gang) GetIncidentAt() int64 {
+	if x != nil {
+		return x.IncidentAt
+	}
+	return 0
+}
+
+func (x *Gang) GetRestarts() int64 {
+	if x != nil {
+		return x.Restarts
+	}
+	return 0
+}
+
 // Link is a web page that a script has registered.
 type Link struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -414,7 +515,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +527,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +540,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{2}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Link) GetRoute() string {
@@ -476,7 +577,7 @@ type Doom struct {
 
 func (x *Doom) Reset() {
 	*x = Doom{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +589,7 @@ func (x *Doom) String() string {
 func (*Doom) ProtoMessage() {}
 
 func (x *Doom) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +602,7 @@ func (x *Doom) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doom.ProtoReflect.Descriptor instead.
 func (*Doom) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{3}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Doom) GetService() string {
@@ -547,7 +648,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -559,7 +660,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,7 +673,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{4}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Outcome) GetStatus() FinalStatus {
@@ -625,7 +726,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +738,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +751,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{5}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Verdict) GetCause() string {
@@ -727,14 +828,19 @@ type Service struct {
 	// Instances with lower numbers belong to an attempt that failed and was retried.
 	FirstNumber int64 `protobuf:"varint,13,opt,name=first_number,json=firstNumber,proto3" json:"first_number,omitempty"`
 	// The number of ranks. Unlike the number wanted, it stays as instances finish, so scripts can divide work by it.
-	Size          int32 `protobuf:"varint,14,opt,name=size,proto3" json:"size,omitempty"`
+	Size int32 `protobuf:"varint,14,opt,name=size,proto3" json:"size,omitempty"`
+	// One of its instances has succeeded.
+	Succeeded bool `protobuf:"varint,15,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	// What each instance asks for.
+	MemoryMb      int64 `protobuf:"varint,16,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	Vcores        int32 `protobuf:"varint,17,opt,name=vcores,proto3" json:"vcores,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Service) Reset() {
 	*x = Service{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +852,7 @@ func (x *Service) String() string {
 func (*Service) ProtoMessage() {}
 
 func (x *Service) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +865,7 @@ func (x *Service) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Service.ProtoReflect.Descriptor instead.
 func (*Service) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{6}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Service) GetName() string {
@@ -860,6 +966,27 @@ func (x *Service) GetSize() int32 {
 	return 0
 }
 
+func (x *Service) GetSucceeded() bool {
+	if x != nil {
+		return x.Succeeded
+	}
+	return false
+}
+
+func (x *Service) GetMemoryMb() int64 {
+	if x != nil {
+		return x.MemoryMb
+	}
+	return 0
+}
+
+func (x *Service) GetVcores() int32 {
+	if x != nil {
+		return x.Vcores
+	}
+	return 0
+}
+
 type FileProblem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Message       string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
@@ -870,7 +997,7 @@ type FileProblem struct {
 
 func (x *FileProblem) Reset() {
 	*x = FileProblem{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +1009,7 @@ func (x *FileProblem) String() string {
 func (*FileProblem) ProtoMessage() {}
 
 func (x *FileProblem) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +1022,7 @@ func (x *FileProblem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileProblem.ProtoReflect.Descriptor instead.
 func (*FileProblem) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FileProblem) GetMessage() string {
@@ -924,7 +1051,7 @@ type Strike struct {
 
 func (x *Strike) Reset() {
 	*x = Strike{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1063,7 @@ func (x *Strike) String() string {
 func (*Strike) ProtoMessage() {}
 
 func (x *Strike) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1076,7 @@ func (x *Strike) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strike.ProtoReflect.Descriptor instead.
 func (*Strike) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Strike) GetHost() string {
@@ -1003,19 +1130,27 @@ type Instance struct {
 	SucceededBy string `protobuf:"bytes,19,opt,name=succeeded_by,json=succeededBy,proto3" json:"succeeded_by,omitempty"`
 	LeaveBy     int64  `protobuf:"varint,20,opt,name=leave_by,json=leaveBy,proto3" json:"leave_by,omitempty"`
 	// Set on the stand-in, which starts only after this instance has ended.
-	Succeeds    string   `protobuf:"bytes,21,opt,name=succeeds,proto3" json:"succeeds,omitempty"`
-	ExitCode    *int32   `protobuf:"varint,22,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	ExitMessage string   `protobuf:"bytes,23,opt,name=exit_message,json=exitMessage,proto3" json:"exit_message,omitempty"`
-	Failure     *Failure `protobuf:"bytes,24,opt,name=failure,proto3" json:"failure,omitempty"`
+	Succeeds    string `protobuf:"bytes,21,opt,name=succeeds,proto3" json:"succeeds,omitempty"`
+	ExitCode    *int32 `protobuf:"varint,22,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	ExitMessage string `protobuf:"bytes,23,opt,name=exit_message,json=exitMessage,proto3" json:"exit_message,omitempty"`
+	// A member of a gang has this while still running, until the incident is settled.
+	Failure *Failure `protobuf:"bytes,24,opt,name=failure,proto3" json:"failure,omitempty"`
 	// The length of its log, if its agent lived to report the end.
-	LogSize       *int64 `protobuf:"varint,25,opt,name=log_size,json=logSize,proto3,oneof" json:"log_size,omitempty"`
+	LogSize *int64 `protobuf:"varint,25,opt,name=log_size,json=logSize,proto3,oneof" json:"log_size,omitempty"`
+	Place   *Place `protobuf:"bytes,26,opt,name=place,proto3" json:"place,omitempty"`
+	// When its ready probe passed, or its script started if it has none.
+	ReadyAt int64 `protobuf:"varint,27,opt,name=ready_at,json=readyAt,proto3" json:"ready_at,omitempty"`
+	// What it is waiting for, if it has its container and files but may not start.
+	Awaits string `protobuf:"bytes,28,opt,name=awaits,proto3" json:"awaits,omitempty"`
+	// When its container's agent first connected.
+	LocalizedAt   int64 `protobuf:"varint,29,opt,name=localized_at,json=localizedAt,proto3" json:"localized_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1162,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1175,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{9}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Instance) GetId() string {
@@ -1218,6 +1353,114 @@ func (x *Instance) GetLogSize() int64 {
 	return 0
 }
 
+func (x *Instance) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+func (x *Instance) GetReadyAt() int64 {
+	if x != nil {
+		return x.ReadyAt
+	}
+	return 0
+}
+
+func (x *Instance) GetAwaits() string {
+	if x != nil {
+		return x.Awaits
+	}
+	return ""
+}
+
+func (x *Instance) GetLocalizedAt() int64 {
+	if x != nil {
+		return x.LocalizedAt
+	}
+	return 0
+}
+
+// Place is where an instance can be reached.
+type Place struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Address string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// The interface that has the address, if that is known.
+	Interface string           `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
+	Ports     map[string]int32 `protobuf:"bytes,3,rep,name=ports,proto3" json:"ports,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The RDMA device and port, as in mlx5_1:1.
+	Rdma string `protobuf:"bytes,4,opt,name=rdma,proto3" json:"rdma,omitempty"`
+	// A TCP port that takes connections until the script starts. Set for a member of a gang.
+	CheckPort     int32 `protobuf:"varint,5,opt,name=check_port,json=checkPort,proto3" json:"check_port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Place) Reset() {
+	*x = Place{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Place) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Place) ProtoMessage() {}
+
+func (x *Place) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Place.ProtoReflect.Descriptor instead.
+func (*Place) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Place) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Place) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *Place) GetPorts() map[string]int32 {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *Place) GetRdma() string {
+	if x != nil {
+		return x.Rdma
+	}
+	return ""
+}
+
+func (x *Place) GetCheckPort() int32 {
+	if x != nil {
+		return x.CheckPort
+	}
+	return 0
+}
+
 type Container struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1230,7 +1473,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1485,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1498,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{10}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Container) GetId() string {
@@ -1283,14 +1526,16 @@ type Stop struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	// When the grace period ends.
-	Deadline      int64 `protobuf:"varint,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Deadline int64 `protobuf:"varint,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// It is to be replaced, because its gang restarts.
+	Replace       bool `protobuf:"varint,3,opt,name=replace,proto3" json:"replace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1547,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1560,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{11}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stop) GetReason() string {
@@ -1330,6 +1575,13 @@ func (x *Stop) GetDeadline() int64 {
 		return x.Deadline
 	}
 	return 0
+}
+
+func (x *Stop) GetReplace() bool {
+	if x != nil {
+		return x.Replace
+	}
+	return false
 }
 
 // Failure is one instance's end in words that may be shown to anyone.
@@ -1354,7 +1606,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1618,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1631,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{12}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Failure) GetCause() string {
@@ -1443,12 +1695,13 @@ var File_yarnctl_v1_state_proto protoreflect.FileDescriptor
 const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16yarnctl/v1/state.proto\x12\n" +
-	"yarnctl.v1\"\xc5\x01\n" +
+	"yarnctl.v1\x1a\x18yarnctl/v1/history.proto\"\xee\x01\n" +
 	"\x05State\x129\n" +
 	"\vapplication\x18\x01 \x01(\v2\x17.yarnctl.v1.ApplicationR\vapplication\x12/\n" +
 	"\bservices\x18\x02 \x03(\v2\x13.yarnctl.v1.ServiceR\bservices\x122\n" +
 	"\tinstances\x18\x03 \x03(\v2\x14.yarnctl.v1.InstanceR\tinstances\x12\x1c\n" +
-	"\tforgotten\x18\x04 \x03(\tR\tforgotten\"\x8a\x03\n" +
+	"\tforgotten\x18\x04 \x03(\tR\tforgotten\x12'\n" +
+	"\x05usage\x18\x05 \x03(\v2\x11.yarnctl.v1.UsageR\x05usage\"\xe0\x03\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1462,7 +1715,15 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\amasters\x18\n" +
 	" \x03(\v2\x15.yarnctl.v1.ContainerR\amasters\x12\"\n" +
 	"\rtokens_end_at\x18\v \x01(\x03R\vtokensEndAt\x12&\n" +
-	"\x05links\x18\f \x03(\v2\x10.yarnctl.v1.LinkR\x05links\"H\n" +
+	"\x05links\x18\f \x03(\v2\x10.yarnctl.v1.LinkR\x05links\x12$\n" +
+	"\x04gang\x18\r \x01(\v2\x10.yarnctl.v1.GangR\x04gang\x12.\n" +
+	"\x13attempts_started_at\x18\x0e \x03(\x03R\x11attemptsStartedAt\"\x82\x01\n" +
+	"\x04Gang\x12\x18\n" +
+	"\astarted\x18\x01 \x01(\bR\astarted\x12#\n" +
+	"\rforming_since\x18\x02 \x01(\x03R\fformingSince\x12\x1f\n" +
+	"\vincident_at\x18\x03 \x01(\x03R\n" +
+	"incidentAt\x12\x1a\n" +
+	"\brestarts\x18\x04 \x01(\x03R\brestarts\"H\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05route\x18\x01 \x01(\tR\x05route\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\tR\x06target\x12\x12\n" +
@@ -1487,7 +1748,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12\x12\n" +
 	"\x04hint\x18\a \x01(\tR\x04hintB\f\n" +
 	"\n" +
-	"_exit_code\"\xaa\x03\n" +
+	"_exit_code\"\xfd\x03\n" +
 	"\aService\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fmax_restarts\x18\x02 \x01(\x05R\vmaxRestarts\x12\x1f\n" +
@@ -1505,14 +1766,17 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\x06broken\x18\v \x01(\v2\x17.yarnctl.v1.FileProblemR\x06broken\x12,\n" +
 	"\astrikes\x18\f \x03(\v2\x12.yarnctl.v1.StrikeR\astrikes\x12!\n" +
 	"\ffirst_number\x18\r \x01(\x03R\vfirstNumber\x12\x12\n" +
-	"\x04size\x18\x0e \x01(\x05R\x04size\";\n" +
+	"\x04size\x18\x0e \x01(\x05R\x04size\x12\x1c\n" +
+	"\tsucceeded\x18\x0f \x01(\bR\tsucceeded\x12\x1b\n" +
+	"\tmemory_mb\x18\x10 \x01(\x03R\bmemoryMb\x12\x16\n" +
+	"\x06vcores\x18\x11 \x01(\x05R\x06vcores\";\n" +
 	"\vFileProblem\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x12\n" +
 	"\x04hint\x18\x02 \x01(\tR\x04hint\"K\n" +
 	"\x06Strike\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x17\n" +
-	"\alast_at\x18\x03 \x01(\x03R\x06lastAt\"\x86\a\n" +
+	"\alast_at\x18\x03 \x01(\x03R\x06lastAt\"\x85\b\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aservice\x18\x02 \x01(\tR\aservice\x12\x16\n" +
@@ -1544,20 +1808,36 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\texit_code\x18\x16 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12!\n" +
 	"\fexit_message\x18\x17 \x01(\tR\vexitMessage\x12-\n" +
 	"\afailure\x18\x18 \x01(\v2\x13.yarnctl.v1.FailureR\afailure\x12\x1e\n" +
-	"\blog_size\x18\x19 \x01(\x03H\x01R\alogSize\x88\x01\x01\x1a6\n" +
+	"\blog_size\x18\x19 \x01(\x03H\x01R\alogSize\x88\x01\x01\x12'\n" +
+	"\x05place\x18\x1a \x01(\v2\x11.yarnctl.v1.PlaceR\x05place\x12\x19\n" +
+	"\bready_at\x18\x1b \x01(\x03R\areadyAt\x12\x16\n" +
+	"\x06awaits\x18\x1c \x01(\tR\x06awaits\x12!\n" +
+	"\flocalized_at\x18\x1d \x01(\x03R\vlocalizedAt\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_codeB\v\n" +
-	"\t_log_size\"[\n" +
+	"\t_log_size\"\xe0\x01\n" +
+	"\x05Place\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x1c\n" +
+	"\tinterface\x18\x02 \x01(\tR\tinterface\x122\n" +
+	"\x05ports\x18\x03 \x03(\v2\x1c.yarnctl.v1.Place.PortsEntryR\x05ports\x12\x12\n" +
+	"\x04rdma\x18\x04 \x01(\tR\x04rdma\x12\x1d\n" +
+	"\n" +
+	"check_port\x18\x05 \x01(\x05R\tcheckPort\x1a8\n" +
+	"\n" +
+	"PortsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"[\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12*\n" +
-	"\x11node_http_address\x18\x03 \x01(\tR\x0fnodeHttpAddress\":\n" +
+	"\x11node_http_address\x18\x03 \x01(\tR\x0fnodeHttpAddress\"T\n" +
 	"\x04Stop\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x1a\n" +
-	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\"\xd1\x01\n" +
+	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\x12\x18\n" +
+	"\areplace\x18\x03 \x01(\bR\areplace\"\xd1\x01\n" +
 	"\aFailure\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\acharged\x18\x02 \x01(\bR\acharged\x12\x18\n" +
@@ -1566,13 +1846,14 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\x04hint\x18\x05 \x01(\tR\x04hint\x12\x1c\n" +
 	"\tsignature\x18\x06 \x01(\tR\tsignature\x12\x12\n" +
 	"\x04echo\x18\a \x01(\bR\x04echo\x12\x1c\n" +
-	"\tincurable\x18\b \x01(\bR\tincurable*t\n" +
+	"\tincurable\x18\b \x01(\bR\tincurable*\x8d\x01\n" +
 	"\n" +
 	"DoomReason\x12\x1b\n" +
 	"\x17DOOM_REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12DOOM_REASON_BUDGET\x10\x01\x12\x1a\n" +
 	"\x16DOOM_REASON_FATAL_CODE\x10\x02\x12\x15\n" +
-	"\x11DOOM_REASON_FILES\x10\x03*w\n" +
+	"\x11DOOM_REASON_FILES\x10\x03\x12\x17\n" +
+	"\x13DOOM_REASON_NETWORK\x10\x04*w\n" +
 	"\vFinalStatus\x12\x1a\n" +
 	"\x16FINAL_STATUS_UNDEFINED\x10\x00\x12\x1a\n" +
 	"\x16FINAL_STATUS_SUCCEEDED\x10\x01\x12\x17\n" +
@@ -1601,49 +1882,57 @@ func file_yarnctl_v1_state_proto_rawDescGZIP() []byte {
 }
 
 var file_yarnctl_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_yarnctl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_yarnctl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_yarnctl_v1_state_proto_goTypes = []any{
 	(DoomReason)(0),     // 0: yarnctl.v1.DoomReason
 	(FinalStatus)(0),    // 1: yarnctl.v1.FinalStatus
 	(InstanceState)(0),  // 2: yarnctl.v1.InstanceState
 	(*State)(nil),       // 3: yarnctl.v1.State
 	(*Application)(nil), // 4: yarnctl.v1.Application
-	(*Link)(nil),        // 5: yarnctl.v1.Link
-	(*Doom)(nil),        // 6: yarnctl.v1.Doom
-	(*Outcome)(nil),     // 7: yarnctl.v1.Outcome
-	(*Verdict)(nil),     // 8: yarnctl.v1.Verdict
-	(*Service)(nil),     // 9: yarnctl.v1.Service
-	(*FileProblem)(nil), // 10: yarnctl.v1.FileProblem
-	(*Strike)(nil),      // 11: yarnctl.v1.Strike
-	(*Instance)(nil),    // 12: yarnctl.v1.Instance
-	(*Container)(nil),   // 13: yarnctl.v1.Container
-	(*Stop)(nil),        // 14: yarnctl.v1.Stop
-	(*Failure)(nil),     // 15: yarnctl.v1.Failure
-	nil,                 // 16: yarnctl.v1.Instance.EnvEntry
+	(*Gang)(nil),        // 5: yarnctl.v1.Gang
+	(*Link)(nil),        // 6: yarnctl.v1.Link
+	(*Doom)(nil),        // 7: yarnctl.v1.Doom
+	(*Outcome)(nil),     // 8: yarnctl.v1.Outcome
+	(*Verdict)(nil),     // 9: yarnctl.v1.Verdict
+	(*Service)(nil),     // 10: yarnctl.v1.Service
+	(*FileProblem)(nil), // 11: yarnctl.v1.FileProblem
+	(*Strike)(nil),      // 12: yarnctl.v1.Strike
+	(*Instance)(nil),    // 13: yarnctl.v1.Instance
+	(*Place)(nil),       // 14: yarnctl.v1.Place
+	(*Container)(nil),   // 15: yarnctl.v1.Container
+	(*Stop)(nil),        // 16: yarnctl.v1.Stop
+	(*Failure)(nil),     // 17: yarnctl.v1.Failure
+	nil,                 // 18: yarnctl.v1.Instance.EnvEntry
+	nil,                 // 19: yarnctl.v1.Place.PortsEntry
+	(*Usage)(nil),       // 20: yarnctl.v1.Usage
 }
 var file_yarnctl_v1_state_proto_depIdxs = []int32{
 	4,  // 0: yarnctl.v1.State.application:type_name -> yarnctl.v1.Application
-	9,  // 1: yarnctl.v1.State.services:type_name -> yarnctl.v1.Service
-	12, // 2: yarnctl.v1.State.instances:type_name -> yarnctl.v1.Instance
-	6,  // 3: yarnctl.v1.Application.doom:type_name -> yarnctl.v1.Doom
-	7,  // 4: yarnctl.v1.Application.outcome:type_name -> yarnctl.v1.Outcome
-	13, // 5: yarnctl.v1.Application.masters:type_name -> yarnctl.v1.Container
-	5,  // 6: yarnctl.v1.Application.links:type_name -> yarnctl.v1.Link
-	0,  // 7: yarnctl.v1.Doom.reason:type_name -> yarnctl.v1.DoomReason
-	1,  // 8: yarnctl.v1.Outcome.status:type_name -> yarnctl.v1.FinalStatus
-	8,  // 9: yarnctl.v1.Outcome.verdict:type_name -> yarnctl.v1.Verdict
-	10, // 10: yarnctl.v1.Service.broken:type_name -> yarnctl.v1.FileProblem
-	11, // 11: yarnctl.v1.Service.strikes:type_name -> yarnctl.v1.Strike
-	2,  // 12: yarnctl.v1.Instance.state:type_name -> yarnctl.v1.InstanceState
-	13, // 13: yarnctl.v1.Instance.container:type_name -> yarnctl.v1.Container
-	16, // 14: yarnctl.v1.Instance.env:type_name -> yarnctl.v1.Instance.EnvEntry
-	14, // 15: yarnctl.v1.Instance.stop:type_name -> yarnctl.v1.Stop
-	15, // 16: yarnctl.v1.Instance.failure:type_name -> yarnctl.v1.Failure
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	10, // 1: yarnctl.v1.State.services:type_name -> yarnctl.v1.Service
+	13, // 2: yarnctl.v1.State.instances:type_name -> yarnctl.v1.Instance
+	20, // 3: yarnctl.v1.State.usage:type_name -> yarnctl.v1.Usage
+	7,  // 4: yarnctl.v1.Application.doom:type_name -> yarnctl.v1.Doom
+	8,  // 5: yarnctl.v1.Application.outcome:type_name -> yarnctl.v1.Outcome
+	15, // 6: yarnctl.v1.Application.masters:type_name -> yarnctl.v1.Container
+	6,  // 7: yarnctl.v1.Application.links:type_name -> yarnctl.v1.Link
+	5,  // 8: yarnctl.v1.Application.gang:type_name -> yarnctl.v1.Gang
+	0,  // 9: yarnctl.v1.Doom.reason:type_name -> yarnctl.v1.DoomReason
+	1,  // 10: yarnctl.v1.Outcome.status:type_name -> yarnctl.v1.FinalStatus
+	9,  // 11: yarnctl.v1.Outcome.verdict:type_name -> yarnctl.v1.Verdict
+	11, // 12: yarnctl.v1.Service.broken:type_name -> yarnctl.v1.FileProblem
+	12, // 13: yarnctl.v1.Service.strikes:type_name -> yarnctl.v1.Strike
+	2,  // 14: yarnctl.v1.Instance.state:type_name -> yarnctl.v1.InstanceState
+	15, // 15: yarnctl.v1.Instance.container:type_name -> yarnctl.v1.Container
+	18, // 16: yarnctl.v1.Instance.env:type_name -> yarnctl.v1.Instance.EnvEntry
+	16, // 17: yarnctl.v1.Instance.stop:type_name -> yarnctl.v1.Stop
+	17, // 18: yarnctl.v1.Instance.failure:type_name -> yarnctl.v1.Failure
+	14, // 19: yarnctl.v1.Instance.place:type_name -> yarnctl.v1.Place
+	19, // 20: yarnctl.v1.Place.ports:type_name -> yarnctl.v1.Place.PortsEntry
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_state_proto_init() }
@@ -1651,15 +1940,16 @@ func file_yarnctl_v1_state_proto_init() {
 	if File_yarnctl_v1_state_proto != nil {
 		return
 	}
-	file_yarnctl_v1_state_proto_msgTypes[5].OneofWrappers = []any{}
-	file_yarnctl_v1_state_proto_msgTypes[9].OneofWrappers = []any{}
+	file_yarnctl_v1_history_proto_init()
+	file_yarnctl_v1_state_proto_msgTypes[6].OneofWrappers = []any{}
+	file_yarnctl_v1_state_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_state_proto_rawDesc), len(file_yarnctl_v1_state_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

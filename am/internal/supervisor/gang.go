@@ -1,0 +1,195 @@
+package supervisor
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// members returns the gang's instances that have not ended, by service and rank.
+func (s *Supervisor) members() []*instance {
+	var members []*instance
+	for _, svc := range s.gang {
+		from := len(members)
+		for _, i := range svc.active {
+			if !appstate.Ended(i.Instance) {
+				members = append(members, i)
+			}
+		}
+		slices.SortFunc(members[from:], func(a, b *instance) int { return cmp.Compare(a.GetRank(), b.GetRank()) })
+	}
+	return members
+}
+
+// isSeated reports whether a member has its container, files and ports, and has yet to start.
+func isSeated(i *instance) bool {
+	return isComing(i) && i.held != nil && i.held.attached && i.GetPlace() != nil
+}
+
+func isComing(i *instance) bool {
+	return appstate.Pending(i.Instance) && i.GetStop() == nil && !hasFallen(i)
+}
+
+// formGang takes the gang through its three steps: every member is seated, then each reaches the next, then all
+// run. The members form a ring, so the way out of each node and the way into it are both tried.
+func (s *Supervisor) formGang() {
+	gang := s.app.GetGang()
+	if gang == nil || gang.GetStarted() || gang.GetIncidentAt() != 0 || s.app.GetDoom() != nil || s.app.GetOutcome() != nil {
+		return
+	}
+	members := s.members()
+	if gang.GetFormingSince() == 0 && all(members, isComing) {
+		gang.FormingSince = s.now
+		for _, i := range members {
+			gang.FormingSince = max(gang.GetFormingSince(), i.GetNotBefore())
+		}
+		s.gangIsLate(s.startTimeout()) // to be woken for it
+	}
+	seated := all(members, isSeated)
+	whole := seated
+	for n, i := range members {
+		var peer *pb.Peer
+		if next := members[(n+1)%len(members)]; seated && next != i {
+			peer = toPeer(next.Instance)
+			whole = whole && i.held.reached == peer.GetInstance()
+		}
+		s.prepare(i, peer)
+		whole = whole && s.due(i.GetNotBefore())
+	}
+	gang.Started = whole && all(s.gang, func(svc *service) bool { return s.absentDependency(svc) == "" })
+}
+
+// prepare tells a member to take its seat, or to reach a peer, unless this connection has been told so.
+func (s *Supervisor) prepare(i *instance, peer *pb.Peer) {
+	c := i.held
+	if c == nil || !c.attached || !isComing(i) || (c.toldPrepare != nil && (peer == nil || proto.Equal(c.toldPrepare.Peer, peer))) {
+		return
+	}
+	c.toldPrepare = &Prepare{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Peer: peer}
+	s.emit(*c.toldPrepare)
+}
+
+func (s *Supervisor) noteReach(i *instance, reach *pb.Reach) {
+	peer := s.instances[reach.GetPeer()]
+	switch {
+	case peer == nil || !isComing(i) || s.app.GetGang().GetStarted():
+	case reach.GetError() == "":
+		i.held.reached = peer.GetId()
+	case isComing(peer) && peer.GetPlace() != nil: // else it is no wonder
+		s.failed(i, verdict.OfUnreachable(i.Instance, peer.Instance, reach.GetError()), false)
+	}
+}
+
+// hasFallen reports whether an instance has failed in an incident that is still open.
+func hasFallen(i *instance) bool { return i.GetFailure() != nil && !appstate.Ended(i.Instance) }
+
+// fall puts a member's failure aside. Its peers crash before YARN says why it went, so the first report is often
+// only an echo.
+func (s *Supervisor) fall(i *instance) {
+	i.EndedAt = s.lastSeen(i)
+	s.touch(i)
+	if s.app.GetDoom() != nil {
+		s.answer(i)
+		return
+	}
+	s.app.Gang.IncidentAt = cmp.Or(s.app.GetGang().GetIncidentAt(), s.now)
+}
+
+// settleIncident charges the gang's first real failure, unless some member's was free, and restarts everyone.
+func (s *Supervisor) settleIncident() {
+	gang := s.app.GetGang()
+	// Peers may well crash when the service that ends the application leaves, even as it saves its outputs.
+	if gang.GetIncidentAt() == 0 || s.app.GetOutcome() != nil || s.leadFinished() {
+		return
+	}
+	members := s.members()
+	saving := func(i *instance) bool {
+		return i.GetService() == s.config.Spec.SucceedWith && !hasFallen(i) && i.held != nil && i.held.attached && i.held.saving
+	}
+	present := func(i *pb.Instance) bool { return s.instances[i.GetId()].service.spec.Gang && i.GetPlace() != nil }
+	if s.app.GetDoom() == nil && (slices.ContainsFunc(members, saving) || !s.heardOut(gang.GetIncidentAt(), present)) {
+		return
+	}
+	gang.IncidentAt = 0
+	fallen := slices.DeleteFunc(members, func(i *instance) bool { return !hasFallen(i) })
+	if len(fallen) == 0 {
+		return
+	}
+	slices.SortStableFunc(fallen, func(a, b *instance) int {
+		return cmp.Or(cmp.Compare(blame(b), blame(a)), byEnd(a.Instance, b.Instance))
+	})
+	first := fallen[0]
+	first.Failure.Charged = !isFree(first)
+	for _, i := range fallen {
+		s.answer(i)
+	}
+	s.restartGang(first.GetId() + " failed")
+}
+
+// blame is highest for the kind of failure that best explains an incident.
+func blame(i *instance) int {
+	switch {
+	case isFree(i):
+		return 2
+	case i.GetFailure().GetEcho():
+		return 0
+	}
+	return 1
+}
+
+// restartGang replaces every member that has been told to run, and brings back the ranks that had finished.
+func (s *Supervisor) restartGang(why string) {
+	gang := s.app.GetGang()
+	if s.app.GetDoom() != nil || s.app.GetOutcome() != nil || gang.GetIncidentAt() != 0 || !gang.GetStarted() {
+		return
+	}
+	gang.Started, gang.FormingSince, gang.Restarts = false, 0, gang.GetRestarts()+1
+	for _, svc := range s.gang {
+		held := map[int32]bool{}
+		for _, i := range svc.active {
+			held[i.GetRank()] = held[i.GetRank()] || isActive(i.Instance)
+		}
+		for rank := range svc.GetSize() {
+			if !held[rank] {
+				s.add(svc, &pb.Instance{Rank: rank, Restarts: gang.GetRestarts()})
+			}
+		}
+		svc.Retired, svc.Succeeded = false, false
+	}
+	for _, i := range s.members() {
+		if i.GetPlace() != nil {
+			s.halt(i, &pb.Stop{Reason: "its gang restarts, because " + why, Replace: true})
+		}
+	}
+}
+
+// replaceMember replaces one member while the gang is forming, and all of them once it has started.
+func (s *Supervisor) replaceMember(i *instance, why string) {
+	if s.app.GetGang().GetStarted() {
+		s.restartGang(i.GetId() + " was " + why)
+	} else if !hasFallen(i) {
+		s.halt(i, &pb.Stop{Reason: why, Replace: true})
+	}
+}
+
+// lineUp returns the latest instance of each rank of a service of the gang, ended or not, unless it is forgotten.
+func (s *Supervisor) lineUp(svc *service) []*instance {
+	latest := make([]*instance, svc.GetSize())
+	for _, i := range slices.Concat(s.ended, svc.active) {
+		if i.service == svc && i.GetNumber() >= svc.GetFirstNumber() {
+			if old := latest[i.GetRank()]; old == nil || old.GetNumber() < i.GetNumber() {
+				latest[i.GetRank()] = i
+			}
+		}
+	}
+	return slices.DeleteFunc(latest, func(i *instance) bool { return i == nil })
+}
+
+func all[T any](items []T, test func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
+}

@@ -1,0 +1,19 @@
+package capacity
+
+import "github.com/yarnctl/yarnctl/spec"
+
+// An agent's connection keeps about 65 KiB alive in the master, whose heap may fill half of its container and
+// needs room for garbage too.
+const (
+	masterKiBPerContainer = 192
+	masterStep            = 512
+)
+
+// MasterHolds returns how many containers a master of that size can look after at once.
+func MasterHolds(memory spec.MiB) int { return int(memory) * 1024 / masterKiBPerContainer }
+
+// MasterFor returns the size of a master for that many containers, and a quarter more.
+func MasterFor(containers int) spec.MiB {
+	kib := max(containers+containers/4, 1) * masterKiBPerContainer
+	return spec.MiB((kib + masterStep*1024 - 1) / (masterStep * 1024) * masterStep)
+}

@@ -1,0 +1,87 @@
+package capacity
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
+
+// Group is a number of like containers.
+type Group struct {
+	Name  string
+	Need  Need
+	Count int
+}
+
+// NeverTogether says why the groups cannot all run at once even on empty nodes, of whose memory they may use a
+// share. It returns "" unless that is certain: it counts, and does not try every packing.
+func NeverTogether(groups []Group, nodes []*hadooppb.NodeReport, share float64) string {
+	for _, unit := range groups {
+		// Each container that is at least as large takes the room of one of these.
+		rivals := slices.DeleteFunc(slices.Clone(groups), func(g Group) bool { return unit.Need.Within(g.Need.Size) == 0 })
+		for _, counted := range [][]Group{{unit}, rivals} {
+			if why := tooMany(unit.Need, counted, nodes); why != "" {
+				return why
+			}
+		}
+	}
+	var needed, present float64
+	for _, g := range groups {
+		needed += float64(g.Need.Size.Memory) * float64(g.Count)
+		if g.Need.Label != "" {
+			share = 1 // a queue has another share of each label
+		}
+	}
+	for _, node := range usable(groups, nodes) {
+		present += float64(node.GetCapability().GetMemory())
+	}
+	switch {
+	case needed > present:
+		return fmt.Sprintf("with the master it needs %.0f MiB, and the nodes have %.0f MiB", needed, present)
+	case share < 1 && needed-largest(groups) > share*total(nodes): // the scheduler may let the last container go over
+		return fmt.Sprintf("with the master it needs %.0f MiB, and the queue may use %.0f MiB", needed, share*total(nodes))
+	}
+	return ""
+}
+
+func tooMany(unit Need, groups []Group, nodes []*hadooppb.NodeReport) string {
+	var names []string
+	count, room := 0, 0
+	for _, g := range groups {
+		names, count = append(names, g.Name), count+g.Count
+	}
+	for _, node := range usable(groups, nodes) {
+		room += unit.Within(FromResource(node.GetCapability()))
+	}
+	if count <= room {
+		return ""
+	}
+	return fmt.Sprintf("it needs %d containers of %s or more (%s), and empty nodes have room for %d", count, unit, strings.Join(names, ", "), room)
+}
+
+// usable returns the nodes that any of the groups may use.
+func usable(groups []Group, nodes []*hadooppb.NodeReport) []*hadooppb.NodeReport {
+	eligible := map[*hadooppb.NodeReport]bool{}
+	for _, g := range groups {
+		for _, node := range g.Need.Eligible(nodes) {
+			eligible[node] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *hadooppb.NodeReport) bool { return !eligible[node] })
+}
+
+func total(nodes []*hadooppb.NodeReport) (memory float64) {
+	for _, node := range nodes {
+		memory += float64(node.GetCapability().GetMemory())
+	}
+	return memory
+}
+
+func largest(groups []Group) (memory float64) {
+	for _, g := range groups {
+		memory = max(memory, float64(g.Need.Size.Memory))
+	}
+	return memory
+}
