@@ -14,16 +14,33 @@ import (
 
 // Store is the journal of the key-value store. It costs nothing until the first key is saved. It is not safe
 // for concurrent use.
-type Store struct{ w *Writer }
+type Store struct {
+	w     *Writer
+	fence fence
+}
 
 // NewStore returns an attempt's journal of the store.
 func NewStore(dir appdir.Dir, attempt int) *Store {
-	return &Store{NewWriter(dir.FS, path.Join(dir.Staging(), "store"), attempt)}
+	return &Store{
+		w:     NewWriter(dir.FS, path.Join(dir.Staging(), "store"), attempt),
+		fence: fence{fs: dir.FS, dir: path.Join(dir.Staging(), "attempts"), attempt: attempt},
+	}
 }
 
 // Save saves changes with one flush. If it must start a segment instead, it takes the items, which are the
 // whole store after those changes. That segment stays open until ctx ends.
 func (s *Store) Save(ctx context.Context, changes []*pb.StoreChange, items iter.Seq[*pb.Item]) error {
+	err := s.save(ctx, changes, items)
+	if err == nil {
+		err = s.fence.check(ctx)
+	}
+	if err != nil {
+		s.w.Close() // the next snapshot undoes whatever got through
+	}
+	return err
+}
+
+func (s *Store) save(ctx context.Context, changes []*pb.StoreChange, items iter.Seq[*pb.Item]) error {
 	entries := make([]*pb.JournalEntry, len(changes))
 	for i, change := range changes {
 		entries[i] = &pb.JournalEntry{Store: change}
@@ -45,9 +62,12 @@ func (s *Store) Save(ctx context.Context, changes []*pb.StoreChange, items iter.
 	return s.w.roll(ctx, append(snapshot, &pb.JournalEntry{Store: &pb.StoreChange{Revision: changes[len(changes)-1].GetRevision()}}))
 }
 
-// Load returns the store as one change that puts every key, and the changes since. Both are nil if nothing
-// was ever saved.
+// Load takes the journal over from earlier attempts. It returns the store as one change that puts every key,
+// and the changes since. Both are nil if nothing was ever saved.
 func (s *Store) Load(ctx context.Context) (snapshot *pb.StoreChange, changes []*pb.StoreChange, err error) {
+	if err := s.fence.raise(ctx); err != nil {
+		return nil, nil, err
+	}
 	entries, err := load(ctx, s.w.fs, s.w.dir)
 	if len(entries) == 0 {
 		if errors.Is(err, fs.ErrNotExist) {

@@ -7,12 +7,16 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-func TestStoreJournalCutAtEveryByte(t *testing.T) {
+func TestStoreJournalCutAtEveryByte(t *testing.T) { synctest.Test(t, cutAtEveryByte) }
+
+func cutAtEveryByte(t *testing.T) {
 	dir := appdir.Dir{FS: appdir.Local{}, Root: t.TempDir(), ID: "app"}
 	if snapshot, _, err := NewStore(dir, 1).Load(t.Context()); snapshot != nil || err != nil {
 		t.Fatalf("before any write: %v, %v", snapshot, err)
@@ -60,6 +64,27 @@ func TestStoreJournalRollsAsItGrows(t *testing.T) {
 	if err != nil || len(segments) != 1 || len(changes) > 2 || snapshot.GetRevision()+uint64(len(changes)) != 10 {
 		t.Errorf("%d segments, a snapshot at %d, %d changes, %v", len(segments), snapshot.GetRevision(), len(changes), err)
 	}
+}
+
+func TestReplacedMasterAcknowledgesNothingThatItsSuccessorLacks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := appdir.Dir{FS: appdir.Local{}, Root: t.TempDir(), ID: "app"}
+		acknowledged := make(chan uint64)
+		go func() {
+			old, revision := NewStore(dir, 1), uint64(0)
+			defer old.Close()
+			for revision < 500 && old.Save(t.Context(), []*pb.StoreChange{{Revision: revision + 1}}, slices.Values([]*pb.Item{})) == nil {
+				revision++
+				time.Sleep(7 * time.Millisecond)
+			}
+			acknowledged <- revision
+		}()
+		time.Sleep(150 * time.Millisecond)
+		snapshot, changes, err := NewStore(dir, 3).Load(t.Context()) // the second attempt never got this far
+		if last, read := <-acknowledged, snapshot.GetRevision()+uint64(len(changes)); err != nil || last == 0 || read < last {
+			t.Errorf("revision %d was acknowledged, and %d was read: %v", last, read, err)
+		}
+	})
 }
 
 func FuzzDecodeSegment(f *testing.F) {
