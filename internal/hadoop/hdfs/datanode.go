@@ -139,7 +139,7 @@ func (f *FileSystem) measure(ctx context.Context, block *hadooppb.LocatedBlock) 
 			block.Locs[0], block.Locs[a.replica] = block.Locs[a.replica], block.Locs[0]
 			return nil
 		}
-		if !ipc.IsException(a.err, "ReplicaNotFoundException") {
+		if !ipc.IsException(a.err, "ReplicaNotFoundException") && !errors.Is(failure, ErrUnrecovered) {
 			failure = a.err
 		}
 	}
@@ -148,6 +148,8 @@ func (f *FileSystem) measure(ctx context.Context, block *hadooppb.LocatedBlock) 
 		return context.Cause(ctx)
 	case failure == nil && block.GetB().GetNumBytes() == 0:
 		return nil // the block was allotted, but nothing was ever synced to it
+	case errors.Is(failure, ErrUnrecovered):
+		return kindError{f.missing(block, failure), ErrUnrecovered}
 	}
 	return f.missing(block, failure)
 }
@@ -170,7 +172,7 @@ func (f *FileSystem) visibleLength(ctx context.Context, node *hadooppb.DatanodeI
 		return 0, err
 	}
 	if int64(response.GetLength()) < 0 {
-		return 0, errors.New("the replica awaits lease recovery")
+		return 0, ErrUnrecovered
 	}
 	return response.GetLength(), nil
 }

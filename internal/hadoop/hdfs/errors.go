@@ -13,6 +13,9 @@ import (
 var (
 	// ErrStriped refuses to read an erasure-coded file. It matches errors.ErrUnsupported.
 	ErrStriped error = kindError{errors.New("it is erasure-coded, which yarnctl cannot read; fetch it with `hdfs dfs -get`"), errors.ErrUnsupported}
+	// ErrUnrecovered means that a DataNode restarted while a file was being written. Its writer cannot go on, and
+	// its end can be read only after [FileSystem.RecoverLease], which HDFS takes up to an hour to do by itself.
+	ErrUnrecovered = errors.New("the replica awaits lease recovery")
 
 	errCipher    = kindError{errors.New("its encryption zone does not use AES, the only cipher that yarnctl has; use a directory outside the zone"), errors.ErrUnsupported}
 	errRelative  = kindError{errors.New("the path must be absolute"), fs.ErrInvalid}
