@@ -37,8 +37,6 @@ type Application struct {
 // report is a Report with what only this package needs.
 type report struct {
 	Report
-	// master is the current master's host:port, if it has registered.
-	master string
 	// root is the URI of the staging root.
 	root string
 	// logsSettled is set once no more logs will be aggregated.
@@ -75,10 +73,10 @@ func (a *Application) observe(ctx context.Context) (*observation, error) {
 		a.client.track(a, false)
 		a.disconnect()
 	}
-	if r.Type != applicationType || (r.Attempt <= 1 && r.master == "" && !r.State.Ended() && r.State != StateRunning) {
+	if r.Type != applicationType || (r.Attempt <= 1 && r.MasterAddress == "" && !r.State.Ended() && r.State != StateRunning) {
 		return o, nil
 	}
-	if r.master != "" {
+	if r.MasterAddress != "" {
 		if o.cut = a.askMaster(ctx, o); o.cut == nil {
 			return o, nil
 		}
@@ -106,7 +104,7 @@ func (a *Application) askMaster(ctx context.Context, o *observation) error {
 	defer cancel()
 	response, err := api.GetState(ctx, &pb.GetStateRequest{})
 	if err != nil {
-		return mark(ErrUnreachable, fmt.Errorf("its master at %s does not answer; if this lasts, check that this machine may reach that port (%w)", o.master, err))
+		return mark(ErrUnreachable, fmt.Errorf("its master at %s does not answer; if this lasts, check that this machine may reach that port (%w)", o.MasterAddress, err))
 	}
 	o.api, o.state, o.revision, o.warnings = api, response.GetState(), response.GetRevision(), response.GetWarnings()
 	return nil
@@ -127,15 +125,15 @@ func (a *Application) connect(ctx context.Context, r *report) (yarnctlpbconnect.
 	a.client.track(a, true)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.key = key; a.address != r.master {
-		conn, err := appkey.Dial(key, r.master)
+	if a.key = key; a.address != r.MasterAddress {
+		conn, err := appkey.Dial(key, r.MasterAddress)
 		if err != nil {
 			return nil, err
 		}
 		if a.conn != nil {
 			a.conn.Close()
 		}
-		a.conn, a.address = conn, r.master
+		a.conn, a.address = conn, r.MasterAddress
 	}
 	return yarnctlpbconnect.NewMasterServiceClient(a.conn.Client), nil
 }

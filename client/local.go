@@ -178,7 +178,7 @@ func (m *onMachine) report(ctx context.Context, id string) (*report, error) {
 			r.State, r.FinalStatus, r.Diagnostics = StateKilled, Killed, string(reason)
 		}
 	} else if port != 0 {
-		r.State, r.master = StateRunning, net.JoinHostPort(localHost, strconv.Itoa(port))
+		r.State, r.MasterAddress = StateRunning, net.JoinHostPort(localHost, strconv.Itoa(port))
 	}
 	return r, nil
 }

@@ -147,13 +147,19 @@ func toReport(from *hadooppb.ApplicationReport) *report {
 		// YARN says -1 of an application that holds nothing, or that is not ours to see.
 		Containers: max(int(usage.GetNumUsedContainers()), 0),
 		MemoryMB:   max(usage.GetUsedResources().GetMemory(), 0), VCores: max(int(usage.GetUsedResources().GetVirtualCores()), 0),
+
+		ReservedMemoryMB: max(usage.GetReservedResources().GetMemory(), 0), ReservedVCores: max(int(usage.GetReservedResources().GetVirtualCores()), 0),
+		MemoryMBSeconds: max(usage.GetMemorySeconds(), 0), VCoreSeconds: max(usage.GetVcoreSeconds(), 0),
 	}}
 	r.Tags, r.root = splitTags(from.GetApplicationTags())
 	if text := from.GetDiagnostics(); text != "N/A" {
 		r.Diagnostics = text
 	}
+	if url := from.GetTrackingUrl(); url != "N/A" {
+		r.TrackingURL = url
+	}
 	if r.State == StateRunning && from.GetRpcPort() > 0 {
-		r.master = net.JoinHostPort(from.GetHost(), strconv.Itoa(int(from.GetRpcPort())))
+		r.MasterAddress = net.JoinHostPort(from.GetHost(), strconv.Itoa(int(from.GetRpcPort())))
 	}
 	r.logsSettled = from.LogAggregationStatus == nil || slices.Contains([]hadooppb.LogAggregationStatus{
 		hadooppb.LogAggregationStatus_LOG_DISABLED, hadooppb.LogAggregationStatus_LOG_SUCCEEDED,

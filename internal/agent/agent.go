@@ -52,7 +52,7 @@ func Run(ctx context.Context) (int, error) {
 	takeGroupAlong()
 
 	a := &agent{container: container, logs: newLogStore(container.LogDir)}
-	if a.folder, err = openFolder(ctx, container.Host); err != nil {
+	if a.folder, err = openFolder(ctx, container.Host, container.GetKey()); err != nil {
 		return 0, err
 	}
 	if a.procs, err = newReaper(); err != nil {

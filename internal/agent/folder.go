@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/appdir"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 const (
@@ -27,11 +28,12 @@ const (
 type folder struct {
 	path    string
 	address string
+	key     *pb.Key
 	// localized maps each entry that was there at the start to its target, if it is a link.
 	localized map[string]string
 }
 
-func openFolder(ctx context.Context, host string) (*folder, error) {
+func openFolder(ctx context.Context, host string, key *pb.Key) (*folder, error) {
 	path, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("finding the container's folder: %w", err)
@@ -40,11 +42,11 @@ func openFolder(ctx context.Context, host string) (*folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the container's folder: %w", err)
 	}
-	f := &folder{path: path, address: addressOf(ctx, host), localized: map[string]string{}}
+	f := &folder{path: path, address: addressOf(ctx, host), key: key, localized: map[string]string{}}
 	for _, entry := range entries {
 		f.localized[entry.Name()], _ = os.Readlink(entry.Name())
 	}
-	return f, f.linkSelf()
+	return f, f.furnish()
 }
 
 // addressOf returns the IP address by which YARN knows this node, or its name if that cannot be resolved.
@@ -58,6 +60,20 @@ func addressOf(ctx context.Context, host string) string {
 	return addresses[max(slices.IndexFunc(addresses, func(ip net.IP) bool { return ip.To4() != nil }), 0)].String()
 }
 
+// furnish adds yarnctl, and the application's key where Skein's client looks for it.
+func (f *folder) furnish() error {
+	err := f.linkSelf()
+	for name, content := range map[string][]byte{".skein.crt": f.key.GetCertificate(), ".skein.pem": f.key.GetPrivateKey()} {
+		if _, shipped := f.localized[name]; !shipped && err == nil {
+			err = os.WriteFile(name, content, 0o600)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("preparing the container's folder: %w", err)
+	}
+	return nil
+}
+
 // linkSelf puts yarnctl into the folder that scripts get on their PATH.
 func (f *folder) linkSelf() error {
 	self, err := os.Executable()
@@ -67,10 +83,7 @@ func (f *folder) linkSelf() error {
 	if err == nil {
 		err = os.Symlink(self, filepath.Join(ownFolder, "bin", "yarnctl"))
 	}
-	if err != nil {
-		return fmt.Errorf("preparing the container's folder: %w", err)
-	}
-	return nil
+	return err
 }
 
 // write saves a script and returns its path.
@@ -90,7 +103,6 @@ func (f *folder) environment(own map[string]string) map[string]string {
 		values[name] = value
 	}
 	maps.Copy(values, own)
-	values["YARNCTL_ADDRESS"] = f.address
 	values["PATH"] = filepath.Join(f.path, ownFolder, "bin") + ":" + cmp.Or(values["PATH"], fallbackPath)
 	return values
 }
@@ -108,7 +120,7 @@ func (f *folder) reset(ctx context.Context) error {
 	if err := f.clear(ctx); err != nil {
 		return fmt.Errorf("clearing the container's folder for the restart: %w", err)
 	}
-	return f.linkSelf()
+	return f.furnish()
 }
 
 func (f *folder) clear(ctx context.Context) error {

@@ -18,8 +18,11 @@ import (
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-// serverName is in the certificate for clients whose TLS library insists on checking a name.
-const serverName = "yarnctl"
+// These names are in the certificate for clients whose TLS library insists on checking one: ours, and Skein's.
+const (
+	serverName = "yarnctl"
+	skeinName  = "skein-internal"
+)
 
 // Generate returns a new self-signed key.
 func Generate() (*pb.Key, error) {
@@ -30,7 +33,7 @@ func Generate() (*pb.Key, error) {
 	now := time.Now()
 	template := &x509.Certificate{
 		Subject:   pkix.Name{CommonName: serverName},
-		DNSNames:  []string{serverName},
+		DNSNames:  []string{serverName, skeinName},
 		NotBefore: now.AddDate(0, 0, -1), // for clocks that lag
 		NotAfter:  now.AddDate(10, 0, 0),
 		KeyUsage:  x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,

@@ -34,7 +34,7 @@ func newStoreService(store *kv.Store) *storeService {
 func (s *storeService) Transact(ctx context.Context, request *pb.TransactRequest) (*pb.TransactResponse, error) {
 	response, err := s.store.Transact(ctx, request)
 	if err == nil {
-		err = s.awaitTurn(ctx, response)
+		err = AwaitTurn(ctx, response)
 	}
 	return response, asCode(err)
 }
@@ -44,7 +44,7 @@ func (s *storeService) GetChanges(ctx context.Context, request *pb.GetChangesReq
 	defer cancel()
 	response, err := s.store.Changes(waiting, request.GetRange(), request.GetAfterRevision())
 	if err == nil {
-		err = s.awaitTurn(ctx, response)
+		err = AwaitTurn(ctx, response)
 	}
 	return response, asCode(err)
 }
@@ -52,6 +52,7 @@ func (s *storeService) GetChanges(ctx context.Context, request *pb.GetChangesReq
 // exchange is a request's claim on the room for replies, which it holds until its reply has been written.
 type exchange struct {
 	writer http.ResponseWriter
+	room   *semaphore.Weighted
 	held   int64
 }
 
@@ -68,19 +69,20 @@ func (s *storeService) admit(next http.Handler) http.Handler {
 			defer s.requests.Release(size)
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferWithin)) // it fails only on a closed connection
 		}
-		e := &exchange{writer: w}
+		e := &exchange{writer: w, room: s.replies}
 		defer func() { s.replies.Release(e.held) }()
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e)))
 	})
 }
 
-func (s *storeService) awaitTurn(ctx context.Context, reply proto.Message) error {
+// AwaitTurn holds a bulky reply back until there is room for it. A call may use it once.
+func AwaitTurn(ctx context.Context, reply proto.Message) error {
 	e, _ := ctx.Value(exchangeKey{}).(*exchange)
 	size := int64(min(proto.Size(reply), inTransit))
 	if size <= bulky {
 		return nil
 	}
-	if err := s.replies.Acquire(ctx, size); err != nil {
+	if err := e.room.Acquire(ctx, size); err != nil {
 		return err
 	}
 	e.held = size

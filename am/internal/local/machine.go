@@ -63,6 +63,7 @@ func (m *Machine) Prepare(ctx context.Context, service, container string) (strin
 	return folder, []string{
 		"PWD=" + folder, bootstrap.EnvContainerID + "=" + container, bootstrap.EnvHost + "=" + Host,
 		bootstrap.EnvLogDirs + "=" + logs, bootstrap.EnvLocalFile + "=" + m.credentials,
+		"LOCAL_DIRS=" + filepath.Dir(folder),
 	}, nil
 }
 

@@ -57,6 +57,7 @@ var portableKeys = []string{
 	"yarn.resourcemanager.hostname",
 	"yarn.resourcemanager.principal",
 	"yarn.resourcemanager.scheduler.address",
+	"yarn.resourcemanager.scheduler.class",
 	"yarn.resourcemanager.webapp.address",
 	"yarn.resourcemanager.webapp.https.address",
 	"yarn.scheduler.maximum-allocation-mb",

@@ -1,0 +1,209 @@
+package skein
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	skeinpb "github.com/yarnctl/yarnctl/proto/skein"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// endWithin is how long a call waits for the instances that it has stopped. It outlasts the usual grace periods.
+const endWithin = 15 * time.Second
+
+func (m *appMaster) GetContainers(ctx context.Context, request *skeinpb.ContainersRequest) (*skeinpb.ContainersResponse, error) {
+	if err := m.started(ctx); err != nil {
+		return nil, err
+	}
+	services, states := request.GetServices(), request.GetStates()
+	for _, name := range services {
+		if err := m.checkService(name); err != nil {
+			return nil, err
+		}
+	}
+	if len(states) == 0 {
+		states = []skeinpb.Container_State{skeinpb.Container_WAITING, skeinpb.Container_REQUESTED, skeinpb.Container_RUNNING}
+	}
+	response := &skeinpb.ContainersResponse{}
+	for _, i := range m.Loop.Since(0).GetState().GetInstances() {
+		chosen := i.GetService() != spec.MasterService && (len(services) == 0 || slices.Contains(services, i.GetService()))
+		if chosen && slices.Contains(states, stateOf(i)) {
+			response.Containers = append(response.Containers, toContainer(i))
+		}
+	}
+	return response, nil
+}
+
+func (m *appMaster) Scale(ctx context.Context, request *skeinpb.ScaleRequest) (*skeinpb.ContainersResponse, error) {
+	if err := cmp.Or(m.started(ctx), m.checkService(request.GetServiceName())); err != nil {
+		return nil, err
+	}
+	if request.GetCount() != 0 && request.GetDelta() != 0 {
+		return nil, invalid("give a count or a delta, not both")
+	}
+	changed, err := m.scale(ctx, request)
+	if err != nil {
+		return nil, asCode(err)
+	}
+	slices.SortFunc(changed, oldestFirst)
+	m.awaitEnds(ctx, changed...)
+	response := &skeinpb.ContainersResponse{}
+	for _, i := range changed {
+		response.Containers = append(response.Containers, toContainer(m.latest(i)))
+	}
+	return response, nil
+}
+
+// scale picks victims as Skein does: those that have come least far, and of those the oldest.
+func (m *appMaster) scale(ctx context.Context, request *skeinpb.ScaleRequest) ([]*pb.Instance, error) {
+	m.deciding.Lock()
+	defer m.deciding.Unlock()
+	order := &pb.ScaleRequest{Service: request.GetServiceName(), Target: &pb.ScaleRequest_Count{Count: request.GetCount()}}
+	wanted := slices.DeleteFunc(m.Loop.Since(0).GetState().GetInstances(), func(i *pb.Instance) bool {
+		return i.GetService() != order.GetService() || !appstate.Wanted(i)
+	})
+	surplus := len(wanted) - int(request.GetCount())
+	if delta := request.GetDelta(); delta != 0 {
+		order.Target, surplus = &pb.ScaleRequest_Delta{Delta: delta}, -int(delta)
+	}
+	slices.SortFunc(wanted, func(a, b *pb.Instance) int { return cmp.Or(cmp.Compare(a.GetState(), b.GetState()), oldestFirst(a, b)) })
+	if surplus > 0 && surplus < len(wanted) {
+		for _, i := range wanted[:surplus] {
+			order.Victims = append(order.Victims, i.GetId())
+		}
+	}
+	var changed []*pb.Instance
+	err := m.Loop.DoDurably(ctx, func(s *supervisor.Supervisor, now time.Time) (err error) {
+		if changed, err = s.Scale(now, order); err == nil {
+			s.Vacate(order.GetService())
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return changed, nil
+}
+
+func oldestFirst(a, b *pb.Instance) int { return cmp.Compare(a.GetNumber(), b.GetNumber()) }
+
+func (m *appMaster) AddContainer(ctx context.Context, request *skeinpb.AddContainerRequest) (*skeinpb.Container, error) {
+	if err := m.checkService(request.GetServiceName()); err != nil {
+		return nil, err
+	}
+	var added *pb.Instance
+	err := m.Loop.DoDurably(ctx, func(s *supervisor.Supervisor, now time.Time) (err error) {
+		added, err = s.Add(now, request.GetServiceName(), request.GetEnv())
+		return err
+	})
+	if err != nil {
+		return nil, asCode(err)
+	}
+	return toContainer(m.latest(added)), nil
+}
+
+func (m *appMaster) KillContainer(ctx context.Context, request *skeinpb.ContainerInstance) (*skeinpb.Empty, error) {
+	if err := m.started(ctx); err != nil {
+		return nil, err
+	}
+	i, err := m.live(request)
+	if i == nil {
+		return &skeinpb.Empty{}, err
+	}
+	err = m.Loop.DoDurably(ctx, func(s *supervisor.Supervisor, now time.Time) error {
+		defer s.Vacate(i.GetService())
+		return s.Kill(now, i.GetId())
+	})
+	if err == nil {
+		m.awaitEnds(ctx, i)
+	}
+	return &skeinpb.Empty{}, asCode(err)
+}
+
+// awaitEnds waits for those of the instances that are stopping, since Skein's callers expect the keys of a
+// container to be gone once they have killed it.
+func (m *appMaster) awaitEnds(ctx context.Context, instances ...*pb.Instance) {
+	ctx, cancel := context.WithTimeout(ctx, endWithin)
+	defer cancel()
+	for len(instances) > 0 {
+		revision := m.Loop.Revision()
+		if i := m.Loop.Instance(instances[0].GetId()); i.GetStop() == nil || appstate.Ended(i) {
+			instances = instances[1:]
+		} else if m.Loop.AwaitRevision(ctx, revision) != nil {
+			return
+		}
+	}
+}
+
+func (m *appMaster) latest(i *pb.Instance) *pb.Instance { return cmp.Or(m.Loop.Instance(i.GetId()), i) }
+
+// checkService and live refuse in Skein's very words, which its callers compare.
+func (m *appMaster) checkService(name string) error {
+	if _, known := m.Spec.Services[name]; !known {
+		return invalid("Unknown service '%s'", name)
+	}
+	return nil
+}
+
+// live returns an instance, or nil if it has ended, however long ago.
+func (m *appMaster) live(ref *skeinpb.ContainerInstance) (*pb.Instance, error) {
+	if err := m.checkService(ref.GetServiceName()); err != nil {
+		return nil, err
+	}
+	if i := m.Loop.Instance(toID(ref)); i != nil && !appstate.Ended(i) {
+		return i, nil
+	}
+	if ref.GetInstance() >= 0 && slices.ContainsFunc(m.outline().GetServices(), func(s *pb.Service) bool {
+		return s.GetName() == ref.GetServiceName() && int64(ref.GetInstance()) < s.GetNextNumber()
+	}) {
+		return nil, nil
+	}
+	return nil, invalid("Service '%s' has no container instance %d", ref.GetServiceName(), ref.GetInstance())
+}
+
+// stateOf calls an instance running only once its script is, and killed as soon as it has been told to stop.
+func stateOf(i *pb.Instance) skeinpb.Container_State {
+	switch {
+	case i.GetStop() != nil && !appstate.Ended(i):
+		return skeinpb.Container_KILLED
+	case appstate.Pending(i) && i.GetState() != appstate.Waiting:
+		return skeinpb.Container_REQUESTED
+	}
+	return skeinpb.Container_State(skeinpb.Container_State_value[appstate.StateName(i.GetState())])
+}
+
+func toContainer(i *pb.Instance) *skeinpb.Container {
+	c := &skeinpb.Container{
+		ServiceName: i.GetService(), Instance: int32(i.GetNumber()), State: stateOf(i),
+		YarnContainerId: i.GetContainer().GetId(), YarnNodeHttpAddress: i.GetContainer().GetNodeHttpAddress(),
+		StartTime: i.GetStartedAt(), FinishTime: i.GetEndedAt(), ExitMessage: cmp.Or(i.GetExitMessage(), i.GetStop().GetReason()),
+	}
+	if i.GetState() == appstate.Succeeded {
+		c.ExitMessage = cmp.Or(c.GetExitMessage(), "exit code 0")
+	}
+	return c
+}
+
+func toID(ref *skeinpb.ContainerInstance) string {
+	if ref == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s_%d", ref.GetServiceName(), ref.GetInstance())
+}
+
+func fromID(id string) *skeinpb.ContainerInstance {
+	end := strings.LastIndexByte(id, '_')
+	if end < 0 {
+		return nil
+	}
+	number, _ := strconv.ParseInt(id[end+1:], 10, 32) // the supervisor wrote it
+	return &skeinpb.ContainerInstance{ServiceName: id[:end], Instance: int32(number)}
+}

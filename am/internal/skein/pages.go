@@ -1,0 +1,55 @@
+package skein
+
+import (
+	"context"
+	"net/url"
+	"strings"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	skeinpb "github.com/yarnctl/yarnctl/proto/skein"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+func (m *appMaster) UiInfo(context.Context, *skeinpb.Empty) (*skeinpb.UiInfoResponse, error) { //nolint:revive // Skein's name
+	if len(m.Pages) == 0 {
+		return nil, connect.NewError(connect.CodeUnimplemented, "this application's page has no address of its own; open it with yarnctl ui")
+	}
+	return &skeinpb.UiInfoResponse{UiAddress: m.Pages, ProxyPrefix: m.LinkPrefix}, nil
+}
+
+func (m *appMaster) AddProxy(ctx context.Context, request *skeinpb.Proxy) (*skeinpb.Empty, error) {
+	link := &pb.Link{Route: request.GetRoute(), Target: request.GetTarget(), Name: request.GetLinkName()}
+	if route := link.GetRoute(); route == "" || route == "." || route == ".." || strings.Contains(route, "/") {
+		return nil, invalid("a page's route must be a name with no /, not %q", route)
+	}
+	if target, err := url.Parse(link.GetTarget()); err != nil || target.Host == "" || (target.Scheme != "http" && target.Scheme != "https") {
+		return nil, invalid("a page's target must be a URL such as http://HOST:PORT/")
+	}
+	if err := m.started(ctx); err != nil {
+		return nil, err
+	}
+	m.deciding.Lock()
+	defer m.deciding.Unlock()
+	for _, other := range m.outline().GetApplication().GetLinks() {
+		if other.GetRoute() == link.GetRoute() || (link.GetName() != "" && other.GetName() == link.GetName()) {
+			return nil, connect.Errorf(connect.CodeAlreadyExists, "the page %q has that route or link name already; remove it first", other.GetRoute())
+		}
+	}
+	return &skeinpb.Empty{}, asCode(m.Loop.Do(ctx, func(s *supervisor.Supervisor, _ time.Time) error { return s.SetLink(link) }))
+}
+
+func (m *appMaster) RemoveProxy(ctx context.Context, request *skeinpb.RemoveProxyRequest) (*skeinpb.Empty, error) {
+	return &skeinpb.Empty{}, asCode(m.Loop.Do(ctx, func(s *supervisor.Supervisor, _ time.Time) error { return s.RemoveLink(request.GetRoute()) }))
+}
+
+func (m *appMaster) GetProxies(ctx context.Context, _ *skeinpb.Empty) (*skeinpb.GetProxiesResponse, error) {
+	if err := m.started(ctx); err != nil {
+		return nil, err
+	}
+	return &skeinpb.GetProxiesResponse{Proxy: convert(m.outline().GetApplication().GetLinks(), func(link *pb.Link) *skeinpb.Proxy {
+		return &skeinpb.Proxy{Route: link.GetRoute(), Target: link.GetTarget(), LinkName: link.GetName()}
+	})}, nil
+}
