@@ -3,7 +3,8 @@
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/yarnctl/tools
 LINT_VERSION := 2.12.2
 LINTER := $(TOOLS)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
-GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags='-s -w'
+# The tag keeps a second JSON library, of 2 MB, out of the binary.
+GO_BUILD := CGO_ENABLED=0 go build -tags arrow_json_stdlib -trimpath -ldflags='-s -w'
 CLUSTER := bin/testcluster
 SANDBOX := $(CURDIR)/.sandbox
 FUZZTIME := 10s
@@ -60,7 +61,7 @@ test-private: cluster-tools
 test-all: test portable test-slow
 
 test-slow: cluster-tools
-	scripts/install-packages kcm faketime
+	scripts/install-packages kcm faketime chromium
 	scripts/test-tag slow cluster,private
 
 bench: build cluster-tools

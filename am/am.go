@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -26,8 +27,10 @@ import (
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	"github.com/yarnctl/yarnctl/internal/history"
 	"github.com/yarnctl/yarnctl/internal/journal"
 	"github.com/yarnctl/yarnctl/internal/network"
+	"github.com/yarnctl/yarnctl/internal/page"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -74,6 +77,9 @@ type attempt struct {
 	own       *pb.Container
 	dir       appdir.Dir
 	listener  net.Listener
+	// web is nil if the page has no port. pageAddresses are where people find it; each ends in a slash.
+	web           *webPort
+	pageAddresses []string
 	// scriptEnv is what the platform adds to every script's variables.
 	scriptEnv map[string]string
 
@@ -104,6 +110,9 @@ func Run(ctx context.Context) error {
 	if err = open(ctx, a); err == nil {
 		defer a.platform.close()
 		defer a.listener.Close()
+		if a.web != nil {
+			defer a.web.Close()
+		}
 		err = a.run(ctx)
 	}
 	if err != nil {
@@ -119,7 +128,7 @@ func (a *attempt) run(ctx context.Context) error {
 	steps, starting := errgroup.WithContext(starting)
 	steps.Go(func() error { return a.platform.register(starting, a.port()) })
 	steps.Go(func() (err error) {
-		over, err = a.load(starting)
+		over, err = a.loadPatiently(starting)
 		return err
 	})
 	if err := steps.Wait(); err != nil {
@@ -166,11 +175,13 @@ func (a *attempt) load(ctx context.Context) (*pb.Outcome, error) {
 }
 
 func (a *attempt) supervise(ctx context.Context) error {
-	l := loop.New(journal.NewWriter(a.dir.FS, a.dir.Journal(), a.number), a.number, a.log.Logger)
+	keeper := history.NewKeeper(a.dir, a.saved)
+	l := loop.New(journal.NewWriter(a.dir.FS, a.dir.Journal(), a.number), keeper, a.number, a.log.Logger)
 	hub := api.NewHub(api.Orders{
 		AppID: a.dir.ID, Attempt: a.number, Address: a.endpoint().GetAddress(), Services: appstate.Services(a.spec), Env: a.scriptEnv,
 		Access: a.spec.Access, Framework: a.spec.Framework, Network: a.spec.Network,
 	}, l.Emit)
+	hub.OnUsage = keeper.Add
 	containers, err := a.platform.backend(a, l, hub)
 	if err != nil {
 		return err
@@ -180,6 +191,7 @@ func (a *attempt) supervise(ctx context.Context) error {
 		Attempt: a.number, MaxAttempts: int(a.manifest.GetMaxAttempts()), Container: a.own, TokensEndAt: a.manifest.GetTokensEndAt(),
 		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}, a.saved, time.Now())
+	a.saved = nil // or it would keep its samples, and instances long forgotten, in memory
 
 	serving, stopServing := context.WithCancel(ctx)
 	defer stopServing()
@@ -188,8 +200,17 @@ func (a *attempt) supervise(ctx context.Context) error {
 	defer stopWorking()
 	var workers sync.WaitGroup
 	workers.Add(2)
+	links := page.Links(l.Links)
+	if a.web != nil {
+		tasks.Go(func() error {
+			a.servePage(serving, l.View, keeper, links)
+			return nil
+		})
+	}
 	tasks.Go(func() error {
-		return api.Serve(serving, a.listener, a.container.GetKey(), l, hub, a.store, a.log.Logger, func(services *connect.Server) {
+		return api.Serve(serving, a.listener, a.container.GetKey(), l, hub, a.store, a.log.Logger, func(services *connect.Server, mux *http.ServeMux) {
+			api.RegisterPage(services, l, keeper)
+			mux.Handle(page.LinkPrefix+"/", links) // for yarnctl ui, whose machine need not reach the targets
 			a.registerSkein(services, l)
 		})
 	})
@@ -213,26 +234,41 @@ func (a *attempt) supervise(ctx context.Context) error {
 		}
 		stopWorking()
 		workers.Wait()
-		return a.conclude(serving, outcome, &pb.Record{State: appstate.Conclude(l.Since(0).GetState(), outcome), Tails: hub.Tails()})
+		return a.conclude(serving, outcome, keeper, &pb.Record{State: appstate.Conclude(l.Since(0).GetState(), outcome), Tails: hub.Tails()})
 	})
 	return tasks.Wait()
 }
 
 // conclude saves the history and removes the staging directory before it tells YARN, so that whoever sees
 // the application finished finds both done.
-func (a *attempt) conclude(ctx context.Context, outcome *pb.Outcome, record *pb.Record) error {
+func (a *attempt) conclude(ctx context.Context, outcome *pb.Outcome, keeper *history.Keeper, record *pb.Record) error {
 	if outcome.GetRetry() {
 		return fmt.Errorf("attempt %d of %d failed, and the next starts from scratch: %s", a.number, a.manifest.GetMaxAttempts(), outcome.GetDiagnostics())
 	}
 	a.log.Info("the application has ended", slog.String("status", appstate.StatusName(outcome.GetStatus())))
 	saving, cancel := context.WithTimeout(ctx, recordWithin)
 	defer cancel()
-	if err := a.dir.Close(saving, record); err != nil {
+	if err := a.closeDir(saving, keeper, record); err != nil {
 		a.log.Warn("cannot save the history; the next client to look at the application will", "error", err)
 	}
 	ctx, cancel = context.WithTimeout(ctx, finishWithin)
 	defer cancel()
 	return a.platform.finish(ctx, outcome)
+}
+
+// closeDir writes the record and the tables at the same time, since a short job would feel each in turn.
+func (a *attempt) closeDir(ctx context.Context, keeper *history.Keeper, record *pb.Record) error {
+	var tables sync.WaitGroup
+	tables.Go(func() {
+		if err := keeper.Finish(ctx, record.GetState()); err != nil {
+			a.log.Warn("cannot save the events and the usage", "error", err)
+		}
+	})
+	err := a.dir.SaveRecord(ctx, record)
+	if tables.Wait(); err != nil {
+		return err
+	}
+	return a.dir.FS.RemoveAll(ctx, a.dir.Staging())
 }
 
 // listen opens a port within network.port_range. An empty host is every interface.

@@ -22,7 +22,9 @@ func openLocal(ctx context.Context, a *attempt) (err error) {
 	a.platform = localPlatform{lease: os.NewFile(appdir.LeaseDescriptor, "lease")}
 	a.number, a.own = 1, &pb.Container{Id: a.container.ID, Node: local.Host}
 	a.dir = appdir.Dir{FS: appdir.Local{}, Root: a.container.GetRoot(), ID: a.container.GetAppId()}
-	a.listener, err = a.listen(ctx, a.container.Host)
+	if a.listener, err = a.listen(ctx, a.container.Host); err == nil {
+		a.openLocalPage(ctx)
+	}
 	return err
 }
 

@@ -24,6 +24,8 @@ type yarnPlatform struct {
 	cluster *hadoop.Cluster
 	host    string
 	session *onyarn.Session
+	// trackingURL is where YARN's proxy fetches the page.
+	trackingURL string
 }
 
 func openYARN(ctx context.Context, a *attempt) error {
@@ -45,7 +47,8 @@ func openYARN(ctx context.Context, a *attempt) error {
 		return err
 	}
 	host := a.container.Host
-	a.platform = &yarnPlatform{cluster: cluster, host: host}
+	p := &yarnPlatform{cluster: cluster, host: host}
+	a.platform = p
 	a.number = int(id.GetAppAttemptId().GetAttemptId())
 	a.dir = appdir.Dir{FS: appdir.HDFS{FileSystem: fsys}, Root: root.Path, ID: a.container.GetAppId(), Owner: a.container.GetUser()}
 	a.own = &pb.Container{
@@ -57,14 +60,16 @@ func openYARN(ctx context.Context, a *attempt) error {
 		a.scriptEnv = map[string]string{"HADOOP_USER_NAME": a.container.GetUser()}
 	}
 	// On every interface, since a node's name need not resolve to the same address on it as elsewhere.
-	a.listener, err = a.listen(ctx, "")
+	if a.listener, err = a.listen(ctx, ""); err == nil {
+		p.trackingURL = a.openProxiedPage(ctx, cluster.Config())
+	}
 	return err
 }
 
 func (p *yarnPlatform) register(ctx context.Context, port int) error {
 	scheduler, err := p.cluster.Scheduler()
 	if err == nil {
-		p.session, err = onyarn.Register(ctx, scheduler, p.host, port)
+		p.session, err = onyarn.Register(ctx, scheduler, p.host, port, p.trackingURL)
 	}
 	return err
 }

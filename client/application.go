@@ -12,6 +12,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/appkey"
 	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/history"
 	"github.com/yarnctl/yarnctl/internal/journal"
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -197,6 +198,13 @@ func (a *Application) recordFromJournal(ctx context.Context, dir appdir.Dir, r *
 		outcome = r.outcome()
 	}
 	record := &pb.Record{State: appstate.Conclude(state, outcome)}
+	// The tables first, so that whoever finds the record finds them too.
+	final := record.GetState()
+	if err := history.Save(ctx, dir, &pb.State{
+		Application: final.GetApplication(), Services: final.GetServices(), Instances: final.GetInstances(), Usage: state.GetUsage(),
+	}); err != nil {
+		a.client.notify("cannot save the events and the usage of %s: %v", a.id, err)
+	}
 	if err := dir.Close(ctx, record); err != nil {
 		a.client.notify("cannot remove the staging directory of %s: %v", a.id, err)
 	}

@@ -36,17 +36,17 @@ func Example() {
 	}
 }
 
-func ExampleApplication_Events() {
+func ExampleApplication_Transitions() {
 	ctx := context.Background()
 	app, err := client.New(client.Options{}).Application(ctx, "train")
 	if err != nil {
 		log.Fatal(err)
 	}
-	for event, err := range app.Events(ctx) {
+	for change, err := range app.Transitions(ctx) {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Println(event.Time, event.Instance.ID, event.Instance.State)
+		fmt.Println(change.Time, change.Instance.ID, change.Instance.State)
 	}
 }
 

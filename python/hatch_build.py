@@ -47,8 +47,9 @@ class Binaries(BuildHookInterface):  # type: ignore[type-arg]
         if shutil.which("go") is None:
             raise SystemExit("Building yarnctl needs Go 1.26 on PATH. A wheel from `make dist` does not.")
         system, cpu = target.split("-")
+        flags = ["-tags=arrow_json_stdlib", "-trimpath", "-ldflags=-s -w"]
         subprocess.run(
-            ["go", "build", "-trimpath", "-ldflags=-s -w", "-o", str(output), "./cmd/yarnctl"],
+            ["go", "build", *flags, "-o", str(output), "./cmd/yarnctl"],
             cwd=self.root,
             env={**os.environ, "CGO_ENABLED": "0", "GOOS": system, "GOARCH": cpu},
             check=True,

@@ -69,7 +69,7 @@ func Run(ctx context.Context) (int, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	tasks.Go(func() { cancel(a.link.run(ctx)) })
-	tasks.Go(func() { a.link.sampleUsage(ctx) })
+	tasks.Go(func() { a.link.meter.run(ctx) })
 
 	err = a.serve(ctx)
 	defer a.seat.leave()

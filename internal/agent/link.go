@@ -32,7 +32,7 @@ type link struct {
 	orders    chan *pb.MasterMessage
 	// reported signals that latest has changed.
 	reported chan struct{}
-	news     chan *pb.AgentMessage
+	meter    *meter
 
 	mu     sync.Mutex
 	latest *pb.Report
@@ -42,7 +42,7 @@ type link struct {
 func newLink(container *bootstrap.Container, logs *logStore) *link {
 	return &link{
 		container: container, logs: logs,
-		orders: make(chan *pb.MasterMessage), reported: make(chan struct{}, 1), news: make(chan *pb.AgentMessage, 1),
+		orders: make(chan *pb.MasterMessage), reported: make(chan struct{}, 1), meter: newMeter(),
 	}
 }
 
@@ -54,19 +54,14 @@ func (l *link) running() *script {
 }
 
 func (l *link) setRunning(s *script) {
+	if s != nil {
+		l.meter.begin(s.instance)
+	} else {
+		l.meter.end()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.script = s
-}
-
-// tell sends a message that may be lost, unless an earlier one is still waiting. It reports whether it was taken.
-func (l *link) tell(message *pb.AgentMessage) bool {
-	select {
-	case l.news <- message:
-		return true
-	default:
-		return false
-	}
 }
 
 // report replaces what the master is told, now and after every reconnection.
@@ -183,22 +178,26 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFi
 }
 
 func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachClientStream, replies <-chan *pb.AgentMessage) {
+	var told usageCursor
 	for {
-		message := &pb.AgentMessage{}
+		var message *pb.AgentMessage
 		select {
 		case <-ctx.Done():
 			return
-		case message = <-l.news:
+		case <-l.meter.sampled:
 		case message = <-replies:
 		case <-l.reported:
 			l.mu.Lock()
-			message.Message = &pb.AgentMessage_Report{Report: l.latest}
-			l.mu.Unlock()
-			if message.GetReport() == nil {
-				continue
+			if l.latest != nil {
+				message = &pb.AgentMessage{Message: &pb.AgentMessage_Report{Report: l.latest}}
 			}
+			l.mu.Unlock()
 		}
-		if stream.Send(message) != nil {
+		// Samples go first, so that an instance's last are saved with its end.
+		if usage := l.meter.untold(&told); usage != nil && stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Usage{Usage: usage}}) != nil {
+			return
+		}
+		if message != nil && stream.Send(message) != nil {
 			return
 		}
 	}

@@ -3,6 +3,7 @@
 //	apps/ID/manifest     what was submitted, with the key; removed when the application is over
 //	apps/ID/journal/     the master's journal
 //	history/ID/record    how it ended
+//	history/ID/events/   what happened, and in usage/ what it used; see package history
 //
 // Every folder is private to its owner.
 package appdir
@@ -85,22 +86,38 @@ func (d Dir) ReadRecord(ctx context.Context) (*pb.Record, error) {
 
 // Close saves the record, unless someone else has saved one, and only then removes the staging directory.
 func (d Dir) Close(ctx context.Context, record *pb.Record) error {
+	if err := d.SaveRecord(ctx, record); err != nil {
+		return err
+	}
+	return d.FS.RemoveAll(ctx, d.Staging())
+}
+
+// SaveRecord saves the record, unless someone else has saved one.
+func (d Dir) SaveRecord(ctx context.Context, record *pb.Record) error {
 	record.Version = recordVersion
+	data, err := proto.Marshal(record)
+	if err != nil {
+		return fmt.Errorf("encoding %s: %w", d.record(), err)
+	}
 	if err := d.FS.MkdirAll(ctx, d.History()); err != nil {
 		return err
 	}
-	draft := Draft(d.record())
-	err := d.write(ctx, draft, record)
+	if err := d.Publish(ctx, Draft(d.record()), d.record(), data); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// Publish makes a file appear whole, by way of a draft. It fails with [fs.ErrExist] rather than overwrite.
+func (d Dir) Publish(ctx context.Context, draft, name string, data []byte) error {
+	err := WriteFile(ctx, d.FS, draft, data)
 	if err == nil {
-		err = d.FS.Rename(ctx, draft, d.record())
+		err = d.FS.Rename(ctx, draft, name)
 	}
 	if err != nil {
 		_ = d.FS.RemoveAll(ctx, draft) // the first error is the one to report
-		if !errors.Is(err, fs.ErrExist) {
-			return err
-		}
 	}
-	return d.FS.RemoveAll(ctx, d.Staging())
+	return err
 }
 
 func checkVersion(name string, found, known int32) error {
@@ -122,24 +139,33 @@ func (d Dir) write(ctx context.Context, name string, message proto.Message) erro
 }
 
 func (d Dir) read(ctx context.Context, name string, message proto.Message) error {
-	info, err := d.FS.Stat(ctx, name)
+	data, err := d.ReadFile(ctx, name)
 	if err != nil {
 		return err
-	}
-	if d.Owner != "" && info.Owner != d.Owner {
-		return fmt.Errorf("%s belongs to %s, not to %s, so it is not to be trusted: %w", name, info.Owner, d.Owner, fs.ErrPermission)
-	}
-	file, err := d.FS.Open(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxFile))
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", name, err)
 	}
 	if err := proto.Unmarshal(data, message); err != nil {
 		return fmt.Errorf("%s is damaged: %w", name, err)
 	}
 	return nil
+}
+
+// ReadFile returns a file's content, if it is the owner's.
+func (d Dir) ReadFile(ctx context.Context, name string) ([]byte, error) {
+	info, err := d.FS.Stat(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if d.Owner != "" && info.Owner != d.Owner {
+		return nil, fmt.Errorf("%s belongs to %s, not to %s, so it is not to be trusted: %w", name, info.Owner, d.Owner, fs.ErrPermission)
+	}
+	file, err := d.FS.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile))
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
+	}
+	return data, nil
 }

@@ -2,6 +2,7 @@ package appdir
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
@@ -36,7 +37,13 @@ func (h HDFS) MkdirAll(ctx context.Context, name string) error {
 
 // Open implements [FS].
 func (h HDFS) Open(ctx context.Context, name string) (io.ReadCloser, error) {
-	return h.FileSystem.Open(ctx, name)
+	file, err := h.FileSystem.Open(ctx, name)
+	if errors.Is(err, hdfs.ErrUnrecovered) {
+		if err = h.RecoverLease(ctx, name); err == nil {
+			file, err = h.FileSystem.Open(ctx, name)
+		}
+	}
+	return file, err
 }
 
 // Create implements [FS].

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -103,8 +104,16 @@ func (b *bridge) onApplication(ctx context.Context, app *client.Application) (an
 		return app.Wait(ctx, client.WaitOptions{ForRunning: b.ForRunning})
 	case "logs":
 		return nil, relay(b, app.Logs(ctx, b.Logs))
+	case "transitions":
+		return nil, relay(b, app.Transitions(ctx))
 	case "events":
-		return nil, relay(b, app.Events(ctx))
+		return asArrow(app.Events(ctx))
+	case "usage":
+		return asArrow(app.Usage(ctx))
+	case "set_link":
+		return nil, app.SetLink(ctx, b.Message, b.Target)
+	case "remove_link":
+		return nil, app.RemoveLink(ctx, b.Message)
 	case "endpoint":
 		return app.Endpoint(ctx)
 	case "scale":
@@ -130,6 +139,15 @@ func (b *bridge) onApplication(ctx context.Context, app *client.Application) (an
 		return nil, app.Forward(ctx, listener, b.Target, b.Port)
 	}
 	return nil, fmt.Errorf("there is no call %q; the package and the binary are from different releases", b.Op)
+}
+
+// asArrow returns a table as an Arrow file, which JSON carries in base64.
+func asArrow(table historyTable, err error) ([]byte, error) {
+	var file bytes.Buffer
+	if err == nil {
+		err = table.WriteArrow(&file)
+	}
+	return file.Bytes(), err
 }
 
 func relay[T any](b *bridge, items iter.Seq2[T, error]) error {

@@ -104,6 +104,9 @@ func (p *program) printStatus(s *client.Status) {
 	if s.Progress > 0 && !s.State.Ended() {
 		rows = append(rows, []any{"Progress:", percent(s.Progress)})
 	}
+	if s.TrackingURL != "" && s.State == client.StateRunning {
+		rows = append(rows, []any{"Page:", s.TrackingURL})
+	}
 	if !s.TokensEndAt.IsZero() {
 		rows = append(rows, []any{"Tokens end:", s.TokensEndAt.Format(time.DateTime)})
 	}

@@ -149,8 +149,8 @@ func TestLeaseEndsAnAbandonedApplication(t *testing.T) {
 	c := testcluster.Simple(t)
 	u := clusterUser(t, c)
 	ctx, app := throughGo(t, c, u.submit(u.spec(storeSpec)))
-	var last client.Event
-	for event, err := range app.Events(ctx) {
+	var last client.Transition
+	for event, err := range app.Transitions(ctx) {
 		if last = event; err == nil && event.Instance.State == client.InstanceRunning {
 			err = app.RenewLease(ctx, time.Second)
 		}

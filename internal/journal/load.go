@@ -26,10 +26,14 @@ func Load(ctx context.Context, fsys appdir.FS, dir string) (*pb.State, error) {
 		return nil, err
 	}
 	ledger := appstate.NewLedger(0)
+	var usage []*pb.Usage
 	for _, entry := range entries {
 		ledger.Apply(entry.GetState())
+		usage = append(usage, entry.GetState().GetUsage()...)
 	}
-	return ledger.Snapshot(), nil
+	state := ledger.Snapshot()
+	state.Usage = usage
+	return state, nil
 }
 
 // formatError is a fault in a segment's content, as opposed to a failure to read it.

@@ -8,7 +8,7 @@ for line in app.logs(follow=True):
 app.wait()  # raises FailedError, with the verdict, unless it succeeded
 """
 
-from . import kv
+from . import kv, skein
 from ._application import Application, Forward
 from ._client import Client, validate
 from ._current import Current, current
@@ -27,7 +27,7 @@ from ._errors import (
     UnreachableError,
     YarnctlError,
 )
-from ._records import Event, Instance, LogLine, Problem, Report, ServiceStatus, Status, Verdict
+from ._records import Instance, LogLine, Problem, Report, ServiceStatus, Status, Transition, Verdict
 from ._spec import Access, ACLs, File, Live, Master, Network, Ready, Resources, Restart, Security, Service, Spec, Stop
 
 __version__ = "0.1.0"
@@ -41,7 +41,6 @@ __all__ = [
     "Current",
     "DeniedError",
     "EndedError",
-    "Event",
     "FailedError",
     "File",
     "Forward",
@@ -68,10 +67,12 @@ __all__ = [
     "Status",
     "Stop",
     "TimedOutError",
+    "Transition",
     "UnreachableError",
     "Verdict",
     "YarnctlError",
     "current",
     "kv",
+    "skein",
     "validate",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import functools
 import html
@@ -9,13 +10,16 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from types import TracebackType
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from ._bridge import Bridge, Call
 from ._errors import EndedError, FailedError, YarnctlError
 from ._master import MasterLink
-from ._records import Event, Instance, Listing, LogLine, Status
+from ._records import Instance, Listing, LogLine, Status, Transition
 from .kv import Store
+
+if TYPE_CHECKING:
+    import pyarrow
 
 _A = TypeVar("_A", bound="Application")
 
@@ -70,9 +74,32 @@ class Application:
         options = {"target": target, "follow": follow, "master": master}
         return (LogLine._from_json(line) for line in self._bridge.stream("logs", app=self.id, logs=options))
 
-    def events(self) -> Iterator[Event]:
+    def transitions(self) -> Iterator[Transition]:
         """Yield each instance as it is now, and again whenever it changes state, until the application ends."""
-        return (Event._from_json(event) for event in self._bridge.stream("events", app=self.id))
+        return (Transition._from_json(each) for each in self._bridge.stream("transitions", app=self.id))
+
+    def events(self) -> pyarrow.Table:
+        """Return when each instance was requested, granted, localized, started and ended, where, and why."""
+        return self._table("events")
+
+    def usage(self) -> pyarrow.Table:
+        """Return samples of each instance's memory and CPU."""
+        return self._table("usage")
+
+    def _table(self, name: str) -> pyarrow.Table:
+        try:
+            import pyarrow.ipc
+        except ImportError as error:
+            raise ImportError(f"{name}() needs pyarrow: install it, or yarnctl with its extra [arrow]") from error
+        return pyarrow.ipc.open_file(base64.b64decode(self._call(name))).read_all()
+
+    def set_link(self, name: str, url: str) -> None:
+        """Put a link on its web page, in place of any of that name. The master passes requests on to the URL."""
+        self._call("set_link", message=name, target=url)
+
+    def remove_link(self, name: str) -> None:
+        """Take a link off its web page."""
+        self._call("remove_link", message=name)
 
     def scale(self, service: str, count: int, *, remove: Iterable[str] = ()) -> list[Instance]:
         """Set a service's number of instances, and return those added or told to stop. `remove` go first."""

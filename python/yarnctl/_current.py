@@ -8,7 +8,9 @@ import os
 from ._application import Application
 from ._bridge import Bridge
 from ._errors import EndedError, NotFoundError
-from ._records import Event, Instance, Listing
+from ._records import Instance, Listing, Transition
+
+_PORT = "YARNCTL_PORT_"
 
 
 class Current(Application):
@@ -21,6 +23,7 @@ class Current(Application):
         size: The number of ranks when it started.
         restarts: How many instances held its rank before it.
         address: Its IP address.
+        ports: The numbers of its service's `ports`, by name in lower case and with "_" for "-".
     """
 
     def __init__(self) -> None:
@@ -33,6 +36,8 @@ class Current(Application):
         self.size = int(os.environ["YARNCTL_SIZE"])
         self.restarts = int(os.environ["YARNCTL_RESTARTS"])
         self.address = os.environ["YARNCTL_ADDRESS"]
+        named = (name for name in os.environ if name.startswith(_PORT))
+        self.ports = {name.removeprefix(_PORT).lower(): int(os.environ[name]) for name in named}
 
     def peers(self, service: str | None = None, *, count: int = 0, timeout: float | None = None) -> list[Instance]:
         """List the running instances of this script's service, or of another, by rank.
@@ -42,8 +47,8 @@ class Current(Application):
         service = service or self.service
         running = {i.id: i for i in self.instances(service) if i.state == "RUNNING"}
         if len(running) < count:
-            for event in self._bridge.stream("events", app=self.id, timeout=timeout):
-                instance = Event._from_json(event).instance
+            for change in self._bridge.stream("transitions", app=self.id, timeout=timeout):
+                instance = Transition._from_json(change).instance
                 running.pop(instance.id, None)
                 if instance.service == service and instance.state == "RUNNING":
                     running[instance.id] = instance

@@ -150,6 +150,9 @@ class Instance(_Record):
     exit_code: int | None
     message: str
     container_id: str = field(repr=False)
+    address: str = field(repr=False)
+    ports: Mapping[str, int] = field(repr=False, hash=False)
+    ready: bool = field(repr=False)
     charged: bool = field(repr=False)
     restarts: int = field(repr=False)
     started_at: datetime | None = field(repr=False)
@@ -162,14 +165,14 @@ class Instance(_Record):
 
 
 @dataclass(frozen=True)
-class Event(_Record):
+class Transition(_Record):
     """An instance has entered a new state."""
 
     time: datetime
     instance: Instance
 
     @classmethod
-    def _from_json(cls, data: Mapping[str, Any]) -> Event:
+    def _from_json(cls, data: Mapping[str, Any]) -> Transition:
         return cls(_time(data["time"]), Instance._from_json(data["instance"]))
 
 

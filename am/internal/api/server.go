@@ -33,7 +33,7 @@ const (
 
 // Serve answers on the listener until ctx ends. Further services are added by register.
 func Serve(ctx context.Context, listener net.Listener, key *pb.Key, l *loop.Loop, hub *Hub, store *kv.Store, log *slog.Logger,
-	register func(*connect.Server),
+	register func(*connect.Server, *http.ServeMux),
 ) error {
 	config, err := appkey.TLS(key)
 	if err != nil {
@@ -46,8 +46,8 @@ func Serve(ctx context.Context, listener net.Listener, key *pb.Key, l *loop.Loop
 	keys := newStoreService(store)
 	yarnctlpbconnect.RegisterStoreServiceHandler(services, keys)
 	yarnctlpbconnect.RegisterAgentServiceHandler(services, hub)
-	register(services)
 	mux := http.NewServeMux()
+	register(services, mux)
 	connecthttp.Mount(mux, services, appkey.Options()...)
 	tunnels := &switchboard{view: l.View, hub: hub}
 	mux.HandleFunc("POST "+tunnel.ClientPath, tunnels.connect)

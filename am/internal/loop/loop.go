@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/history"
 	"github.com/yarnctl/yarnctl/internal/journal"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -44,11 +45,11 @@ type answer struct {
 	commit uint64
 }
 
-// New returns a loop that saves to the journal. Events may be sent to it before it runs.
-func New(writer *journal.Writer, attempt int, log *slog.Logger) *Loop {
+// New returns a loop that saves to the journal and keeps the history. Events may be sent to it before it runs.
+func New(writer *journal.Writer, keeper *history.Keeper, attempt int, log *slog.Logger) *Loop {
 	view := newView(attempt)
 	return &Loop{
-		View: view, recorder: newRecorder(writer, view, log),
+		View: view, recorder: newRecorder(writer, keeper, view, log),
 		inbox: make(chan message, inboxSize), stopped: make(chan struct{}),
 	}
 }

@@ -8,12 +8,21 @@ import (
 
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/history"
 	"github.com/yarnctl/yarnctl/internal/journal"
+	"github.com/yarnctl/yarnctl/internal/wake"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-// repairEvery separates the tries to get a journal that is out of order going again.
-const repairEvery = time.Second
+const (
+	// repairEvery separates the tries to get a journal that is out of order going again.
+	repairEvery = time.Second
+	// The samples of running instances are saved each time the attempt has grown older by a thirtieth, within
+	// these bounds. That much is lost if the application is killed; a new master gets it from the agents.
+	samplesShortest = 2 * time.Second
+	samplesLongest  = time.Minute
+	samplesDivisor  = 30
+)
 
 // commit is one round's change, and the actions that may follow once it is saved.
 type commit struct {
@@ -26,17 +35,18 @@ type commit struct {
 // order it lets them through unsaved: running services must not suffer for HDFS.
 type recorder struct {
 	journal *journal.Writer
+	keeper  *history.Keeper
 	view    *View
 	log     *slog.Logger
-	wake    chan struct{}
+	wake    wake.Signal
 
 	mu     sync.Mutex
 	queue  []commit
 	closed bool
 }
 
-func newRecorder(writer *journal.Writer, view *View, log *slog.Logger) *recorder {
-	return &recorder{journal: writer, view: view, log: log, wake: make(chan struct{}, 1)}
+func newRecorder(writer *journal.Writer, keeper *history.Keeper, view *View, log *slog.Logger) *recorder {
+	return &recorder{journal: writer, keeper: keeper, view: view, log: log, wake: wake.New()}
 }
 
 func (r *recorder) add(c commit) { r.notify(func() { r.queue = append(r.queue, c) }) }
@@ -48,10 +58,7 @@ func (r *recorder) notify(change func()) {
 	r.mu.Lock()
 	change()
 	r.mu.Unlock()
-	select {
-	case r.wake <- struct{}{}:
-	default:
-	}
+	r.wake.Send()
 }
 
 func (r *recorder) take() (commits []commit, last bool) {
@@ -66,17 +73,30 @@ func (r *recorder) run(ctx context.Context, perform func(supervisor.Action)) {
 	defer cancel()
 	// While repaired is not nil, the journal belongs to the goroutine that will send on it.
 	var repaired chan uint64
+	var samplesDue <-chan time.Time
+	start := time.Now()
+	nextSamples := func() <-chan time.Time {
+		return time.After(min(max(time.Since(start)/samplesDivisor, samplesShortest), samplesLongest))
+	}
 	for last := false; !last; {
 		var err error
 		select {
 		case <-r.wake:
 			var commits []commit
 			commits, last = r.take()
-			err = r.record(ctx, commits, repaired == nil)
+			err = r.record(ctx, commits, nil, repaired == nil)
 			for _, c := range commits {
 				for _, action := range c.actions {
 					perform(action)
 				}
+			}
+			// Not before the first commit, or a segment with no state would replace the last master's.
+			if samplesDue == nil && len(commits) > 0 {
+				samplesDue = nextSamples()
+			}
+		case <-samplesDue:
+			if samplesDue = nextSamples(); repaired == nil {
+				err = r.record(ctx, nil, r.keeper.Unjournaled(), true)
 			}
 		case revision := <-repaired:
 			repaired = nil
@@ -98,21 +118,16 @@ func (r *recorder) run(ctx context.Context, perform func(supervisor.Action)) {
 	r.journal.Close()
 }
 
-// record saves commits if the journal is usable, and then shows them.
-func (r *recorder) record(ctx context.Context, commits []commit, usable bool) (err error) {
+// record saves commits and samples if the journal is usable, and then shows the commits.
+func (r *recorder) record(ctx context.Context, commits []commit, usage []*pb.Usage, usable bool) (err error) {
 	var changes []*pb.State
 	for _, c := range commits {
 		if c.change != nil {
-			changes = append(changes, c.change)
+			changes, usage = append(changes, c.change), append(usage, r.keeper.Observe(c.change)...)
 		}
 	}
-	if usable && len(changes) > 0 && (r.journal.ShouldRoll() || r.journal.Append(changes...) != nil) {
-		next := appstate.NewLedger(0)
-		next.Apply(r.view.Since(0).GetState())
-		for _, change := range changes {
-			next.Apply(change)
-		}
-		err = r.journal.Roll(ctx, next.Snapshot())
+	if usable {
+		err = r.save(ctx, changes, usage)
 	}
 	r.view.update(func() {
 		for _, change := range changes {
@@ -129,6 +144,29 @@ func (r *recorder) record(ctx context.Context, commits []commit, usable bool) (e
 	return err
 }
 
+func (r *recorder) save(ctx context.Context, changes []*pb.State, usage []*pb.Usage) error {
+	if err := r.keeper.Archive(ctx); err != nil {
+		r.log.Warn("cannot save the history", "error", err)
+	}
+	if len(usage) > 0 {
+		changes = append([]*pb.State{{Usage: usage}}, changes...)
+	}
+	if len(changes) == 0 || (!r.journal.ShouldRoll() && r.journal.Append(changes...) == nil) {
+		return nil
+	}
+	next := appstate.NewLedger(0)
+	next.Apply(r.view.Since(0).GetState())
+	for _, change := range changes {
+		next.Apply(change)
+	}
+	return r.roll(ctx, next.Snapshot())
+}
+
+func (r *recorder) roll(ctx context.Context, snapshot *pb.State) error {
+	snapshot.Usage = r.keeper.Usage()
+	return r.journal.Roll(ctx, snapshot)
+}
+
 // repair rolls the journal until that works or ctx ends, and then sends the revision that it saved.
 func (r *recorder) repair(ctx context.Context, done chan<- uint64) {
 	for {
@@ -136,7 +174,7 @@ func (r *recorder) repair(ctx context.Context, done chan<- uint64) {
 		case <-time.After(repairEvery):
 		case <-ctx.Done():
 		}
-		if snapshot := r.view.Since(0); r.journal.Roll(ctx, snapshot.GetState()) == nil || ctx.Err() != nil {
+		if snapshot := r.view.Since(0); r.roll(ctx, snapshot.GetState()) == nil || ctx.Err() != nil {
 			done <- snapshot.GetRevision()
 			return
 		}

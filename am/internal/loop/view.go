@@ -80,6 +80,13 @@ func (v *View) Revision() uint64 {
 	return v.ledger.Revision()
 }
 
+// Links returns the links that scripts have registered.
+func (v *View) Links() []*pb.Link {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.ledger.Application().GetLinks()
+}
+
 // Progress returns how far the application says it has come.
 func (v *View) Progress() float32 {
 	v.mu.Lock()

@@ -18,10 +18,10 @@ type Session struct {
 }
 
 // Register tells YARN, and through it every client and agent, where this master listens.
-func Register(ctx context.Context, scheduler *yarn.Scheduler, host string, port int) (*Session, error) {
+func Register(ctx context.Context, scheduler *yarn.Scheduler, host string, port int, trackingURL string) (*Session, error) {
 	s := &Session{
 		scheduler: scheduler,
-		request:   &hadooppb.RegisterApplicationMasterRequest{Host: &host, RpcPort: new(int32(port)), TrackingUrl: new("")},
+		request:   &hadooppb.RegisterApplicationMasterRequest{Host: &host, RpcPort: new(int32(port)), TrackingUrl: &trackingURL},
 	}
 	return s, s.register(ctx)
 }
@@ -35,7 +35,8 @@ func (s *Session) register(ctx context.Context) error {
 	return nil
 }
 
-// Finish gives YARN the application's outcome. No further attempt follows.
+// Finish gives YARN the application's outcome. No further attempt follows. It names no tracking URL, so the
+// page's address leads to the ResourceManager's own page from then on, which shows the verdict.
 func (s *Session) Finish(ctx context.Context, outcome *pb.Outcome) error {
 	status := map[pb.FinalStatus]hadooppb.FinalApplicationStatus{
 		pb.FinalStatus_FINAL_STATUS_SUCCEEDED: hadooppb.FinalApplicationStatus_APP_SUCCEEDED,

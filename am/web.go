@@ -1,0 +1,87 @@
+package am
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/yarnctl/yarnctl/am/internal/loop"
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+	"github.com/yarnctl/yarnctl/internal/history"
+	"github.com/yarnctl/yarnctl/internal/page"
+)
+
+// webPort is the plain HTTP port of the application's page.
+type webPort struct {
+	net.Listener
+	// gate lets in only those who may see the page.
+	gate func(http.Handler) http.Handler
+}
+
+// openProxiedPage opens a port for YARN's proxy, and returns its URL. The application can do without a page, so
+// that is empty if there is no port to be had.
+func (a *attempt) openProxiedPage(ctx context.Context, settings *conf.Config) (trackingURL string) {
+	listener, err := a.listen(ctx, "")
+	if err != nil {
+		a.log.Warn("there will be no web page in YARN", "error", err)
+		return ""
+	}
+	a.pageAddresses = proxyAddresses(settings, a.dir.ID)
+	a.web = &webPort{listener, func(next http.Handler) http.Handler {
+		users := []string{"*"}
+		if a.spec.ACLs.Enable {
+			users = append([]string{a.container.GetUser()}, a.spec.ACLs.UIUsers...)
+		}
+		return page.ForProxy(page.Proxy{Addresses: a.pageAddresses, Users: users}, next)
+	}}
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	return "http://" + net.JoinHostPort(a.container.Host, port) + "/"
+}
+
+// proxyAddresses returns the page's address on YARN's own proxy, if there is one, or else on each ResourceManager.
+func proxyAddresses(settings *conf.Config, id string) (addresses []string) {
+	hosts := settings.List("yarn.web-proxy.address")
+	if len(hosts) == 0 {
+		managers, _ := settings.ResourceManagers() // the cluster was opened with them
+		for _, manager := range managers {
+			hosts = append(hosts, manager.WebAddress)
+		}
+	}
+	for _, host := range hosts {
+		addresses = append(addresses, fmt.Sprintf("%s://%s/proxy/%s/", settings.WebScheme(), host, id))
+	}
+	return addresses
+}
+
+// openLocalPage stands in for the proxy in a local run, for programs that ask the master where their pages are.
+func (a *attempt) openLocalPage(ctx context.Context) {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		a.log.Warn("there will be no web page", "error", err)
+		return
+	}
+	token := rand.Text()
+	a.pageAddresses = []string{fmt.Sprintf("http://%s/%s/", listener.Addr(), token)}
+	a.web = &webPort{listener, func(next http.Handler) http.Handler { return page.ForOwner(token, next) }}
+}
+
+// servePage answers on the page's port until ctx ends.
+func (a *attempt) servePage(ctx context.Context, view *loop.View, keeper *history.Keeper, links http.Handler) {
+	load := func(ctx context.Context) (*page.View, error) {
+		if err := view.AwaitRevision(ctx, 0); err != nil {
+			return nil, err
+		}
+		state, now := view.Since(0).GetState(), time.Now()
+		state.Usage = keeper.Usage()
+		shown := &page.View{State: state, Samples: history.Usage().Of(state), Status: "RUNNING"}
+		shown.Waiting = appstate.Describe(appstate.Waits(state, now), now)
+		return shown, nil
+	}
+	if err := page.Serve(ctx, a.web, a.web.gate(page.New(page.Source{Load: load, Links: links}))); err != nil {
+		a.log.Warn("the web page has stopped", "error", err)
+	}
+}

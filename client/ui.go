@@ -1,0 +1,135 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"iter"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"connectrpc.com/connect/v2"
+
+	"github.com/yarnctl/yarnctl/internal/appkey"
+	"github.com/yarnctl/yarnctl/internal/history"
+	"github.com/yarnctl/yarnctl/internal/page"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
+)
+
+// pageLogLines is how far back the page shows each log.
+const pageLogLines = 1000
+
+// SetLink puts a link to a web page, such as a dashboard that a script serves, on the application's page. The
+// master passes requests on to it, so the viewer need not reach its node. It replaces a link of the same name.
+func (a *Application) SetLink(ctx context.Context, name, url string) error {
+	link := &pb.Link{Route: page.Route(name), Name: name, Target: url}
+	if err := page.CheckLink(link); err != nil {
+		return mark(ErrInvalid, err)
+	}
+	return a.direct(ctx, true, func(ctx context.Context, conn *connect.Client) error {
+		_, err := yarnctlpbconnect.NewPageServiceClient(conn).SetLink(ctx, &pb.SetLinkRequest{Link: link})
+		return err
+	})
+}
+
+// RemoveLink takes a link off the application's page. It fails with [ErrNotFound] if there is none of that name.
+func (a *Application) RemoveLink(ctx context.Context, name string) error {
+	return a.direct(ctx, false, func(ctx context.Context, conn *connect.Client) error {
+		_, err := yarnctlpbconnect.NewPageServiceClient(conn).RemoveLink(ctx, &pb.RemoveLinkRequest{Route: page.Route(name)})
+		return err
+	})
+}
+
+// ServeUI serves the application's page, with its logs, on a port of this machine's loopback; 0 is any free one.
+// It calls ready with the page's URL, and returns when ctx ends. Whoever has that URL can read the logs. It works
+// before, while and after the application runs.
+func (a *Application) ServeUI(ctx context.Context, port int, ready func(url string)) error {
+	u := &ui{app: a}
+	if _, err := u.load(ctx); err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
+	if err != nil {
+		return mark(ErrInvalid, fmt.Errorf("%w; choose another port, or none for any that is free", err))
+	}
+	token := rand.Text()
+	ready(fmt.Sprintf("http://%s/%s/", listener.Addr(), token))
+	source := page.Source{Load: u.load, Logs: u.logs, Links: http.HandlerFunc(u.relay)}
+	if err := page.Serve(ctx, listener, page.ForOwner(token, page.New(source))); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+type ui struct {
+	app *Application
+	// final is the view once the application has ended. The page makes one call of load at a time.
+	final *page.View
+}
+
+func (u *ui) load(ctx context.Context) (*page.View, error) {
+	if u.final != nil {
+		return u.final, nil
+	}
+	o, err := u.app.observeUsage(ctx)
+	if err != nil {
+		return nil, classify(err)
+	}
+	state, err := o.knownState()
+	if err != nil {
+		return nil, err
+	}
+	status := o.status(time.Now())
+	view := &page.View{State: state, Status: string(o.State), Waiting: status.WaitingReason, Warnings: status.Warnings}
+	if !o.State.Ended() {
+		view.Samples = history.Usage().Of(state)
+		return view, nil
+	}
+	view.Status, view.EndedAt, view.Diagnostics = string(o.FinalStatus), o.EndedAt, status.Diagnostics
+	dir, err := u.app.platform.dir(o.report)
+	if err == nil {
+		view.Samples, err = history.Usage().Read(ctx, dir, state)
+	}
+	if err != nil {
+		view.Warnings = append(view.Warnings, "its usage cannot be read: "+err.Error())
+	} else {
+		u.final = view
+	}
+	return view, nil
+}
+
+func (u *ui) logs(ctx context.Context, target string) iter.Seq[page.Line] {
+	return func(yield func(page.Line) bool) {
+		for line, err := range u.app.Logs(ctx, LogOptions{Target: target, Follow: true}) {
+			shown := page.Line{Instance: line.Instance, Text: line.Text}
+			if err != nil {
+				shown = page.Line{Text: err.Error(), Note: true}
+			}
+			if !yield(shown) {
+				return
+			}
+		}
+	}
+}
+
+// relay passes a request for a registered page on to the master, by HTTP/1.1 so that it can become a WebSocket.
+func (u *ui) relay(w http.ResponseWriter, r *http.Request) {
+	const excuse = "The application's master does not answer, so its pages are out of reach."
+	// The page keeps asking for the state, and with it learns of a new master.
+	endpoint := u.app.endpoint()
+	config, err := appkey.TLS(endpoint.key())
+	if err != nil || endpoint.Address == "" {
+		http.Error(w, excuse, http.StatusBadGateway)
+		return
+	}
+	transport := &http.Transport{
+		TLSClientConfig: config, DialContext: (&net.Dialer{Timeout: answerWithin}).DialContext, TLSHandshakeTimeout: answerWithin,
+		DisableKeepAlives: true, DisableCompression: true,
+	}
+	to := &url.URL{Scheme: "https", Host: endpoint.Address, Path: r.URL.Path, RawQuery: r.URL.RawQuery}
+	page.Relay(to, transport, excuse).ServeHTTP(w, r)
+}

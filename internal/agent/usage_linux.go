@@ -1,0 +1,75 @@
+package agent
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+)
+
+// tick is the unit of CPU time in /proc.
+const tick = 10 * time.Millisecond
+
+// The places of fields in /proc/PID/stat, counted from the one after the name.
+const (
+	statFirstCPU = 11 // user and system time, then the same of the children that it has waited for
+	statPages    = 21
+)
+
+func (r *reading) addLiving() {
+	r.memory, _ = readStat(os.Getpid())
+	for _, pid := range family() {
+		memory, cpu := readStat(pid)
+		r.memory, r.cpu, r.highWater = r.memory+memory, r.cpu+cpu, max(r.highWater, readHighWater(pid))
+	}
+}
+
+// family lists the agent's descendants, parents first. Where it can, it spares a busy node a look at every process.
+func family() []int {
+	self := os.Getpid()
+	found := []int{self}
+	if _, err := os.Stat(fmt.Sprintf("/proc/%d/task/%[1]d/children", self)); err != nil {
+		for _, p := range descendants() {
+			found = append(found, p.pid)
+		}
+		return found[1:]
+	}
+	seen := map[int]bool{self: true}  // an orphan can move while we look
+	for n := 0; n < len(found); n++ { //nolint:intrange // the list grows
+		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", found[n]))
+		for _, thread := range threads {
+			children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", found[n], thread.Name()))
+			for child := range bytes.FieldsSeq(children) {
+				if pid := int(decimal(child)); !seen[pid] {
+					found, seen[pid] = append(found, pid), true
+				}
+			}
+		}
+	}
+	return found[1:]
+}
+
+func readStat(pid int) (memory int64, cpu time.Duration) {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // it may have ended
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= statPages {
+		return 0, 0
+	}
+	for _, ticks := range fields[statFirstCPU : statFirstCPU+4] {
+		cpu += time.Duration(decimal(ticks)) * tick
+	}
+	return decimal(fields[statPages]) * int64(os.Getpagesize()), cpu
+}
+
+func readHighWater(pid int) int64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // it may have ended
+	_, rest, _ := bytes.Cut(status, []byte("\nVmHWM:"))
+	kib, _, _ := bytes.Cut(rest, []byte("kB"))
+	return decimal(bytes.TrimSpace(kib)) << 10
+}
+
+func decimal(digits []byte) int64 {
+	n, _ := strconv.ParseInt(string(digits), 10, 64)
+	return n
+}

@@ -1,0 +1,118 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+const (
+	// headroom is what a suggested size leaves above the peak.
+	headroom = 1.25
+	// tight is the share of its memory above which a service is in danger.
+	tight = 0.9
+	// worthSaving keeps advice to savings that a cluster would notice.
+	worthSaving = 512 << 20
+	// steadyAfter is how many seconds of running it takes to judge the use of cores.
+	steadyAfter = 10
+)
+
+// Summary is the usage of an instance or of a service. client.UsageSummary has the same fields, and describes them.
+type Summary struct {
+	Service          string
+	Instance         string
+	Seconds          float64
+	CPUSeconds       float64
+	MeanCores        float64
+	PeakCores        float64
+	PeakMemoryBytes  int64
+	AskedMemoryBytes int64
+	AskedVCores      int
+	Advice           string
+}
+
+// ByInstance sums up each instance, by service and in the order of their first samples.
+func ByInstance(samples []Sample) []Summary {
+	return summarize(samples, func(s *Sample) Summary { return Summary{Service: s.Service, Instance: s.Instance} })
+}
+
+// ByService sums up each service, with advice.
+func ByService(samples []Sample) []Summary {
+	summaries := summarize(samples, func(s *Sample) Summary { return Summary{Service: s.Service} })
+	for n, s := range summaries {
+		summaries[n].Advice = strings.TrimSpace(s.memoryAdvice() + " " + s.coreAdvice())
+	}
+	return summaries
+}
+
+func summarize(samples []Sample, group func(*Sample) Summary) []Summary {
+	var summaries []Summary
+	index := map[Summary]int{}
+	for n := range samples {
+		sample := &samples[n]
+		key := group(sample)
+		at, seen := index[key]
+		if !seen {
+			at, index[key] = len(summaries), len(summaries)
+			summaries = append(summaries, key)
+		}
+		s := &summaries[at]
+		s.Seconds, s.CPUSeconds = s.Seconds+sample.Seconds, s.CPUSeconds+sample.CPUSeconds
+		s.PeakMemoryBytes = max(s.PeakMemoryBytes, sample.MemoryBytes)
+		// The kernel counts CPU in ticks, which makes a very short sample's rate meaningless.
+		s.PeakCores = max(s.PeakCores, sample.CPUSeconds/max(sample.Seconds, 1))
+		s.AskedMemoryBytes, s.AskedVCores = sample.AskedMemoryBytes, sample.AskedVCores
+	}
+	for n := range summaries {
+		s := &summaries[n]
+		s.MeanCores = s.CPUSeconds / max(s.Seconds, 0.001)
+		s.PeakCores = max(s.PeakCores, s.MeanCores)
+		for _, value := range []*float64{&s.Seconds, &s.CPUSeconds, &s.MeanCores, &s.PeakCores} {
+			*value = math.Round(*value*1000) / 1000
+		}
+	}
+	slices.SortStableFunc(summaries, func(a, b Summary) int { return cmp.Compare(a.Service, b.Service) })
+	return summaries
+}
+
+func (s Summary) memoryAdvice() string {
+	asked, peak := s.AskedMemoryBytes, s.PeakMemoryBytes
+	facts, enough := fmt.Sprintf("asked %s, peak %s", size(asked), size(peak)), roomFor(peak)
+	switch {
+	case float64(peak) > tight*float64(asked):
+		return fmt.Sprintf("%s. YARN kills an instance that goes over; ask for %s or more.", facts, size(enough))
+	case asked-enough >= max(worthSaving, asked/4):
+		return fmt.Sprintf("%s. %s would do.", facts, size(enough))
+	}
+	return facts + "."
+}
+
+func (s Summary) coreAdvice() string {
+	asked := float64(s.AskedVCores)
+	switch enough := max(math.Ceil(s.PeakCores), 1); {
+	case s.Seconds < steadyAfter:
+	case s.MeanCores > headroom*asked:
+		return fmt.Sprintf("It kept %.1f cores busy with vcores: %d; ask for %.0f.", s.MeanCores, s.AskedVCores, math.Ceil(s.MeanCores))
+	case enough <= asked/2:
+		return fmt.Sprintf("It used at most %.1f of its %d vcores; %.0f would do.", s.PeakCores, s.AskedVCores, enough)
+	}
+	return ""
+}
+
+// roomFor returns a round size with headroom above a peak.
+func roomFor(peak int64) int64 {
+	want, step := float64(peak)*headroom, int64(128<<20)
+	if want > 1<<30 {
+		step = 512 << 20
+	}
+	return max(int64(math.Ceil(want/float64(step))), 1) * step
+}
+
+func size(bytes int64) string {
+	if bytes < 1<<30 {
+		return fmt.Sprintf("%.0f MiB", float64(bytes)/(1<<20))
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", float64(bytes)/(1<<30)), ".0") + " GiB"
+}

@@ -1,0 +1,125 @@
+package page
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// The proxy's addresses are looked up again when they are old, and sooner if someone else knocks.
+	trustAddressesFor = 5 * time.Minute
+	lookAgainAfter    = 5 * time.Second
+	lookUpWithin      = 5 * time.Second
+)
+
+// ForOwner lets in only requests whose path begins with the token, and that were meant for this machine. The token
+// is not a cookie, which a browser would send to every other port of localhost too.
+func ForOwner(token string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Referrer-Policy", "same-origin")
+		// Any port will do, since ssh may forward another.
+		host := (&url.URL{Host: r.Host}).Hostname()
+		if address, _ := netip.ParseAddr(host); host != "localhost" && !address.IsLoopback() {
+			http.Error(w, "This page answers only as localhost or 127.0.0.1.", http.StatusForbidden)
+			return
+		}
+		given, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
+			http.Error(w, "Open the whole address that yarnctl ui printed.", http.StatusForbidden)
+			return
+		}
+		http.StripPrefix("/"+token, next).ServeHTTP(w, r)
+	})
+}
+
+// Proxy describes YARN's web proxy, and who may come through it.
+type Proxy struct {
+	// Addresses are those of the application's page on each proxy.
+	Addresses []string
+	// Users may see the page. "*" is anyone.
+	Users []string
+}
+
+// ForProxy lets in only YARN's proxy, which alone can be believed about who is asking, and only to read.
+func ForProxy(proxy Proxy, next http.Handler) http.Handler {
+	known := &proxyHosts{}
+	for _, address := range proxy.Addresses {
+		if parsed, err := url.Parse(address); err == nil {
+			known.names = append(known.names, parsed.Hostname())
+		}
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch user := proxyUser(r); {
+		case !known.sent(r):
+			http.Error(w, fmt.Sprintf("This page answers only YARN's web proxy, at %s.\n"+
+				"If that is not where the proxy is, set yarn.web-proxy.address on the machine that submits.",
+				strings.Join(proxy.Addresses, " or ")), http.StatusForbidden)
+		case !slices.Contains(proxy.Users, "*") && (user == "" || !slices.Contains(proxy.Users, user)):
+			http.Error(w, fmt.Sprintf("The user %q may not see this page. The application's spec names those who may, in acls.ui_users.", user),
+				http.StatusForbidden)
+		case onlyReads(w, r):
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func proxyUser(r *http.Request) string {
+	cookie, err := r.Cookie("proxy-user")
+	if err != nil {
+		return ""
+	}
+	user, _ := url.QueryUnescape(cookie.Value)
+	return user
+}
+
+type proxyHosts struct {
+	names []string
+
+	mu        sync.Mutex
+	addresses []netip.Addr
+	lookedAt  time.Time
+}
+
+// sent reports whether a request comes from one of the hosts.
+func (p *proxyHosts) sent(r *http.Request) bool {
+	remote, err := netip.ParseAddrPort(r.RemoteAddr)
+	if err != nil {
+		return false
+	}
+	from := remote.Addr().Unmap().WithZone("")
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	here := from.String() == "127.0.0.1" || local != nil && local.AddrPort().Addr().Unmap().WithZone("") == from
+	matches := func(address netip.Addr) bool {
+		// A proxy on "this machine" calls from whichever of its addresses it called.
+		return address == from || here && (address.IsUnspecified() || address.IsLoopback())
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if age := time.Since(p.lookedAt); age > trustAddressesFor || age > lookAgainAfter && !slices.ContainsFunc(p.addresses, matches) {
+		p.lookUp(r.Context())
+	}
+	return slices.ContainsFunc(p.addresses, matches)
+}
+
+func (p *proxyHosts) lookUp(ctx context.Context) {
+	// A caller who hangs up must not leave the list empty for the next.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookUpWithin)
+	defer cancel()
+	p.addresses = nil
+	for _, name := range p.names {
+		found, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", name) // a standby may be gone from DNS
+		for _, address := range found {
+			p.addresses = append(p.addresses, address.Unmap())
+		}
+	}
+	p.lookedAt = time.Now()
+}

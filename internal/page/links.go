@@ -1,0 +1,113 @@
+package page
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// LinkPrefix is the path under which registered pages are served, as in Skein.
+const LinkPrefix = "/pages"
+
+const (
+	maxName    = 200
+	maxTarget  = 2048
+	dialWithin = 5 * time.Second
+	// answerWithin is as long as YARN's proxy waits.
+	answerWithin = time.Minute
+)
+
+// Route returns the route for a link's name: its letters and digits in lower case, with dashes between words.
+func Route(name string) string {
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	return strings.Join(words, "-")
+}
+
+// CheckLink says what is wrong with a link, if anything is.
+func CheckLink(link *pb.Link) error {
+	target, err := url.Parse(link.GetTarget())
+	switch route := link.GetRoute(); {
+	case len(link.GetName()) > maxName || len(route) > maxName || len(link.GetTarget()) > maxTarget:
+		return fmt.Errorf("a link's name may have %d bytes, and its URL %d", maxName, maxTarget)
+	case strings.Trim(route, ".") == "" || strings.Contains(route, "/"):
+		return errors.New("a link's name needs a letter or a digit")
+	case err != nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "":
+		return errors.New("a link's URL must begin with http:// or https:// and name a host, as in http://$YARNCTL_ADDRESS:6006")
+	}
+	return nil
+}
+
+// href is a link's address relative to the page. A folder's ends in a slash, for the sake of its own links.
+func href(link *pb.Link) string {
+	address := LinkPrefix[1:] + "/" + url.PathEscape(link.GetRoute())
+	if target, err := url.Parse(link.GetTarget()); err == nil && (target.Path == "" || strings.HasSuffix(target.Path, "/")) {
+		address += "/"
+	}
+	return address
+}
+
+// Links passes each request under [LinkPrefix] on to the target of the link that it names.
+func Links(current func() []*pb.Link) http.Handler {
+	transport := &http.Transport{
+		DialContext: (&net.Dialer{Timeout: dialWithin}).DialContext, TLSHandshakeTimeout: dialWithin,
+		ResponseHeaderTimeout: answerWithin, DisableKeepAlives: true, DisableCompression: true,
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Cleaned first, so that no request reaches above its target.
+		asked := path.Clean(r.URL.Path)
+		if strings.HasSuffix(r.URL.Path, "/") {
+			asked += "/"
+		}
+		below, inside := strings.CutPrefix(asked, LinkPrefix+"/")
+		route, _, _ := strings.Cut(below, "/")
+		links := current()
+		n := slices.IndexFunc(links, func(link *pb.Link) bool { return link.GetRoute() == route })
+		if !inside || n < 0 || CheckLink(links[n]) != nil {
+			http.Error(w, "No script has registered this page.", http.StatusNotFound)
+			return
+		}
+		target, _ := url.Parse(links[n].GetTarget()) // it has been checked
+		root := strings.TrimSuffix(target.Path, "/")
+		if rest := below[len(route):]; rest != "" {
+			target.Path, target.RawPath = root+rest, ""
+		}
+		target.RawQuery = strings.Trim(target.RawQuery+"&"+r.URL.RawQuery, "&")
+		relay := Relay(target, transport, "The page that was registered here does not answer. Its script may have ended, or may listen on another address.")
+		relay.ModifyResponse = func(response *http.Response) error {
+			// A redirect within the target stays under the route, whatever prefix is before that.
+			if to, err := response.Location(); err == nil && to.Host == target.Host && strings.HasPrefix(to.Path, root+"/") {
+				back := &url.URL{Path: "./" + strings.Repeat("../", strings.Count(below, "/")) + route + to.Path[len(root):], RawQuery: to.RawQuery, Fragment: to.Fragment}
+				response.Header.Set("Location", back.String())
+			}
+			return nil
+		}
+		relay.ServeHTTP(w, r)
+	})
+}
+
+// Relay returns a proxy that sends a request to exactly that URL, and answers with the excuse if it cannot.
+func Relay(to *url.URL, transport http.RoundTripper, excuse string) *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Transport: transport, ErrorLog: silent(),
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL, r.Out.Host = to, ""
+			r.Out.Header.Del("Referer") // it can hold the owner's token
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { http.Error(w, excuse, http.StatusBadGateway) },
+	}
+}
+
+// silent keeps viewers' broken connections off standard error, which in a master goes into YARN's diagnostics.
+func silent() *log.Logger { return log.New(io.Discard, "", 0) }
