@@ -57,7 +57,7 @@ func TestEveryField(t *testing.T) {
 	equal(t, &Spec{
 		Name: "forecast", Queue: "research", User: "etl", NodeLabel: "cpu",
 		Tags: []string{"nightly", "Team-A"}, FileSystems: []string{"hdfs://archive"},
-		Access: Access{Exec: new(false), Forward: new(true)},
+		Access:      Access{Exec: new(false), Forward: new(false)},
 		MaxAttempts: 2, Timeout: Duration(36 * time.Hour), StartTimeout: Duration(90 * time.Second),
 		StagingDir: "hdfs:///tmp/etl", NodeHints: new(false),
 		ACLs: ACLs{

@@ -32,8 +32,10 @@ type script struct {
 	// tell passes a report on the running script to the master.
 	tell  func(*pb.Report)
 	ready bool
-	halts chan *pb.Halt
-	kills chan struct{}
+	// quietSince is when a script that has hung last printed.
+	quietSince time.Time
+	halts      chan *pb.Halt
+	kills      chan struct{}
 	// save uploads the outputs. It is nil if there are none.
 	save func(ctx context.Context, notes io.Writer) error
 	// ended delivers the exit once no process of the instance is left and its log is whole.
@@ -131,7 +133,9 @@ func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 		s.procs.killAll()
 		s.saveOutputs(exit, log)
 	}
-	exit.Tail = log.finish()
+	if exit.Tail = log.finish(); exit.GetHung() != "" {
+		exit.SilentMs = time.Since(s.quietSince).Milliseconds()
+	}
 	return exit
 }
 
@@ -191,7 +195,7 @@ func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 			stopProbing()
 			s.stopGracefully(order, log)
 		case found := <-findings:
-			exit.Unwell = found.GetUnwell()
+			exit.Unwell, s.quietSince = found.GetUnwell(), log.lastOutput()
 			_, _ = io.WriteString(log.input, "\n"+appstate.Note(findingOf(exit))) // the verdict says it too
 			askForStacks(s.kills)
 		case <-s.kills:

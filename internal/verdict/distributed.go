@@ -43,8 +43,9 @@ func OfUnreachable(from, to *pb.Instance, problem string) *pb.Failure {
 func (s Subject) ofUnwell(exit *pb.Exit) *pb.Failure {
 	finding := cmp.Or(exit.GetHung(), exit.GetNotReady())
 	f := &pb.Failure{
-		Cause: Hung, Signature: Hung, Summary: keepStart(printable(s.mask(fmt.Sprintf("rank %d %s", s.Rank, finding))), 2*maxLine),
-		Hint: "It may be waiting for a peer or for data. If it is only slow, allow it more under " + s.field("live") + ".",
+		Cause: Hung, Signature: Hung, SilentMs: exit.GetSilentMs(),
+		Summary: keepStart(printable(s.mask(fmt.Sprintf("rank %d %s", s.Rank, finding))), 2*maxLine),
+		Hint:    "It may be waiting for a peer or for data. If it is only slow, allow it more under " + s.field("live") + ".",
 	}
 	if exit.GetHung() == "" {
 		f.Cause, f.Signature = NotReady, NotReady
@@ -87,6 +88,15 @@ func currentStack(lines []string) []string {
 		frames = append(frames, `  File "`+strings.Join(parts[max(len(parts)-2, 0):], "/"))
 	}
 	return frames
+}
+
+// Also returns paragraphs on the first few of some further failures, each after a blank line.
+func Also(failed []*pb.Instance) string {
+	var text strings.Builder
+	for _, i := range failed[:min(len(failed), maxGroups-1)] {
+		text.WriteString("\n\nAlso: " + describe(i))
+	}
+	return text.String()
 }
 
 // Ranks spells ascending ranks: "rank 2", "ranks 0 to 3 and 7".

@@ -1,11 +1,11 @@
-# Every field, with a value other than its default.
+# Every field, with a value other than its default. Those for distributed training are in gang_test.go.
 name: forecast
 queue: research
 user: etl
 node_label: cpu
 tags: [nightly, Team-A]
 file_systems: ["hdfs://archive"]
-access: {exec: no}
+access: {exec: false, forward: false}
 max_attempts: 2
 timeout: 1d12h
 start_timeout: 90

@@ -23,7 +23,7 @@ func (e Notice) apply(s *Supervisor) {
 		}
 		if i.service.spec.Gang {
 			c.leaving = true
-			s.replaceMember(i, reasonLeaving)
+			s.replaceMember(i, "must leave its node")
 			return
 		}
 		if !appstate.Wanted(i.Instance) || i.GetService() == spec.MasterService {

@@ -121,7 +121,7 @@ func (s *Supervisor) settleIncident() {
 		return
 	}
 	slices.SortStableFunc(fallen, func(a, b *instance) int {
-		return cmp.Or(cmp.Compare(blame(b), blame(a)), byEnd(a.Instance, b.Instance))
+		return cmp.Or(cmp.Compare(blame(b), blame(a)), cmp.Compare(troubledSince(a), troubledSince(b)))
 	})
 	first := fallen[0]
 	first.Failure.Charged = !isFree(first)
@@ -130,6 +130,9 @@ func (s *Supervisor) settleIncident() {
 	}
 	s.restartGang(first.GetId() + " failed")
 }
+
+// troubledSince dates a hang from its last output: the peers that wait for a hung member fall silent after it.
+func troubledSince(i *instance) int64 { return i.GetEndedAt() - i.GetFailure().GetSilentMs() }
 
 // blame is highest for the kind of failure that best explains an incident.
 func blame(i *instance) int {
@@ -170,8 +173,8 @@ func (s *Supervisor) restartGang(why string) {
 
 // replaceMember replaces one member while the gang is forming, and all of them once it has started.
 func (s *Supervisor) replaceMember(i *instance, why string) {
-	if s.app.GetGang().GetStarted() {
-		s.restartGang(i.GetId() + " was " + why)
+	if why = i.GetId() + " " + why; s.app.GetGang().GetStarted() {
+		s.restartGang(why)
 	} else if !hasFallen(i) {
 		s.halt(i, &pb.Stop{Reason: why, Replace: true})
 	}

@@ -142,6 +142,13 @@ func (s *Supervisor) judge() *pb.Verdict {
 		}
 		v = verdict.Decide(headline, failed, s.failures(suspect))
 	}
+	if v.GetCause() == verdict.Hung && svc.spec.Gang {
+		// Which of them holds up the others may show only in their stacks.
+		last := s.instances[doom.GetInstance()].GetEndedAt()
+		v.Message += verdict.Also(s.failures(func(i *instance) bool {
+			return i.service.spec.Gang && i.GetFailure().GetCause() == verdict.Hung && !counts(i) && i.GetEndedAt() > last-settleAtMost.Milliseconds()
+		}))
+	}
 	if problem := cmp.Or(svc.GetBroken(), svc.files.problem); problem != nil && v.GetCause() == verdict.Localization {
 		v.Hint = cmp.Or(problem.GetHint(), v.GetHint())
 		if doom.GetReason() != pb.DoomReason_DOOM_REASON_FILES {

@@ -92,7 +92,7 @@ func (s *Supervisor) Kill(now time.Time, id string) error {
 		return refusal.New(ErrInvalid, "the master's script ends with the application; use yarnctl stop")
 	case appstate.Ended(i.Instance):
 	case i.service.spec.Gang:
-		s.replaceMember(i, "killed on request")
+		s.replaceMember(i, "was killed on request")
 	default:
 		s.remove(i, "killed on request")
 		i.service.Retired = true

@@ -160,6 +160,25 @@ func (y *story) do(command string) {
 		y.handle(Detached{id})
 	case "inherit":
 		y.handle(Inherited{id})
+	case "seat": // SERVICE NODE: a member of the gang gets as far as holding its ports
+		y.do("grant " + arg(1) + " " + arg(2))
+		id = fmt.Sprint("c", y.containers)
+		y.handle(Attached{id})
+		y.do("seated " + y.s.containers[id].holder.GetId())
+	case "seated", "reached": // INSTANCE [PEER[: ERROR]]
+		place := &pb.Place{Address: "10.0.0." + id[1:], Interface: "eth0", CheckPort: 4000}
+		y.handle(Reported{id, &pb.Report{Instance: arg(1), Place: place, Waiting: true, Reach: &pb.Reach{Peer: arg(2), Error: text}}})
+	case "form": // every member takes its seat and reaches the next, and they run, without a word of it
+		y.form()
+	case "ready":
+		y.handle(Reported{id, &pb.Report{Instance: arg(1), Ready: true}})
+	case "hung": // INSTANCE SILENCE: OUTPUT, in which NOTE stands for the agent's
+		const finding = "printed nothing for 10m"
+		tail := &pb.LogTail{Data: []byte(strings.Replace(text, "NOTE", appstate.Note(finding), 1))}
+		exit := &pb.Exit{Code: 137, Unwell: &pb.Exit_Hung{Hung: finding}, Tail: tail, SilentMs: duration.Milliseconds()}
+		y.handle(Reported{id, &pb.Report{Instance: arg(1), Exit: exit}})
+	case "astray": // INSTANCE: what its node has in place of the network
+		y.handle(Reported{id, &pb.Report{Instance: arg(1), Exit: &pb.Exit{LaunchError: text, NoNetwork: true}}})
 	case "started":
 		y.handle(Reported{id, &pb.Report{Instance: arg(1)}})
 	case "exit": // INSTANCE CODE [interrupted]: OUTPUT
@@ -204,6 +223,29 @@ func (y *story) do(command string) {
 	y.reconcile()
 }
 
+func (y *story) form() {
+	out := y.out
+	y.out = &strings.Builder{}
+	defer func() { y.out = out }()
+	members := y.s.members()
+	for _, i := range members {
+		for i.held == nil {
+			y.do(fmt.Sprintf("seat %s n%d", i.GetService(), y.containers+1))
+		}
+		y.do("seated " + i.GetId())
+	}
+	for n, i := range members {
+		y.do("reached " + i.GetId() + " " + members[(n+1)%len(members)].GetId())
+	}
+	y.do("wait 1s")
+	for _, i := range members {
+		if !i.held.toldRun {
+			y.t.Fatalf("%s was not told to run:\n%s", i.GetId(), y.out)
+		}
+		y.do("started " + i.GetId())
+	}
+}
+
 func (y *story) reconcile() {
 	batch := y.s.Reconcile(y.now)
 	y.wake = batch.Wake
@@ -235,8 +277,21 @@ func (y *story) sayAction(action Action) {
 		y.say("%s", text)
 	case Launch:
 		y.say("launch %s", a.Container.GetId())
+	case Prepare:
+		if a.Peer == nil {
+			y.say("seat %s in %s", a.Instance.GetId(), a.Container)
+		} else {
+			y.say("have %s reach %s", a.Instance.GetId(), a.Peer.GetInstance())
+		}
 	case Run:
-		y.say("run %s in %s as rank %d of %d, at %v", a.Instance.GetId(), a.Container, a.Instance.GetRank(), a.Size, y.now.Sub(epoch))
+		var peers string
+		for _, peer := range a.Peers {
+			peers += " " + peer.GetInstance()
+		}
+		if peers != "" {
+			peers = ", told of" + peers
+		}
+		y.say("run %s in %s as rank %d of %d, at %v%s", a.Instance.GetId(), a.Container, a.Instance.GetRank(), a.Size, y.now.Sub(epoch), peers)
 	case Halt:
 		y.say("halt %s within %v", a.Instance.GetId(), a.Grace)
 	case Release:

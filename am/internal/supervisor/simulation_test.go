@@ -44,14 +44,16 @@ type box struct {
 	report                    *pb.Report
 }
 
-func (b *box) alive() bool   { return b.launched && !b.released && !b.ended && !b.nodeLost }
-func (b *box) running() bool { return b.alive() && b.report != nil && b.report.GetExit() == nil }
+func (b *box) alive() bool { return b.launched && !b.released && !b.ended && !b.nodeLost }
+func (b *box) running() bool {
+	return b.alive() && b.report != nil && b.report.GetExit() == nil && !b.report.GetWaiting()
+}
 
 func TestSimulation(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
 		t.Repeat(map[string]func(*rapid.T){
-			"grant": w.grant, "grant more": w.grant, "attach": w.attach, "attach more": w.attach, "exit": w.exit, "deliver": w.deliver,
+			"grant": w.grant, "grant more": w.grant, "start all": w.startAll, "attach": w.attach, "attach more": w.attach, "exit": w.exit, "deliver": w.deliver,
 			"tick": w.tick, "scale": w.scale, "kill": w.kill, "misfortune": w.misfortune, "": w.check,
 		})
 		w.settle()
@@ -59,12 +61,17 @@ func TestSimulation(t *testing.T) {
 }
 
 func newWorld(t *rapid.T) *world {
+	gang := rapid.Bool().Draw(t, "gang")
 	service := func(name string) string {
-		return fmt.Sprintf("{..., instances: %d, max_restarts: %d, allow_failures: %t, restart: {in_place: %t, free_exit_codes: [75]}",
-			rapid.IntRange(1, 4).Draw(t, name+" instances"), rapid.SampledFrom([]int{-1, 0, 2, 6}).Draw(t, name+" budget"),
-			rapid.Bool().Draw(t, name+" allow_failures"), rapid.Bool().Draw(t, name+" in_place"))
+		return fmt.Sprintf("{..., gang: %t, instances: %d, max_restarts: %d, allow_failures: %t, restart: {in_place: %t, free_exit_codes: [75]}",
+			gang, rapid.IntRange(1, 4).Draw(t, name+" instances"), rapid.SampledFrom([]int{-1, 0, 2, 6}).Draw(t, name+" budget"),
+			!gang && rapid.Bool().Draw(t, name+" allow_failures"), rapid.Bool().Draw(t, name+" in_place"))
 	}
-	text := fmt.Sprintf("services: {a: %s}, b: %s, depends: %s}}", service("a"), service("b"), rapid.SampledFrom([]string{"[]", "[a]"}).Draw(t, "depends"))
+	depends := "[]"
+	if !gang && rapid.Bool().Draw(t, "depends") {
+		depends = "[a]"
+	}
+	text := fmt.Sprintf("services: {a: %s}, b: %s, depends: %s}}", service("a"), service("b"), depends)
 	w := &world{t: t, now: epoch, journal: appstate.NewLedger(0), faults: map[string]int64{}, ran: map[string]bool{}, config: Config{
 		Spec: parseSpec(t, text), AppID: "app", SubmittedAt: epoch, Container: &pb.Container{}, Rand: rand.New(rand.NewPCG(1, 2)),
 	}}
@@ -121,8 +128,17 @@ func (w *world) perform(action Action) []Event {
 		w.box(a.Container.GetId()).launched = true
 	case Release:
 		w.box(a.Container).released = true
+	case Prepare:
+		if b := w.box(a.Container); b.alive() && b.attached && !w.ran[a.Instance.GetId()] {
+			if b.running() {
+				w.t.Fatalf("%s was prepared beside %s", a.Instance.GetId(), b.report.GetInstance())
+			}
+			b.report = &pb.Report{Instance: a.Instance.GetId(), Waiting: true, Place: &pb.Place{Address: b.GetId()}, Reach: &pb.Reach{Peer: a.Peer.GetInstance()}}
+			return []Event{Reported{b.GetId(), b.report}}
+		}
 	case Run:
-		if b := w.box(a.Container); b.alive() && b.attached && b.report.GetInstance() != a.Instance.GetId() {
+		if b := w.box(a.Container); b.alive() && b.attached && (b.report.GetInstance() != a.Instance.GetId() || b.report.GetWaiting()) {
+			w.checkPeers(a)
 			if b.running() || w.ran[a.Instance.GetId()] {
 				w.t.Fatalf("%s was run twice, or beside %s", a.Instance.GetId(), b.report.GetInstance())
 			}
@@ -140,6 +156,22 @@ func (w *world) perform(action Action) []Event {
 		w.outcome = a.Outcome
 	}
 	return nil
+}
+
+// checkPeers holds that a member of a gang is told of every rank, and never runs beside a script that it was not told of.
+func (w *world) checkPeers(run Run) {
+	services := w.config.Spec.Services
+	if !services["a"].Gang {
+		return
+	}
+	if len(run.Peers) != *services["a"].Instances+*services["b"].Instances || slices.ContainsFunc(run.Peers, func(p *pb.Peer) bool { return p.GetPlace() == nil }) {
+		w.t.Fatalf("%s was told of %v", run.Instance.GetId(), run.Peers)
+	}
+	for _, b := range w.boxes {
+		if b.running() && !slices.ContainsFunc(run.Peers, func(p *pb.Peer) bool { return p.GetInstance() == b.report.GetInstance() }) {
+			w.t.Fatalf("%s starts while %s still runs", run.Instance.GetId(), b.report.GetInstance())
+		}
+	}
 }
 
 func (b *box) probe() Event {
@@ -175,6 +207,20 @@ func (w *world) grantTo(service, node string) {
 	b := &box{Container: &pb.Container{Id: fmt.Sprint("c", len(w.boxes)), Node: node}, service: service}
 	w.boxes = append(w.boxes, b)
 	w.handle(Granted{service, b.Container})
+}
+
+// startAll grants and connects all that waits for it. Single steps would seldom make a gang whole.
+func (w *world) startAll(*rapid.T) {
+	for _, name := range []string{"a", "b"} {
+		for range w.asks[name] {
+			w.grantTo(name, fmt.Sprint("fresh", len(w.boxes)%2))
+		}
+	}
+	for _, b := range w.boxes {
+		if b.alive() && !b.attached {
+			w.connect(b)
+		}
+	}
 }
 
 func (w *world) attach(t *rapid.T) {
@@ -351,15 +397,8 @@ func (w *world) settle() {
 		}
 		w.handle(w.mail...)
 		w.mail = nil
-		for _, name := range []string{"a", "b"} {
-			for range w.asks[name] {
-				w.grantTo(name, "fresh")
-			}
-		}
+		w.startAll(w.t)
 		for _, b := range w.boxes {
-			if b.alive() && !b.attached {
-				w.connect(b)
-			}
 			if b.running() {
 				w.endScript(b, &pb.Exit{})
 			}

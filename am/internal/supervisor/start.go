@@ -17,6 +17,8 @@ import (
 // about a node heartbeat.
 const askLead = time.Second
 
+const awaitsGang = "the rest of its gang is not there yet"
+
 // add creates a waiting instance from a template that holds its rank and what it inherits.
 func (s *Supervisor) add(svc *service, template *pb.Instance) *instance {
 	i := &instance{Instance: template, service: svc}
@@ -53,7 +55,7 @@ func (s *Supervisor) advance(i *instance) {
 	if !i.service.spec.Gang {
 		awaits = s.absentDependency(i.service)
 	} else if !s.app.GetGang().GetStarted() {
-		awaits = cmp.Or(s.absentDependency(i.service), "the rest of its gang is not there yet")
+		awaits = cmp.Or(s.absentDependency(i.service), awaitsGang)
 	}
 	if i.GetAwaits() != awaits {
 		i.Awaits = awaits

@@ -94,7 +94,11 @@ func (s *Supervisor) describeWaits() string {
 	for _, svc := range s.services {
 		state.Services = append(state.Services, svc.Service)
 	}
-	s.each(func(i *instance) { state.Instances = append(state.Instances, i.Instance) })
+	s.each(func(i *instance) {
+		if i.GetAwaits() != awaitsGang {
+			state.Instances = append(state.Instances, i.Instance)
+		}
+	})
 	now := time.UnixMilli(s.now)
 	if waits := appstate.Waits(state, now); len(waits) > 0 {
 		return "\n\n" + appstate.Describe(waits, now)

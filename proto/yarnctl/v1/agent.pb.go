@@ -193,7 +193,9 @@ type Exit struct {
 	//
 	//	*Exit_NotReady
 	//	*Exit_Hung
-	Unwell        isExit_Unwell `protobuf_oneof:"unwell"`
+	Unwell isExit_Unwell `protobuf_oneof:"unwell"`
+	// How long before this report a hung script last printed by itself.
+	SilentMs      int64 `protobuf:"varint,10,opt,name=silent_ms,json=silentMs,proto3" json:"silent_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,6 +302,13 @@ func (x *Exit) GetHung() string {
 		}
 	}
 	return ""
+}
+
+func (x *Exit) GetSilentMs() int64 {
+	if x != nil {
+		return x.SilentMs
+	}
+	return 0
 }
 
 type isExit_Unwell interface {
@@ -824,7 +833,7 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\x05reach\x18\a \x01(\v2\x11.yarnctl.v1.ReachR\x05reach\"1\n" +
 	"\x05Reach\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\xa3\x02\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xc0\x02\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12 \n" +
@@ -835,7 +844,9 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"no_network\x18\a \x01(\bR\tnoNetwork\x12\x1d\n" +
 	"\tnot_ready\x18\b \x01(\tH\x00R\bnotReady\x12\x14\n" +
-	"\x04hung\x18\t \x01(\tH\x00R\x04hungB\b\n" +
+	"\x04hung\x18\t \x01(\tH\x00R\x04hung\x12\x1b\n" +
+	"\tsilent_ms\x18\n" +
+	" \x01(\x03R\bsilentMsB\b\n" +
 	"\x06unwell\"\xfe\x01\n" +
 	"\aPrepare\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x124\n" +

@@ -1599,7 +1599,9 @@ type Failure struct {
 	// It looks like the consequence of a peer's failure.
 	Echo bool `protobuf:"varint,7,opt,name=echo,proto3" json:"echo,omitempty"`
 	// No restart can cure it.
-	Incurable     bool `protobuf:"varint,8,opt,name=incurable,proto3" json:"incurable,omitempty"`
+	Incurable bool `protobuf:"varint,8,opt,name=incurable,proto3" json:"incurable,omitempty"`
+	// For a hung instance, how long before its end it last printed.
+	SilentMs      int64 `protobuf:"varint,9,opt,name=silent_ms,json=silentMs,proto3" json:"silent_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1688,6 +1690,13 @@ func (x *Failure) GetIncurable() bool {
 		return x.Incurable
 	}
 	return false
+}
+
+func (x *Failure) GetSilentMs() int64 {
+	if x != nil {
+		return x.SilentMs
+	}
+	return 0
 }
 
 var File_yarnctl_v1_state_proto protoreflect.FileDescriptor
@@ -1837,7 +1846,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\x04Stop\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x1a\n" +
 	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\x12\x18\n" +
-	"\areplace\x18\x03 \x01(\bR\areplace\"\xd1\x01\n" +
+	"\areplace\x18\x03 \x01(\bR\areplace\"\xee\x01\n" +
 	"\aFailure\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\acharged\x18\x02 \x01(\bR\acharged\x12\x18\n" +
@@ -1846,7 +1855,8 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\x04hint\x18\x05 \x01(\tR\x04hint\x12\x1c\n" +
 	"\tsignature\x18\x06 \x01(\tR\tsignature\x12\x12\n" +
 	"\x04echo\x18\a \x01(\bR\x04echo\x12\x1c\n" +
-	"\tincurable\x18\b \x01(\bR\tincurable*\x8d\x01\n" +
+	"\tincurable\x18\b \x01(\bR\tincurable\x12\x1b\n" +
+	"\tsilent_ms\x18\t \x01(\x03R\bsilentMs*\x8d\x01\n" +
 	"\n" +
 	"DoomReason\x12\x1b\n" +
 	"\x17DOOM_REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
