@@ -125,10 +125,8 @@ func toInstances(state *pb.State, instances []*pb.Instance) []Instance {
 		message := i.GetExitMessage()
 		if !appstate.Ended(i) && i.GetStop() != nil {
 			message = "stopping: " + i.GetStop().GetReason()
-		} else if appstate.Pending(i) {
+		} else if appstate.Coming(i) {
 			message, _ = appstate.HoldUp(i, obstacles[i.GetService()], now)
-		} else if !appstate.Ended(i) && !appstate.Ready(i) {
-			message = "not ready yet"
 		}
 		ports := map[string]int{}
 		for name, port := range i.GetPlace().GetPorts() {

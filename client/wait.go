@@ -21,7 +21,7 @@ const (
 
 // WaitOptions says what to wait for. The zero value waits for the end.
 type WaitOptions struct {
-	// ForRunning ends the wait once every service has started a script, and every instance that can start has.
+	// ForRunning ends the wait once every service has started a script, and every instance that can start is ready.
 	ForRunning bool
 }
 
@@ -68,7 +68,7 @@ func (o *observation) running(now time.Time) bool {
 	app, obstacles := o.state.GetApplication(), appstate.Obstacles(o.state)
 	aboutToStart := func(i *pb.Instance) bool {
 		held := i.GetNotBefore() > now.UnixMilli() || (i.GetContainer() == nil && obstacles[i.GetService()] != "")
-		return appstate.Pending(i) && !held
+		return appstate.Coming(i) && !held
 	}
 	return o.api != nil && app.GetStarted() && app.GetDoom() == nil && app.GetOutcome() == nil &&
 		!slices.ContainsFunc(o.state.GetInstances(), aboutToStart)
@@ -156,7 +156,7 @@ func (n *narrator) tellFailures(o *observation) {
 	told := n.failed
 	n.failed = map[string]bool{}
 	for _, i := range o.state.GetInstances() {
-		if i.GetFailure() == nil {
+		if i.GetState() != appstate.Failed {
 			continue
 		}
 		n.failed[i.GetId()] = true

@@ -42,6 +42,9 @@ func Wanted(i *pb.Instance) bool { return !Ended(i) && i.GetStop() == nil && i.G
 // Ready reports whether the instance can serve.
 func Ready(i *pb.Instance) bool { return i.GetState() == Running && i.GetReadyAt() != 0 }
 
+// Coming reports whether the instance has yet to become ready.
+func Coming(i *pb.Instance) bool { return !Ended(i) && !Ready(i) }
+
 // Host returns the host of a node's name. YARN places and excludes containers by host.
 func Host(node string) string {
 	if host, _, err := net.SplitHostPort(node); err == nil {

@@ -19,13 +19,13 @@ type Wait struct {
 	Since time.Time
 }
 
-// Waits says why each pending instance has not started.
+// Waits says why each instance that is coming is not ready.
 func Waits(state *pb.State, now time.Time) []Wait {
 	obstacles := Obstacles(state)
 	var waits []Wait
 	index := map[[2]string]int{}
 	for _, instance := range state.GetInstances() {
-		if !Pending(instance) || instance.GetStop() != nil {
+		if !Coming(instance) || instance.GetStop() != nil {
 			continue
 		}
 		reason, sinceMilli := HoldUp(instance, obstacles[instance.GetService()], now)
@@ -52,9 +52,11 @@ func Obstacles(state *pb.State) map[string]string {
 	return obstacles
 }
 
-// HoldUp says why a pending instance has not started, given its service's obstacle, and since when.
+// HoldUp says why an instance that is coming is not ready, given its service's obstacle, and since when.
 func HoldUp(i *pb.Instance, obstacle string, now time.Time) (reason string, since int64) {
 	switch {
+	case i.GetState() == Running:
+		return "running, but its ready probe has not passed yet", i.GetStartedAt()
 	case i.GetAwaits() != "":
 		return i.GetAwaits(), max(i.GetLocalizedAt(), i.GetCreatedAt())
 	case i.GetState() == Localizing:
