@@ -2,13 +2,13 @@ package skein
 
 import (
 	"context"
-	"net/url"
 	"strings"
 	"time"
 
 	"connectrpc.com/connect/v2"
 
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/page"
 	skeinpb "github.com/yarnctl/yarnctl/proto/skein"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -17,23 +17,23 @@ func (m *appMaster) UiInfo(context.Context, *skeinpb.Empty) (*skeinpb.UiInfoResp
 	if len(m.Pages) == 0 {
 		return nil, connect.NewError(connect.CodeUnimplemented, "this application's page has no address of its own; open it with yarnctl ui")
 	}
-	return &skeinpb.UiInfoResponse{UiAddress: m.Pages, ProxyPrefix: m.LinkPrefix}, nil
+	return &skeinpb.UiInfoResponse{UiAddress: m.Pages, ProxyPrefix: page.LinkPrefix}, nil
 }
 
 func (m *appMaster) AddProxy(ctx context.Context, request *skeinpb.Proxy) (*skeinpb.Empty, error) {
 	link := &pb.Link{Route: request.GetRoute(), Target: request.GetTarget(), Name: request.GetLinkName()}
-	if route := link.GetRoute(); route == "" || route == "." || route == ".." || strings.Contains(route, "/") {
-		return nil, invalid("a page's route must be a name with no /, not %q", route)
+	if strings.Contains(link.GetRoute(), "/") {
+		return nil, invalid("a page's route cannot hold a /, as %q does", link.GetRoute())
 	}
-	if target, err := url.Parse(link.GetTarget()); err != nil || target.Host == "" || (target.Scheme != "http" && target.Scheme != "https") {
-		return nil, invalid("a page's target must be a URL such as http://HOST:PORT/")
+	if err := page.CheckLink(link); err != nil {
+		return nil, invalid("cannot add the page %.100q: %v", link.GetRoute(), err)
 	}
 	if err := m.started(ctx); err != nil {
 		return nil, err
 	}
 	m.deciding.Lock()
 	defer m.deciding.Unlock()
-	for _, other := range m.outline().GetApplication().GetLinks() {
+	for _, other := range m.Loop.Links() {
 		if other.GetRoute() == link.GetRoute() || (link.GetName() != "" && other.GetName() == link.GetName()) {
 			return nil, connect.Errorf(connect.CodeAlreadyExists, "the page %q has that route or link name already; remove it first", other.GetRoute())
 		}
@@ -49,7 +49,7 @@ func (m *appMaster) GetProxies(ctx context.Context, _ *skeinpb.Empty) (*skeinpb.
 	if err := m.started(ctx); err != nil {
 		return nil, err
 	}
-	return &skeinpb.GetProxiesResponse{Proxy: convert(m.outline().GetApplication().GetLinks(), func(link *pb.Link) *skeinpb.Proxy {
+	return &skeinpb.GetProxiesResponse{Proxy: convert(m.Loop.Links(), func(link *pb.Link) *skeinpb.Proxy {
 		return &skeinpb.Proxy{Route: link.GetRoute(), Target: link.GetTarget(), LinkName: link.GetName()}
 	})}, nil
 }

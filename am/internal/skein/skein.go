@@ -32,10 +32,9 @@ type Config struct {
 	Dir      appdir.Dir
 	// Root is the URI of the staging root, or its path in a local run.
 	Root string
-	// Pages are the addresses of the application's page, and LinkPrefix is where its links are under them.
-	Pages      []string
-	LinkPrefix string
-	Log        *slog.Logger
+	// Pages are the addresses of the application's page.
+	Pages []string
+	Log   *slog.Logger
 }
 
 type appMaster struct {
@@ -50,7 +49,7 @@ type appMaster struct {
 // Register adds the service to a server.
 func Register(server *connect.Server, config Config) {
 	skeinpbconnect.RegisterAppMasterHandler(server, &appMaster{Config: config})
-	config.Log.Debug("serving Skein's AppMaster service", "pages", config.Pages)
+	config.Log.Debug("serving Skein's AppMaster service")
 }
 
 func (m *appMaster) SetProgress(ctx context.Context, request *skeinpb.SetProgressRequest) (*skeinpb.Empty, error) {
