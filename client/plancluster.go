@@ -64,6 +64,7 @@ func (p *preparation) checkCluster(ctx context.Context) error {
 	}
 	queue := p.checkQueue()
 	p.checkLabel("node_label", p.spec.NodeLabel, s, queue)
+	p.sizeMaster(s, queue)
 	master := p.need(spec.MasterService, queue)
 	p.plan.Master = p.planService(spec.MasterService, s, master, s.nodes)
 	left := besideMaster(s.nodes, master)
@@ -115,7 +116,7 @@ func (p *preparation) checkLabel(field, label string, s *survey, queue *Queue) {
 
 // need returns what a service's container takes of a node, once YARN has rounded it.
 func (p *preparation) need(service string, queue *Queue) capacity.Need {
-	need := capacity.NeedOf(p.spec, p.services[service])
+	need := capacity.NeedOf(p.spec, p.service(service))
 	if queue != nil {
 		need.Label = cmp.Or(need.Label, queue.DefaultLabel)
 	}
@@ -130,7 +131,7 @@ func (p *preparation) need(service string, queue *Queue) capacity.Need {
 }
 
 func (p *preparation) planService(name string, s *survey, need capacity.Need, nodes []*hadooppb.NodeReport) PlannedService {
-	service := p.services[name]
+	service := p.service(name)
 	planned := PlannedService{Instances: *service.Instances, Asked: service.Resources, Memory: need.Size.Memory}
 	if !p.checkSize(name, s) {
 		return planned
@@ -153,7 +154,7 @@ func (p *preparation) planService(name string, s *survey, need capacity.Need, no
 
 // checkSize holds even a service with no instances to the cluster's maximum, since it may be scaled up.
 func (p *preparation) checkSize(name string, s *survey) bool {
-	asked, fits := p.services[name].Resources, true
+	asked, fits := p.service(name).Resources, true
 	check := func(field, kind string, want, most int, unit string) {
 		field = fieldOf(name, "resources."+field)
 		switch {

@@ -7,10 +7,14 @@ import "github.com/yarnctl/yarnctl/spec"
 const (
 	masterKiBPerContainer = 192
 	masterStep            = 512
+	// leastMaster is what YARN commonly rounds a smaller request up to, at least.
+	leastMaster = 128
 )
 
 // MasterHolds returns how many containers a master of that size can look after at once.
-func MasterHolds(memory spec.MiB) int { return int(memory) * 1024 / masterKiBPerContainer }
+func MasterHolds(memory spec.MiB) int {
+	return int(max(memory, leastMaster)) * 1024 / masterKiBPerContainer
+}
 
 // MasterFor returns the size of a master for that many containers, and a quarter more.
 func MasterFor(containers int) spec.MiB {

@@ -18,6 +18,8 @@ import (
 const (
 	// inboxSize also bounds a round, so that a flood of events cannot put off reconciling for ever.
 	inboxSize = 4096
+	// shortestRest spares a small application the timer.
+	shortestRest = time.Millisecond
 	// holdFor is how long a request waits for a journal that cannot be written.
 	holdFor = 15 * time.Second
 )
@@ -167,6 +169,9 @@ func (l *Loop) Run(ctx context.Context, s *supervisor.Supervisor, perform func(s
 		}
 		if timer.Stop(); !batch.Wake.IsZero() {
 			timer.Reset(time.Until(batch.Wake))
+		}
+		if batch.Rest >= shortestRest {
+			time.Sleep(batch.Rest)
 		}
 	}
 }

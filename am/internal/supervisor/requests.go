@@ -36,7 +36,7 @@ func (s *Supervisor) Scale(now time.Time, request *pb.ScaleRequest) ([]*pb.Insta
 	case *pb.ScaleRequest_Delta:
 		want = max(have+int(request.GetDelta()), 0)
 	}
-	if err := checkCount(svc, want); err != nil {
+	if err := s.checkCount(svc, want); err != nil {
 		return nil, err
 	}
 	for _, id := range request.GetVictims() {
@@ -72,7 +72,7 @@ func (s *Supervisor) Add(now time.Time, service string, env map[string]string) (
 	if err != nil {
 		return nil, err
 	}
-	if err := checkCount(svc, svc.count(appstate.Wanted)+1); err != nil {
+	if err := s.checkCount(svc, svc.count(appstate.Wanted)+1); err != nil {
 		return nil, err
 	}
 	if err := spec.CheckEnv(env); err != nil {
@@ -164,9 +164,15 @@ func (s *Supervisor) scalable(now time.Time, name string) (*service, error) {
 	return svc, nil
 }
 
-func checkCount(svc *service, count int) error {
-	if count < 0 || count > spec.MaxInstances {
-		return refusal.New(ErrInvalid, "%s cannot have %d instances; the range is 0 to %d", svc.GetName(), count, spec.MaxInstances)
+func (s *Supervisor) checkCount(svc *service, count int) error {
+	most := spec.MaxInstances
+	for _, other := range s.services {
+		if other != svc && other.GetName() != spec.MasterService {
+			most -= other.count(appstate.Wanted)
+		}
+	}
+	if count < 0 || count > most {
+		return refusal.New(ErrInvalid, "%s cannot have %d instances; the range is 0 to %d", svc.GetName(), count, most)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/capacity"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -71,11 +72,18 @@ func (s *Supervisor) advance(i *instance) {
 func (s *Supervisor) ask(svc *service) {
 	blocker := s.blocker(svc)
 	want := Ask{Service: svc.GetName()}
+	// Each service is offered all the room, so that a large one cannot starve a small one.
+	size := s.config.Spec.Master.Resources.Memory
+	room, crowded := capacity.MasterHolds(size)-len(s.containers), false
+	svc.line = nil
 	for _, i := range svc.active {
 		if i.held != nil || appstate.Ended(i.Instance) || hasFallen(i) {
 			continue
 		}
 		may := blocker == "" && s.due(i.GetNotBefore()-askLead.Milliseconds())
+		if may && want.Count >= room {
+			may, crowded = false, true
+		}
 		if may && i.GetState() == appstate.Waiting {
 			i.State, i.RequestedAt = appstate.Requested, s.now
 			s.touch(i)
@@ -85,6 +93,7 @@ func (s *Supervisor) ask(svc *service) {
 		}
 		if may {
 			want.Count++
+			svc.line = append(svc.line, i)
 			if host := i.GetAvoidHost(); host != "" && !slices.Contains(want.Avoid, host) && !s.due(i.GetRequestedAt()+avoidFor.Milliseconds()) {
 				want.Avoid = append(want.Avoid, host)
 			}
@@ -97,6 +106,10 @@ func (s *Supervisor) ask(svc *service) {
 	}
 	if svc.Obstacle = blocker; blocker == "" {
 		svc.Obstacle = svc.shortage
+	}
+	if crowded && want.Count == 0 {
+		svc.Obstacle = fmt.Sprintf("a master of %s looks after %d containers at once; for more, submit again with a larger master.resources.memory",
+			size, capacity.MasterHolds(size))
 	}
 	same := want.Count == svc.asked.Count && slices.Equal(want.Avoid, svc.asked.Avoid) && slices.Equal(want.Exclude, svc.asked.Exclude)
 	if !same || svc.granted {
@@ -134,11 +147,16 @@ func (s *Supervisor) blocker(svc *service) string {
 
 // isUp reports whether the service's first instances have all become ready, or ended for good. It stays so.
 func (svc *service) isUp() bool {
-	coming := func(i *instance) bool { return isActive(i.Instance) && !appstate.Ready(i.Instance) }
-	if !svc.GetUp() && (svc.GetStarted() || svc.GetRetired()) && !slices.ContainsFunc(svc.active, coming) {
-		svc.Up = true
+	if svc.GetUp() || (!svc.GetStarted() && !svc.GetRetired()) {
+		return svc.GetUp()
 	}
-	return svc.GetUp()
+	for _, i := range slices.Backward(svc.active) { // the newest is the likeliest to be still coming
+		if isActive(i.Instance) && !appstate.Ready(i.Instance) {
+			return false
+		}
+	}
+	svc.Up = true
+	return true
 }
 
 func (e Granted) apply(s *Supervisor) {
@@ -164,8 +182,11 @@ func (e Granted) apply(s *Supervisor) {
 
 // nextInLine returns the oldest requested instance, preferring one that has no quarrel with the host.
 func (svc *service) nextInLine(host string) *instance {
+	for len(svc.line) > 0 && svc.line[0].GetState() != appstate.Requested {
+		svc.line = svc.line[1:]
+	}
 	var fallback *instance
-	for _, i := range svc.active {
+	for _, i := range svc.line {
 		if i.GetState() != appstate.Requested {
 			continue
 		}

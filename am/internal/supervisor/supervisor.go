@@ -45,7 +45,15 @@ type Batch struct {
 	Actions []Action
 	// Wake is when to reconcile again if no event comes first; zero for never.
 	Wake time.Time
+	// Rest is how long to let events pile up before the next round.
+	Rest time.Duration
 }
+
+// restPerInstance keeps reconciling, which looks at every active instance, to a few percent of a core at any count.
+const (
+	restPerInstance = 10 * time.Microsecond
+	longestRest     = 200 * time.Millisecond
+)
 
 // Supervisor is the state of one application. It is not safe for concurrent use.
 type Supervisor struct {
@@ -73,7 +81,9 @@ type service struct {
 	saved  *pb.Service
 	spec   spec.Service
 	active []*instance // by number; pruned by Reconcile
-	asked  Ask
+	// line holds the instances that were requested as of the last round, oldest first.
+	line  []*instance
+	asked Ask
 	// granted is set when a grant may have crossed the last ask on its way, so that the ask is repeated.
 	granted bool
 	// shortage is why YARN grants nothing, as the back end last said.
@@ -150,7 +160,8 @@ func (s *Supervisor) Reconcile(now time.Time) Batch {
 		}
 		s.finishOnceEmpty()
 	}
-	batch := Batch{Change: s.takeChange(), Actions: s.actions}
+	active := len(s.instances) - len(s.ended)
+	batch := Batch{Change: s.takeChange(), Actions: s.actions, Rest: min(time.Duration(active)*restPerInstance, longestRest)}
 	if s.actions = nil; s.wake != 0 {
 		batch.Wake = time.UnixMilli(s.wake)
 	}

@@ -1,0 +1,51 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+func newLarge(t *testing.T, instances int) *Supervisor {
+	t.Helper()
+	text := fmt.Sprintf("master: {resources: {memory: 192}}\nservices:\n  crowd: {..., instances: %d}\n  lone: {...}", instances)
+	return New(Config{Spec: parseSpec(t, text), Attempt: 1, SubmittedAt: epoch, Rand: rand.New(noJitter{})}, nil, epoch)
+}
+
+func TestMasterTakesNoMoreContainersThanItsMemoryHolds(t *testing.T) {
+	const holds = 1024
+	s := newLarge(t, 1100)
+	crowd := s.service("crowd")
+	s.Reconcile(epoch)
+	if crowd.asked.Count != holds || s.service("lone").asked.Count != 1 {
+		t.Fatalf("it asks for %v and %v", crowd.asked, s.service("lone").asked)
+	}
+	s.Handle(epoch, Granted{Service: "lone", Container: &pb.Container{Id: "lone"}})
+	s.Reconcile(epoch)
+	for n := range 1100 {
+		s.Handle(epoch, Granted{Service: "crowd", Container: &pb.Container{Id: fmt.Sprint(n)}})
+	}
+	s.Reconcile(epoch)
+	if len(s.containers) != holds || crowd.asked.Count != 0 || !strings.Contains(crowd.GetObstacle(), "a master of 192 MiB looks after 1024 containers") {
+		t.Errorf("it holds %d and asks for %d, because %q", len(s.containers), crowd.asked.Count, crowd.GetObstacle())
+	}
+
+	if err := s.Kill(epoch, "crowd_0"); err != nil {
+		t.Fatal(err)
+	}
+	if s.Reconcile(epoch); crowd.asked.Count != 1 || crowd.GetObstacle() != "" {
+		t.Errorf("with room for one it asks for %d, because %q", crowd.asked.Count, crowd.GetObstacle())
+	}
+}
+
+func TestLimitOnInstancesIsOverAllServices(t *testing.T) {
+	_, err := newLarge(t, 10).Scale(epoch, &pb.ScaleRequest{Service: "lone", Target: &pb.ScaleRequest_Count{Count: spec.MaxInstances - 9}})
+	if !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), "the range is 0 to 99990") {
+		t.Errorf("got %v", err)
+	}
+}
