@@ -12,7 +12,7 @@ FUZZTIME := 10s
 # The suites would compete for memory and for daemons.
 .NOTPARALLEL:
 .PHONY: build dist generate tools cluster-tools lint lint-python unit size portable test test-shared test-private test-slow test-all \
-	bench fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
+	bench bench-scale fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
 
 build:
 	$(GO_BUILD) -o bin/yarnctl ./cmd/yarnctl
@@ -64,10 +64,14 @@ test-slow: cluster-tools
 	scripts/install-packages kcm faketime chromium
 	scripts/test-tag slow cluster,private
 
-bench: build cluster-tools
+bench: build cluster-tools bench-scale
 	python3 -m venv '$(TOOLS)/bench'
 	'$(TOOLS)/bench/bin/pip' install --quiet skein==0.8.2
 	PYTHONPATH='$(CURDIR)/python' go run ./bench -python '$(TOOLS)/bench/bin/python' $(BENCHFLAGS)
+
+bench-scale:
+	@echo 'The real master, with a simulated scheduler and simulated agents:'
+	go test -run '^$$' -bench Scale -benchtime 1x -timeout 60m ./am
 
 fuzz:
 	scripts/fuzz $(FUZZTIME)

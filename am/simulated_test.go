@@ -1,0 +1,215 @@
+package am
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/yarnctl/yarnctl/am/internal/api"
+	"github.com/yarnctl/yarnctl/am/internal/loop"
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/appdir"
+	"github.com/yarnctl/yarnctl/internal/appkey"
+	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	"github.com/yarnctl/yarnctl/internal/capacity"
+	"github.com/yarnctl/yarnctl/internal/wake"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+const (
+	// simulatedRoot names the variable that turns this test binary into a master with a simulated scheduler.
+	// In a process of its own, its memory and its goroutines can be told from those of the simulated agents.
+	simulatedRoot = "YARNCTL_TEST_SIMULATED_ROOT"
+	simulatedApp  = "application_1_0001"
+	// simulatedNodes share the containers evenly. The first third of them can be lost.
+	simulatedNodes = 99
+)
+
+func TestMain(m *testing.M) {
+	root := os.Getenv(simulatedRoot)
+	if root == "" {
+		goleak.VerifyTestMain(m)
+		return
+	}
+	if err := runSimulatedMaster(root); err != nil {
+		fmt.Fprintln(os.Stderr, "the simulated master:", err)
+		os.Exit(1)
+	}
+}
+
+// runSimulatedMaster prints its port, and then the number of each container that it launches. A line on its
+// standard input makes a third of the nodes unreachable.
+func runSimulatedMaster(root string) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	cluster := &simulatedCluster{launch: func(number int) { fmt.Println(number) }}
+	go func() {
+		defer cancel() // the test has gone
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			cluster.thirdLost.Store(true)
+		}
+	}()
+	before := goleak.IgnoreCurrent()
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	a, err := simulatedAttempt(ctx, appdir.Dir{FS: appdir.Local{}, Root: root, ID: simulatedApp}, root, listener)
+	if err != nil {
+		return err
+	}
+	a.platform = simulatedPlatform{localPlatform{lease: os.Stdout}, cluster}
+	if err := a.run(ctx); err != nil {
+		return err
+	}
+	// Beyond goleak's own patience, which a busy machine would exhaust.
+	for deadline := time.Now().Add(time.Minute); goleak.Find(before) != nil && time.Now().Before(deadline); {
+		continue
+	}
+	return goleak.Find(before)
+}
+
+// stage does the client's part of a submission.
+func stage(tb testing.TB, dir appdir.Dir, text string) (*spec.Spec, *pb.Key) {
+	tb.Helper()
+	s, err := spec.Parse([]byte(text), spec.ParseOptions{})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	s.Master.Resources.Memory = max(s.Master.Resources.Memory, capacity.MasterFor(*s.Services["worker"].Instances))
+	manifest := &pb.Manifest{SubmittedAt: time.Now().UnixMilli(), MaxAttempts: 1}
+	if manifest.SpecJson, err = json.Marshal(s); err != nil {
+		tb.Fatal(err)
+	}
+	if manifest.Key, err = appkey.Generate(); err != nil {
+		tb.Fatal(err)
+	}
+	if err := dir.WriteManifest(tb.Context(), manifest); err != nil {
+		tb.Fatal(err)
+	}
+	return s, manifest.GetKey()
+}
+
+// simulatedAttempt returns the first attempt of a staged application, still without a platform.
+func simulatedAttempt(ctx context.Context, dir appdir.Dir, logDir string, listener net.Listener) (*attempt, error) {
+	manifest, err := dir.ReadManifest(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a := &attempt{
+		number: 1, dir: dir, listener: listener, own: &pb.Container{Id: "master", Node: "master:8041"},
+		container: &bootstrap.Container{
+			Bootstrap: &pb.Bootstrap{AppId: dir.ID, Key: manifest.GetKey(), Local: true}, Host: "127.0.0.1", LogDir: logDir,
+		},
+	}
+	a.log, err = openLog(logDir)
+	return a, err
+}
+
+type simulatedPlatform struct {
+	localPlatform
+	cluster *simulatedCluster
+}
+
+func (p simulatedPlatform) backend(_ *attempt, l *loop.Loop, _ *api.Hub) (backend, error) {
+	p.cluster.emit, p.cluster.wake = l.Emit, wake.New()
+	return p.cluster, nil
+}
+
+// simulatedCluster grants whatever is asked for at once.
+type simulatedCluster struct {
+	launch func(number int)
+	// obey, if set, plays the agents too.
+	obey      func(supervisor.Action)
+	thirdLost atomic.Bool
+
+	emit    func(supervisor.Event)
+	wake    wake.Signal
+	granted int
+
+	mu      sync.Mutex
+	actions []supervisor.Action
+}
+
+func containerName(number int) string { return fmt.Sprintf("container_1_0001_01_%06d", number) }
+
+func containerNumber(c *pb.Container) int {
+	number, _ := strconv.Atoi(c.GetId()[strings.LastIndexByte(c.GetId(), '_')+1:])
+	return number
+}
+
+func onLostThird(number int) bool { return number%simulatedNodes < simulatedNodes/3 }
+
+func (c *simulatedCluster) Perform(action supervisor.Action) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.actions = append(c.actions, action)
+	c.wake.Send()
+}
+
+func (c *simulatedCluster) Run(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-c.wake:
+		}
+		c.mu.Lock()
+		actions := c.actions
+		c.actions = nil
+		c.mu.Unlock()
+		asks := map[string]int{}
+		for _, action := range actions {
+			if ask, ok := action.(supervisor.Ask); ok {
+				asks[ask.Service] = ask.Count
+			} else {
+				c.carryOut(action)
+			}
+		}
+		for service, count := range asks {
+			for range count {
+				c.grant(service)
+			}
+		}
+	}
+}
+
+func (c *simulatedCluster) grant(service string) {
+	for c.granted++; c.thirdLost.Load() && onLostThird(c.granted); {
+		c.granted++
+	}
+	host := fmt.Sprintf("ip-10-0-0-%d.cluster.example", c.granted%simulatedNodes)
+	c.emit(supervisor.Granted{Service: service, Container: &pb.Container{
+		Id: containerName(c.granted), Node: host + ":8041", NodeHttpAddress: host + ":8042",
+	}})
+}
+
+func (c *simulatedCluster) carryOut(action supervisor.Action) {
+	switch a := action.(type) {
+	case supervisor.Launch:
+		c.launch(containerNumber(a.Container))
+	case supervisor.Probe:
+		finding := supervisor.Alive
+		if c.thirdLost.Load() && onLostThird(containerNumber(a.Container)) {
+			finding = supervisor.Unreachable
+		}
+		c.emit(supervisor.Probed{Container: a.Container.GetId(), Finding: finding})
+	default:
+		if c.obey != nil {
+			c.obey(action)
+		}
+	}
+}
