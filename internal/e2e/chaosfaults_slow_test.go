@@ -1,0 +1,219 @@
+//go:build cluster && slow
+
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// frozenFor is past the time in which a missing heartbeat is noticed.
+const frozenFor = 17 * time.Second
+
+// fault is one kind of thing that goes wrong.
+type fault struct {
+	// times is how often it happens in a run.
+	times int
+	// strike says what it did, or nothing if it found no target.
+	strike func(*round) string
+	// alone is set if nothing else may happen in its round.
+	alone bool
+}
+
+// round is a few faults that overlap: daemons stay down, and processes frozen, until the last has struck.
+type round struct {
+	*chaos
+	hit []string
+	// excused is set if an instance that was made to fail may be taken for lost or stopped instead.
+	excused bool
+	frozen  []int
+}
+
+func dealFaults(random *rand.Rand) (rounds [][]fault) {
+	var deck []fault
+	for _, f := range []fault{
+		{times: 36, strike: func(r *round) string { return r.hitScript(syscall.SIGUSR1, "exits with 1") }},
+		{times: 16, strike: func(r *round) string { return r.hitScript(syscall.SIGKILL, "is killed") }},
+		{times: 20, strike: (*round).killAgent},
+		{times: 2, strike: (*round).freezeAgent},
+		{times: 18, strike: (*round).killMaster},
+		{times: 2, strike: (*round).freezeMaster},
+		{times: 8, strike: (*round).scaleThenKillMaster},
+		{times: 3, strike: (*round).killNode},
+		// With its NodeManager gone, nothing would be left to end the script of an agent that was killed.
+		{times: 2, strike: (*round).killNodeManager, alone: true},
+		{times: 3, strike: func(r *round) string { return r.killDaemon("rm1") }},
+		{times: 3, strike: func(r *round) string { return r.killDaemon("nn1") }},
+		{times: 2, strike: func(r *round) string { return r.killDaemon("dn") }},
+	} {
+		if f.alone {
+			rounds = append(rounds, slices.Repeat([][]fault{{f}}, f.times)...)
+		} else {
+			deck = append(deck, slices.Repeat([]fault{f}, f.times)...)
+		}
+	}
+	random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+	for len(deck) > 0 {
+		size := min(2+random.IntN(4), len(deck))
+		rounds, deck = append(rounds, deck[:size]), deck[size:]
+	}
+	random.Shuffle(len(rounds), func(i, j int) { rounds[i], rounds[j] = rounds[j], rounds[i] })
+	return rounds
+}
+
+// play strikes, and then brings back what it took away. A fault that finds no target is tried again afterwards.
+func (x *chaos) play(faults []fault) (struck []string) {
+	r := &round{chaos: x}
+	var missed []fault
+	for _, f := range faults {
+		if what := f.strike(r); what != "" {
+			struck = append(struck, what)
+		} else {
+			missed = append(missed, f)
+		}
+		time.Sleep(time.Duration(x.random.IntN(600)) * time.Millisecond)
+	}
+	for _, instance := range r.hit {
+		x.blamed[instance] = !r.excused
+	}
+	x.t.Logf("struck: %s", strings.Join(struck, "; "))
+	r.heal()
+	if len(missed) > 0 {
+		x.settle()
+		struck = append(struck, x.play(missed)...)
+	}
+	return struck
+}
+
+func (r *round) heal() {
+	if len(r.frozen) > 0 {
+		time.Sleep(frozenFor)
+	}
+	for _, pid := range r.frozen {
+		r.signal(pid, syscall.SIGCONT)
+	}
+	for _, daemon := range []string{"nn1", "dn", "rm1", "nm1", "nm2"} {
+		if r.cluster.Running(daemon) {
+			continue
+		}
+		if err := r.cluster.Restart(r.t.Context(), daemon); err != nil {
+			r.t.Fatal(err)
+		}
+	}
+}
+
+// signal reaches only the application's own processes.
+func (r *round) signal(pid int, signal syscall.Signal) bool {
+	return slices.Contains(r.cluster.Processes(r.app.ID()), pid) && syscall.Kill(pid, signal) == nil
+}
+
+// victim returns a running script that no fault has chosen yet.
+func (r *round) victim() (scriptStart, bool) {
+	choice := r.random.Float64() // drawn in any case, so that later choices do not depend on timing
+	live := slices.DeleteFunc(r.liveScripts(), func(s scriptStart) bool { return slices.Contains(r.hit, s.instance) })
+	if len(live) == 0 {
+		return scriptStart{}, false
+	}
+	return live[int(choice*float64(len(live)))], true
+}
+
+func (r *round) hitScript(signal syscall.Signal, what string) string {
+	s, found := r.victim()
+	if !found || !r.signal(s.script, signal) {
+		return ""
+	}
+	r.hit = append(r.hit, s.instance)
+	return s.instance + " " + what
+}
+
+func (r *round) killAgent() string {
+	s, found := r.victim()
+	if !found || !r.signal(s.agent, syscall.SIGKILL) {
+		return ""
+	}
+	r.hit = append(r.hit, s.instance)
+	return "the agent of " + s.instance + " is killed"
+}
+
+func (r *round) freezeAgent() string {
+	s, found := r.victim()
+	if !found || !r.signal(s.agent, syscall.SIGSTOP) {
+		return ""
+	}
+	r.frozen = append(r.frozen, s.agent)
+	return "the agent of " + s.instance + " freezes"
+}
+
+// master returns the id of the master's process, or 0.
+func (r *round) master() int {
+	for _, pid := range r.cluster.Processes(r.app.ID()) {
+		if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.HasSuffix(string(command), "\x00master\x00") {
+			return pid
+		}
+	}
+	return 0
+}
+
+func (r *round) killMaster() string {
+	if !r.signal(r.master(), syscall.SIGKILL) {
+		return ""
+	}
+	return "the master is killed"
+}
+
+func (r *round) freezeMaster() string {
+	pid := r.master()
+	if !r.signal(pid, syscall.SIGSTOP) {
+		return ""
+	}
+	r.frozen = append(r.frozen, pid)
+	return "the master freezes"
+}
+
+// scaleThenKillMaster needs a master that can answer and save.
+func (r *round) scaleThenKillMaster() string {
+	count := 3 + r.random.IntN(4)
+	down := func(daemon string) bool { return !r.cluster.Running(daemon) }
+	if len(r.frozen) > 0 || slices.ContainsFunc([]string{"nn1", "dn", "rm1", "nm1", "nm2"}, down) {
+		return ""
+	}
+	if _, err := r.app.Scale(r.t.Context(), "worker", count); err != nil {
+		r.t.Fatalf("scaling: %v", err)
+	}
+	r.wanted, r.excused = count, true
+	r.killMaster()
+	return fmt.Sprintf("the master is killed after scaling to %d", count)
+}
+
+func (r *round) killDaemon(daemon string) string {
+	// The NameNode and the DataNode each need the other to come back.
+	other := map[string]string{"nn1": "dn", "dn": "nn1"}[daemon]
+	if !r.cluster.Running(daemon) || (other != "" && !r.cluster.Running(other)) {
+		return ""
+	}
+	if err := r.cluster.Kill(daemon); err != nil {
+		r.t.Fatal(err)
+	}
+	return daemon + " is killed"
+}
+
+func (r *round) killNodeManager() string {
+	return r.killDaemon(r.cluster.Nodes()[r.random.IntN(2)].Daemon)
+}
+
+func (r *round) killNode() string {
+	node := r.cluster.Nodes()[r.random.IntN(2)].Daemon
+	if r.killDaemon(node) == "" {
+		return ""
+	}
+	if err := r.cluster.KillContainers(node); err != nil {
+		r.t.Fatal(err)
+	}
+	r.excused = true
+	return node + " dies with its containers"
+}
