@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	tracebackStart = "Traceback (most recent call last):"
+
 	plainLines     = 8
 	tracebackLines = 10
 	linesAfter     = 3
@@ -134,10 +136,15 @@ func liftError(lines []string) (excerpt []string, gist string) {
 	if len(lines) == 0 {
 		return nil, ""
 	}
-	if start := lastIndex(lines, "Traceback (most recent call last):"); start >= 0 {
+	if start := lastIndex(lines, tracebackStart); start >= 0 {
 		end := start + 1
 		for end < len(lines) && strings.HasPrefix(lines[end], " ") {
 			end++
+		}
+		// A parent that only says that its child failed has the child's own traceback above it.
+		if end < len(lines) && strings.HasPrefix(lines[end], "subprocess.CalledProcessError") && lastIndex(lines[:start], tracebackStart) >= 0 {
+			excerpt, gist = liftError(lines[:start])
+			return append(slices.Clone(excerpt), "...", lines[end]), gist
 		}
 		if end < len(lines) {
 			return withEnding(lastLines(lines[start:end+1], tracebackLines), lines[end+1:]), lines[end]

@@ -30,6 +30,9 @@ func TestExcerpt(t *testing.T) {
 		"the last of chained tracebacks wins": {
 			"Traceback (most recent call last):\n  File \"b.py\"\nOSError\n\nDuring handling:\n\n" + traceback, traceback,
 		},
+		"a child's traceback comes before its parent's": {
+			traceback + "\nTraceback (most recent call last):\n  File \"b.py\"\nsubprocess.CalledProcessError: 1\n", traceback + "\n...\nsubprocess.CalledProcessError: 1",
+		},
 		"PyTorch's rank prefix is dropped": {"[rank1]: " + strings.ReplaceAll(traceback, "\n", "\n[rank1]: "), traceback},
 		"the deepest Java cause, without frames": {
 			"java.lang.RuntimeException: a\n\tat A.b(A.java)\nCaused by: X: b\n\tat B.c\nCaused by: Y: root\n\tat C.d\n\t... 3 more\n", "Caused by: Y: root",
