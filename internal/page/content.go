@@ -47,6 +47,7 @@ type service struct {
 	Running     int         `json:"running"`
 	Pending     int         `json:"pending"`
 	Failures    int64       `json:"failures"`
+	InWindow    int         `json:"in_window"`
 	MaxRestarts int32       `json:"max_restarts"`
 	Memory      int64       `json:"memory"`
 	VCores      int32       `json:"vcores"`
@@ -98,7 +99,8 @@ func describe(view *View, now time.Time) *content {
 	services, instances, obstacles := map[string]*service{}, map[string]*instance{}, appstate.Obstacles(view.State)
 	for _, s := range view.State.GetServices() {
 		services[s.GetName()] = &service{
-			Name: s.GetName(), Failures: s.GetFailures(), MaxRestarts: s.GetMaxRestarts(), Memory: s.GetMemoryMb() << 20, VCores: s.GetVcores(),
+			Name: s.GetName(), Failures: s.GetFailures(), InWindow: len(s.GetChargedAt()), MaxRestarts: s.GetMaxRestarts(),
+			Memory: s.GetMemoryMb() << 20, VCores: s.GetVcores(),
 			Unlisted: s.GetNextNumber(), Instances: []*instance{}, Steps: make([]*step, plotSteps),
 		}
 		c.Services = append(c.Services, services[s.GetName()])

@@ -5,6 +5,7 @@
 const REFRESH_MS = 2000;
 const MAX_LANES = 300;
 const MAX_ROWS = 300;
+const MAX_LOGS = 50;
 const MAX_LINES = 5000;
 const GIB = 2 ** 30;
 
@@ -74,9 +75,10 @@ function showSummary() {
     html("a", { href: `${base}metrics` }, "Prometheus metrics"));
 }
 
-function budget({ failures, max_restarts: limit }) {
-  if (limit < 0) return `${failures}, no limit`;
-  return [meter(failures ? failures / limit : 0, failures >= limit ? "failed" : "localizing"), `${failures} of ${limit} allowed`];
+function budget({ failures, in_window: inWindow, max_restarts: limit }) {
+  if (limit <= 0) return `${failures}, ${limit < 0 ? "no limit" : "none allowed"}`;
+  const spent = inWindow || failures;
+  return [meter(spent / limit, spent >= limit ? "failed" : "localizing"), `${spent} of ${limit} allowed`, inWindow > 0 && ` in one window, ${failures} in all`];
 }
 
 function showServices() {
@@ -187,12 +189,17 @@ function showInstances() {
     found.length > MAX_ROWS && remark(`${found.length - MAX_ROWS} more match. Narrow the filter to see them.`));
 }
 
-const logTarget = () => new URLSearchParams(location.hash.slice(1)).get("logs") ?? "";
 let following;
+
+// logTarget is what the address names. Otherwise it is all instances, or one if there are very many.
+function logTarget() {
+  const instances = app.services.flatMap((service) => service.instances);
+  return new URLSearchParams(location.hash.slice(1)).get("logs") ?? following?.target ?? (instances.length > MAX_LOGS ? instances[0].id : "");
+}
 
 function showLogs() {
   $("logs").hidden = !app.logs;
-  if (!app.logs) return;
+  if (!app.logs || app.services.length === 0) return;
   const names = new Set(["", ...app.services.map((service) => service.name), logTarget()]);
   show("target", [...names].map((name) => html("option", { value: name }, name || "all instances")));
   $("target").value = logTarget();

@@ -1,0 +1,180 @@
+package page
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/history"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+func ask(handler http.Handler, method, target string, change func(*http.Request)) *httptest.ResponseRecorder {
+	request, response := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
+	if change != nil {
+		change(request)
+	}
+	handler.ServeHTTP(response, request)
+	return response
+}
+
+func echo(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RequestURI()) }
+
+func TestOnlyTheProxyGetsIn(t *testing.T) {
+	addresses := []string{"http://192.0.2.1:8088/proxy/app/", "http://[2001:db8::1]:8088/proxy/app/"}
+	for _, c := range []struct {
+		name, method, from, user string
+		users                    []string
+		want                     int
+	}{
+		{"anyone, without a list", "GET", "192.0.2.1", "", []string{"*"}, 200},
+		{"the standby", "GET", "[2001:db8::1]", "", []string{"*"}, 200},
+		{"a listed user", "GET", "192.0.2.1", "a%40b", []string{"a@b"}, 200},
+		{"another user", "GET", "192.0.2.1", "c", []string{"a@b"}, 403},
+		{"no user", "GET", "192.0.2.1", "", []string{"a@b", ""}, 403},
+		{"a listed user's name from elsewhere", "GET", "192.0.2.2", "a", []string{"a"}, 403},
+		{"the master's own node", "GET", "127.0.0.1", "", []string{"*"}, 403},
+		{"a write", "PUT", "192.0.2.1", "", []string{"*"}, 405},
+	} {
+		response := ask(ForProxy(Proxy{Addresses: addresses, Users: c.users}, http.HandlerFunc(echo)), c.method, "/", func(r *http.Request) {
+			if r.RemoteAddr = c.from + ":5000"; c.user != "" {
+				r.AddCookie(&http.Cookie{Name: "proxy-user", Value: c.user})
+			}
+		})
+		if response.Code != c.want {
+			t.Errorf("%s: %d %s", c.name, response.Code, response.Body)
+		}
+	}
+}
+
+func TestProxyOnThisMachine(t *testing.T) {
+	gate := ForProxy(Proxy{Addresses: []string{"http://0.0.0.0:8088/"}, Users: []string{"*"}}, http.HandlerFunc(echo))
+	for from, want := range map[string]int{"127.0.0.1:1": 200, "192.0.2.2:1": 403} {
+		if got := ask(gate, "GET", "/", func(r *http.Request) { r.RemoteAddr = from }).Code; got != want {
+			t.Errorf("from %s: %d", from, got)
+		}
+	}
+}
+
+func TestOwnerNeedsTheTokenAndALocalName(t *testing.T) {
+	for target, want := range map[string]int{
+		"http://localhost:9/token/": 200, "http://127.0.0.1/token": 200, "http://[::1]:9/token/metrics": 200,
+		"http://localhost/": 403, "http://localhost/toke/": 403, "http://localhost/tokens/": 403, "http://localhost/metrics": 403,
+		"http://rebound.example/token/": 403, "http://localhost.example/token/": 403,
+	} {
+		response := ask(ForOwner("token", http.HandlerFunc(echo)), "GET", target, nil)
+		if response.Code != want || strings.Contains(response.Body.String(), "token") {
+			t.Errorf("%s: %d %s", target, response.Code, response.Body)
+		}
+	}
+}
+
+func TestLinksLeadToTheirTargetsAlone(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if to := r.URL.Query().Get("go"); to != "" {
+			http.Redirect(w, r, to, http.StatusFound)
+		} else if r.Referer() == "" {
+			echo(w, r)
+		}
+	}))
+	defer server.Close()
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	links := Links(func() []*pb.Link {
+		return []*pb.Link{
+			{Route: "root", Target: server.URL}, {Route: "dir", Target: server.URL + "/a/"}, {Route: "a file", Target: server.URL + "/a/f?key=1"},
+			{Route: "gone", Target: gone.URL}, {Route: "ftp", Target: "ftp://" + server.Listener.Addr().String()},
+		}
+	})
+	for target, want := range map[string]string{
+		"/pages/root": "200 /", "/pages/root/": "200 /", "/pages/root//x/?q=1": "200 /x/?q=1",
+		"/pages/dir/": "200 /a/", "/pages/dir/b%20c": "200 /a/b%20c", "/pages/a%20file?q=2": "200 /a/f?key=1&q=2",
+		"/pages/dir/../x": "404", "/pages/dir/%2e%2e/%2e%2e/x": "404", "/pages/other/": "404", "/pages/": "404", "/pages/ftp": "404", "/pages/gone/": "502",
+		"/pages/dir/b/c?go=/a/status": "302 ./../../dir/status", "/pages/root?go=/status": "302 ./root/status", "/pages/dir/?go=/b": "302 /b",
+	} {
+		response := ask(links, "GET", target, func(r *http.Request) { r.Header.Set("Referer", "http://localhost/token/") })
+		got := fmt.Sprint(response.Code, " ", response.Header().Get("Location"))
+		if response.Code == http.StatusOK {
+			got += response.Body.String()
+		}
+		if strings.TrimSpace(got) != want {
+			t.Errorf("%s: got %s, want %s", target, got, want)
+		}
+	}
+}
+
+func TestCheckLink(t *testing.T) {
+	for _, c := range []struct{ name, target, want string }{
+		{"Dask: Übersicht 2", "https://host:1/status", "pages/dask-%C3%BCbersicht-2"},
+		{"Board", "http://host", "pages/board/"},
+		{"!?", "http://host", "a letter or a digit"},
+		{"x", "javascript:alert(1)", "must begin with http://"},
+		{"x", "http://:6006", "name a host"},
+		{"x", "http://host/" + strings.Repeat("x", maxTarget), "2048"},
+	} {
+		link := &pb.Link{Route: Route(c.name), Name: c.name, Target: c.target}
+		if err := CheckLink(link); (err == nil && href(link) != c.want) || (err != nil && !strings.Contains(err.Error(), c.want)) {
+			t.Errorf("%q: %s, %v", c.name, href(link), err)
+		}
+	}
+}
+
+func TestPageShowsTheStateAndNoSecret(t *testing.T) {
+	start := time.UnixMilli(1_000_000)
+	sample := func(instance string, from, to int, memory int64, cores float64) history.Sample {
+		seconds := float64(to - from)
+		return history.Sample{
+			Time: start.Add(time.Duration(to) * time.Second), Service: "w", Instance: instance,
+			Seconds: seconds, MemoryBytes: memory, Cores: cores, CPUSeconds: cores * seconds,
+		}
+	}
+	view := &View{
+		Status: "RUNNING", EndedAt: start.Add(plotSteps * time.Second),
+		Samples: []history.Sample{sample("w_0", 1, 3, 100, 1), sample("w_1", 2, 3, 300, 2)},
+		State: &pb.State{
+			Application: &pb.Application{
+				Id: "app", Name: "a \"b\"\n\\", SubmittedAt: start.UnixMilli(), Links: []*pb.Link{{Route: "r", Name: "n", Target: "http://h/?SECRET"}},
+				Outcome: &pb.Outcome{Diagnostics: "SECRET", Verdict: &pb.Verdict{Message: "w failed\n\nSECRET"}},
+			},
+			Services: []*pb.Service{{Name: "w", NextNumber: 5}},
+			Instances: []*pb.Instance{
+				{Id: "w_0", Service: "w", State: appstate.Running, Env: map[string]string{"KEY": "SECRET"}},
+				{Id: "w_1", Service: "w", State: appstate.Failed, EndedAt: 1, Failure: &pb.Failure{Excerpt: "SECRET"}},
+			},
+		},
+	}
+	loads := 0
+	handler := New(Source{Load: func(context.Context) (*View, error) { loads++; return view, nil }})
+	state, metrics := ask(handler, "GET", "/state.json", nil).Body.String(), ask(handler, "GET", "/metrics", nil).Body.String()
+	if strings.Contains(state+metrics, "SECRET") || loads == 0 {
+		t.Errorf("after %d loads:\n%s\n%s", loads, state, metrics)
+	}
+	var got content
+	if err := json.Unmarshal([]byte(state), &got); err != nil {
+		t.Fatal(err)
+	}
+	w := got.Services[0]
+	if w.Steps[0] != nil || *w.Steps[1] != (step{100, 100, 1, 1, 0}) || *w.Steps[2] != (step{300, 200, 2, 1.5, 0}) || w.Steps[3] != nil {
+		t.Errorf("steps %v %v %v %v", w.Steps[0], w.Steps[1], w.Steps[2], w.Steps[3])
+	}
+	if got.Verdict != "w failed" || w.Unlisted != 3 || w.Running != 1 {
+		t.Errorf("state %s", state)
+	}
+	for _, line := range []string{
+		`yarnctl_application_info{application="app",name="a \"b\"\n\\",user="",status="RUNNING"} 1`,
+		"# TYPE yarnctl_instance_cpu_seconds_total counter\n" + `yarnctl_instance_cpu_seconds_total{application="app",service="w",rank="0",id="w_0"} 2`,
+	} {
+		if !strings.Contains(metrics, line+"\n") || strings.Contains(metrics, "w_1") {
+			t.Errorf("want %s, and no w_1, in:\n%s", line, metrics)
+		}
+	}
+	if logs, put := ask(handler, "GET", "/logs", nil).Code, ask(handler, "PUT", "/", nil).Code; logs != 404 || put != 405 {
+		t.Errorf("logs gave %d, and a write %d", logs, put)
+	}
+}
