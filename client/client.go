@@ -18,8 +18,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
 	"log/slog"
 	"slices"
 	"strings"
@@ -27,8 +25,6 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
-	"github.com/yarnctl/yarnctl/internal/hadoop/logs"
-	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
@@ -80,10 +76,7 @@ type platform interface {
 	owner(ctx context.Context, r *report) platform
 	dir(r *report) (appdir.Dir, error)
 	kill(ctx context.Context, r *report, reason string) error
-	// openLog reads a container's log file on its node, from an offset to its present end.
-	openLog(ctx context.Context, r *report, container *pb.Container, name string, offset int64) (io.ReadCloser, error)
-	// aggregated reads logs that their nodes have handed in.
-	aggregated(ctx context.Context, r *report, requests []logs.Request) iter.Seq2[*logs.File, error]
+	logPlatform
 }
 
 // New returns a client. It reads nothing and connects to nothing until it is used.

@@ -47,12 +47,13 @@ func (e *FailedError) Error() string { return e.Status.Diagnostics }
 
 // MissingLogError means that part of an instance's log could not be had. Other logs still follow it.
 type MissingLogError struct {
-	Instance string
-	Reason   string
+	// Instance and File are as in a [LogLine].
+	Instance, File string
+	Reason         string
 }
 
 func (e *MissingLogError) Error() string {
-	return "the log of " + e.Instance + " is incomplete: " + e.Reason
+	return "the log of " + strings.TrimSpace(e.Instance+" "+e.File) + " is incomplete: " + e.Reason
 }
 
 type marked struct {

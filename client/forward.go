@@ -20,12 +20,16 @@ import (
 // may listen on its node's address or on loopback. Once Dial returns, ctx no longer matters; the connection
 // breaks if the master is lost.
 func (a *Application) Dial(ctx context.Context, target string, port int) (net.Conn, error) {
+	return a.openTunnel(ctx, url.Values{"target": {target}, "port": {strconv.Itoa(port)}})
+}
+
+func (a *Application) openTunnel(ctx context.Context, query url.Values) (net.Conn, error) {
 	var conn net.Conn
 	err := a.direct(ctx, true, func(ctx context.Context, _ *connect.Client) (err error) {
 		master := a.endpoint()
-		conn, err = tunnel.Dial(ctx, master.key(), master.Address, tunnel.ClientPath, url.Values{"target": {target}, "port": {strconv.Itoa(port)}})
+		conn, err = tunnel.Dial(ctx, master.key(), master.Address, tunnel.ClientPath, query)
 		if refused, ok := errors.AsType[*tunnel.RefusedError](err); ok {
-			kind := map[int]error{http.StatusBadRequest: ErrInvalid, http.StatusNotFound: ErrNotFound}[refused.Status]
+			kind := map[int]error{http.StatusBadRequest: ErrInvalid, http.StatusNotFound: ErrNotFound, http.StatusForbidden: ErrDenied}[refused.Status]
 			return mark(cmp.Or(kind, ErrUnreachable), refused)
 		} else if err != nil && ctx.Err() == nil {
 			return connect.NewError(connect.CodeUnavailable, err.Error())
@@ -37,7 +41,7 @@ func (a *Application) Dial(ctx context.Context, target string, port int) (net.Co
 
 // Forward passes each connection that the listener accepts on to a port of the target, as by [Application.Dial].
 // It tells [Options.Notify] of those that fail. It closes the listener and returns when ctx ends, or with
-// [ErrEnded] when the application does.
+// [ErrEnded] when the application does, or with [ErrDenied] at the first connection if the spec forbids it.
 func (a *Application) Forward(ctx context.Context, listener net.Listener, target string, port int) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
@@ -61,6 +65,8 @@ func (a *Application) Forward(ctx context.Context, listener net.Listener, target
 			defer local.Close()
 			if remote, err := a.Dial(ctx, target, port); err == nil {
 				tunnel.Splice(ctx, local, remote)
+			} else if errors.Is(err, ErrDenied) {
+				cancel(err)
 			} else if ctx.Err() == nil {
 				a.client.notify("%v", err)
 			}

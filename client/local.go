@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"iter"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -22,7 +20,6 @@ import (
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
-	"github.com/yarnctl/yarnctl/internal/hadoop/logs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/token"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
@@ -233,19 +230,4 @@ func (m *onMachine) kill(ctx context.Context, r *report, reason string) error {
 			return fmt.Errorf("the master of %s, process %d, has not ended: %w", r.ID, pid, ctx.Err())
 		}
 	}
-}
-
-func (m *onMachine) openLog(_ context.Context, r *report, container *pb.Container, name string, offset int64) (io.ReadCloser, error) {
-	file, err := os.Open(filepath.Join(m.dirOf(r.ID).LocalLogs(container.GetId()), name))
-	if err != nil {
-		return nil, err
-	}
-	if _, err := file.Seek(offset, io.SeekStart); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
-func (*onMachine) aggregated(context.Context, *report, []logs.Request) iter.Seq2[*logs.File, error] {
-	return func(func(*logs.File, error) bool) {}
 }

@@ -1,255 +1,248 @@
 package client
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
-	"slices"
-	"strings"
+	"regexp"
 	"sync"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
-	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
-
-// maxLogLine is where a line that never ends is cut into pieces.
-const maxLogLine = 64 << 10
 
 // LogOptions selects logs. The zero value is every instance's log as far as it has been written.
 type LogOptions struct {
-	// Target is a service or an instance.
+	// Target is a service or an instance. In an application that yarnctl did not submit, it is a container.
 	Target string
+	// Rank selects the instances that have held that rank.
+	Rank *int
+	// Failed selects the instances that have failed.
+	Failed bool
 	// Master selects the application master's own log instead.
 	Master bool
+	// AllFiles adds the other files in the containers' log folders, such as YARN's launch script.
+	AllFiles bool
+
 	// Follow carries on, through restarts, scaling and a new master, until the application or the targeted
 	// instance has ended.
 	Follow bool
+	// Tail starts each log that many lines before its present end.
+	Tail *int
+	// Since leaves out the lines that were written before it.
+	Since time.Time
+	// Grep is a regular expression that a line must match. It applies after Tail.
+	Grep string
 }
 
-// LogLine is a line of an instance's standard output or error.
+// LogLine is a line of an instance's standard output or error, or of some other file of a container.
 type LogLine struct {
+	// Instance is the container's id if File is set.
 	Instance string `json:"instance"`
 	Service  string `json:"service"`
 	Rank     int    `json:"rank"`
+	// File is empty for an instance's own log, and for the master's.
+	File string `json:"file,omitzero"`
+	// Time is when the line was begun, by the master's clock. It is zero if that was not recorded.
+	Time time.Time `json:"time,omitzero"`
 	// Text is the line without its newline. It need not be UTF-8.
 	Text string `json:"text"`
 	// Unterminated is set if no newline followed: at the end of a log, or in a line of more than 64 KiB.
 	Unterminated bool `json:"unterminated,omitzero"`
 }
 
-// Logs yields each line once, every instance's in the order written. Lines come from the instance's agent, or
-// else from its node, from YARN's aggregation (waiting for that if need be), or from the end of the log that
-// the master saved. A [*MissingLogError] does not end the sequence; any other error does.
+// Logs yields each line once. What has been written so far comes in the order of time, and with
+// [LogOptions.Follow] the rest as it arrives. Lines come from the instance's agent, or else from its node, from
+// YARN's aggregation (waiting for that if need be), or from the end of the log that the master saved. The logs
+// of an application that yarnctl did not submit have no times, and come file by file.
+//
+// A [*MissingLogError] does not end the sequence; any other error does.
 func (a *Application) Logs(ctx context.Context, options LogOptions) iter.Seq2[LogLine, error] {
 	return func(yield func(LogLine, error) bool) {
-		var producer sync.WaitGroup
-		defer producer.Wait()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-
-		r := &logReader{app: a, options: options, out: make(chan logBatch), changed: make(chan struct{})}
-		var failure error
-		producer.Go(func() {
-			defer close(r.out)
-			failure = r.run(ctx)
-		})
-		for batch := range r.out {
-			for _, line := range batch.lines {
-				if !yield(line, nil) {
-					return
-				}
-			}
-			if batch.missing != nil && !yield(LogLine{Instance: batch.missing.Instance}, batch.missing) {
-				return
-			}
+		r, err := a.newLogReader(options)
+		if err == nil {
+			err = r.run(ctx, yield)
 		}
-		if failure != nil {
-			yield(LogLine{}, classify(failure))
+		if err != nil && !errors.Is(err, errEnough) {
+			yield(LogLine{}, classify(err))
 		}
 	}
 }
 
-type logBatch struct {
-	lines   []LogLine
-	missing *MissingLogError
-}
+// errEnough means that the caller has left its loop.
+var errEnough = errors.New("no more lines are wanted")
 
-// logReader is one call of Logs.
+const (
+	// logsInMemory is shared among the logs that are being read, within these bounds for each.
+	logsInMemory  = 8 << 20
+	leastLogChunk = 8 << 10
+	mostLogChunk  = 256 << 10
+)
+
+// logReader is one call of Logs or LogFiles.
 type logReader struct {
 	app     *Application
 	options LogOptions
-	out     chan logBatch
+	grep    *regexp.Regexp
+	finder  *logFinder
+	// ready takes a followed log that has lines to give.
+	ready chan *logCursor
 
-	mu      sync.Mutex
-	latest  *observation
-	byID    map[string]*pb.Instance
-	changed chan struct{}
-	// unfinished holds the logs of which only aggregation can have the rest.
-	unfinished []*logCursor
+	mu   sync.Mutex
+	view *logView
 }
 
-func (r *logReader) run(ctx context.Context) error {
-	var readers sync.WaitGroup
-	defer readers.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+// logView is the application as it was last seen.
+type logView struct {
+	*observation
+	subjects map[LogLine]*logSubject
+	// last is set if no other view will follow. Otherwise changed is closed when one does.
+	last    bool
+	changed chan struct{}
+}
 
-	started := map[string]bool{}
+func (v *logView) chunkSize() int {
+	return min(max(logsInMemory/max(len(v.subjects), 1), leastLogChunk), mostLogChunk)
+}
+
+func (a *Application) newLogReader(options LogOptions) (r *logReader, err error) {
+	r = &logReader{app: a, options: options, finder: newLogFinder(a), ready: make(chan *logCursor)}
+	switch {
+	case options.Master && (options.Target != "" || options.Rank != nil || options.Failed):
+		err = errors.New("the master's log belongs to no service, instance or rank")
+	case options.Tail != nil && *options.Tail < 0:
+		err = fmt.Errorf("a tail cannot have %d lines", *options.Tail)
+	case options.Rank != nil && *options.Rank < 0:
+		err = fmt.Errorf("there is no rank %d; ranks count from 0", *options.Rank)
+	case options.Grep != "":
+		r.grep, err = regexp.Compile(options.Grep)
+	}
+	if err != nil {
+		return nil, mark(ErrInvalid, err)
+	}
+	return r, nil
+}
+
+func (r *logReader) current() *logView {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.view
+}
+
+func (r *logReader) publish(o *observation, subjects []*logSubject, last bool) {
+	view := &logView{observation: o, subjects: make(map[LogLine]*logSubject, len(subjects)), last: last, changed: make(chan struct{})}
+	for _, subject := range subjects {
+		view.subjects[subject.label] = subject
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.view != nil {
+		close(r.view.changed)
+	}
+	r.view = view
+}
+
+func (r *logReader) run(ctx context.Context, yield func(LogLine, error) bool) error {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	follow := func(c *logCursor) { tasks.Go(func() { r.follow(ctx, c) }) }
+	backlog := make(chan []*logCursor, 1)
+	tasks.Go(func() {
+		if err := r.watch(ctx, backlog, follow); err != nil {
+			cancel(err)
+		}
+	})
+
+	var cursors []*logCursor
+	select {
+	case cursors = <-backlog:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if !mergeLogs(ctx, cursors, yield) {
+		return errEnough
+	}
+	for _, c := range cursors {
+		if !c.done {
+			follow(c)
+		}
+	}
+	go func() {
+		tasks.Wait()
+		close(r.ready)
+	}()
+	for c := range r.ready {
+		for c.pop() {
+			if !yield(c.line, c.err) {
+				return errEnough
+			}
+		}
+		c.drained <- struct{}{}
+	}
+	return context.Cause(ctx)
+}
+
+// watch sends the logs that are there at first to backlog, and has those that come later followed.
+func (r *logReader) watch(ctx context.Context, backlog chan<- []*logCursor, follow func(*logCursor)) error {
+	chooser, known, first := newLogChooser(r), map[LogLine]bool{}, true
 	for o, err := range r.app.watch(ctx) {
 		if err != nil {
 			return err
 		}
-		selected, err := r.choose(o)
+		subjects, err := chooser.choose(ctx, o)
 		if err != nil {
 			return err
 		}
-		r.publish(o, selected)
-		for _, i := range selected {
-			if i.GetStartedAt() == 0 || started[i.GetId()] {
-				continue
-			}
-			started[i.GetId()] = true
-			cursor := r.newCursor(ctx, i)
-			if r.options.Follow && !appstate.Ended(i) {
-				readers.Go(func() { r.read(ctx, cursor) })
-			} else {
-				r.read(ctx, cursor)
+		last := !r.options.Follow || o.State.Ended() || r.targetHasEnded(o)
+		r.publish(o, subjects, last)
+		var cursors []*logCursor
+		for _, subject := range subjects {
+			if !known[subject.label] {
+				known[subject.label] = true
+				// A log that begins while we follow is all new, unless it is seen only once it has failed.
+				cursors = append(cursors, r.newCursor(subject, first || r.options.Failed))
 			}
 		}
-		if !r.options.Follow || (len(selected) == 1 && selected[0].GetId() == r.options.Target && appstate.Ended(selected[0])) {
+		if first {
+			backlog <- cursors
+			cursors, first = nil, false
+		}
+		for _, c := range cursors {
+			follow(c)
+		}
+		if last {
 			break
 		}
 	}
-	readers.Wait()
-	if err := r.readAggregated(ctx); err != nil {
-		return err
-	}
-	return ctx.Err()
+	return nil
 }
 
-// choose returns the instances whose logs are wanted.
-func (r *logReader) choose(o *observation) ([]*pb.Instance, error) {
-	if o.Type != applicationType {
-		return nil, mark(ErrInvalid, fmt.Errorf("%s is a %s application; read its logs with yarn logs -applicationId %[1]s", o.ID, o.Type))
-	}
-	if o.state == nil {
-		if len(o.warnings) > 0 && (!r.options.Follow || o.State.Ended()) {
-			return nil, mark(ErrDenied, fmt.Errorf("the logs of %s cannot be found: %s", o.ID, o.warnings[0]))
-		}
-		if !r.options.Follow && !o.State.Ended() {
-			r.app.client.notify("there are no logs yet; %s", appstate.Describe(o.waits(time.Now()), time.Now()))
-		}
-		return nil, nil
-	}
-	if r.options.Master {
-		if o.State.Ended() && len(o.state.GetApplication().GetMasters()) == 0 {
-			return nil, mark(ErrNotFound, fmt.Errorf("no master of %s got as far as saying where it ran; yarnctl status says why, "+
-				"and yarn logs -applicationId %[1]s has what it wrote", o.ID))
-		}
-		return masterLogs(o), nil
-	}
-	target := r.options.Target
-	var services []string
-	for _, service := range o.state.GetServices() {
-		services = append(services, service.GetName())
-	}
-	selected := slices.DeleteFunc(slices.Clone(o.state.GetInstances()), func(i *pb.Instance) bool {
-		return target != "" && i.GetService() != target && i.GetId() != target
-	})
-	if len(selected) == 0 && target != "" && len(services) > 0 && !slices.Contains(services, target) {
-		return nil, mark(ErrNotFound, fmt.Errorf("%s has no service or instance %q; its services are %s, and yarnctl ps lists its instances",
-			o.ID, target, strings.Join(services, ", ")))
-	}
-	return selected, nil
-}
-
-// masterLogs describes each attempt of the master as an instance with no service.
-func masterLogs(o *observation) []*pb.Instance {
-	containers := o.state.GetApplication().GetMasters()
-	masters := make([]*pb.Instance, len(containers))
-	for n, container := range containers {
-		masters[n] = &pb.Instance{Id: fmt.Sprintf("master.%d", n+1), Container: container, State: appstate.Running, StartedAt: 1}
-		if n < len(containers)-1 || o.State.Ended() {
-			masters[n].State = appstate.Killed
+func (r *logReader) targetHasEnded(o *observation) bool {
+	for _, i := range o.state.GetInstances() {
+		if i.GetId() == r.options.Target {
+			return appstate.Ended(i)
 		}
 	}
-	return masters
+	return false
 }
 
-func (r *logReader) publish(o *observation, selected []*pb.Instance) {
-	byID := make(map[string]*pb.Instance, len(selected))
-	for _, i := range selected {
-		byID[i.GetId()] = i
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.latest, r.byID = o, byID
-	close(r.changed)
-	r.changed = make(chan struct{})
-}
-
-// logCursor is how far one log has been read. Writing to it yields lines.
-type logCursor struct {
-	instance *pb.Instance
-	name     string
-	offset   int64
-	partial  []byte
-	send     func(logBatch) error
-	// trouble is why the last source could not give the rest.
-	trouble error
-}
-
-func (r *logReader) newCursor(ctx context.Context, i *pb.Instance) *logCursor {
-	c := &logCursor{instance: i, name: appstate.LogName(i.GetId())}
-	if r.options.Master {
-		c.name = appstate.MasterLog
-	}
-	c.send = func(batch logBatch) error {
+// follow offers a log whenever it has grown, until it has ended.
+func (r *logReader) follow(ctx context.Context, c *logCursor) {
+	defer c.source.close()
+	for c.following = true; !c.done; {
+		c.fill(ctx)
 		select {
-		case r.out <- batch:
-			return nil
+		case r.ready <- c:
 		case <-ctx.Done():
-			return ctx.Err()
+			return
+		}
+		select {
+		case <-c.drained:
+		case <-ctx.Done():
+			return
 		}
 	}
-	return c
-}
-
-func (c *logCursor) Write(data []byte) (int, error) {
-	c.offset += int64(len(data))
-	var lines []LogLine
-	rest := append(c.partial, data...) //nolint:gocritic // partial is replaced below
-	for {
-		if end := bytes.IndexByte(rest[:min(len(rest), maxLogLine+1)], '\n'); end >= 0 {
-			lines, rest = append(lines, c.line(rest[:end], false)), rest[end+1:]
-		} else if len(rest) > maxLogLine {
-			lines, rest = append(lines, c.line(rest[:maxLogLine], true)), rest[maxLogLine:]
-		} else {
-			break
-		}
-	}
-	c.partial = bytes.Clone(rest)
-	if len(lines) == 0 {
-		return len(data), nil
-	}
-	return len(data), c.send(logBatch{lines: lines})
-}
-
-func (c *logCursor) line(text []byte, unterminated bool) LogLine {
-	i := c.instance
-	return LogLine{Instance: i.GetId(), Service: i.GetService(), Rank: int(i.GetRank()), Text: string(text), Unterminated: unterminated}
-}
-
-// flush yields a last line that has no newline, and then says what is missing, if anything is.
-func (c *logCursor) flush(missing string) {
-	var batch logBatch
-	if len(c.partial) > 0 {
-		batch.lines, c.partial = []LogLine{c.line(c.partial, true)}, nil
-	}
-	if missing != "" {
-		batch.missing = &MissingLogError{Instance: c.instance.GetId(), Reason: missing}
-	}
-	_ = c.send(batch) // it fails only when nobody is listening
 }

@@ -1,17 +1,16 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/hadoop/logs"
+	"github.com/yarnctl/yarnctl/internal/logfile"
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -21,187 +20,196 @@ const (
 	holdLog = 30 * time.Second
 	// nodePollEvery paces a follower that has to make do with the node's web port.
 	nodePollEvery = time.Second
-	// aggregationWithin bounds the wait for nodes to hand their logs in, which normally takes a second or two.
-	aggregationWithin = time.Minute
-	aggregationPoll   = 300 * time.Millisecond
 )
 
-// read takes one log as far as the master and the node can, and leaves any rest for aggregation.
-func (r *logReader) read(ctx context.Context, c *logCursor) {
-	var triedNode time.Time
-	for ctx.Err() == nil {
-		r.mu.Lock()
-		o, changed := r.latest, r.changed
-		if current := r.byID[c.instance.GetId()]; current != nil {
-			c.instance = current
-		}
-		r.mu.Unlock()
+// errLater means that a log cannot be read now, but may be by a follower that waits.
+var errLater = errors.New("it cannot be read yet")
 
-		last := !r.options.Follow || appstate.Ended(c.instance) || o.State.Ended()
-		if c.readTail(o.tails) || (!r.options.Master && r.readMaster(ctx, o, c)) {
-			c.flush("")
-			return
+// logChunk is a part of a log. It begins later than was asked if the log has a gap there.
+type logChunk struct {
+	logfile.Piece
+	// size is that of the whole log. closed says that it will grow no more.
+	size   int64
+	closed bool
+	// whyGap is set if rotation does not explain a gap, and damage if what came so far is not to be trusted.
+	whyGap, damage string
+}
+
+// logSource gets the bytes of one log from wherever they are.
+type logSource struct {
+	reader  *logReader
+	subject *logSubject
+	// stream is the file that the last read came from, if it has more.
+	stream *logStream
+	// pollAt is when a follower may next trouble the node.
+	pollAt time.Time
+}
+
+// read returns a chunk that is valid until the next call. A follower's read waits for there to be one.
+func (s *logSource) read(ctx context.Context, offset int64, following bool) (logChunk, error) {
+	for {
+		view := s.reader.current()
+		s.refresh(view)
+		if chunk, ok := s.readQuickly(ctx, view, offset, following); ok {
+			return chunk, nil
 		}
-		if last || (!triedNode.IsZero() && time.Since(triedNode) > nodePollEvery) {
-			c.trouble, triedNode = r.readNode(ctx, o, c), time.Now()
-		} else if triedNode.IsZero() {
-			triedNode = time.Now() // the agent is usually back, or its end known, before a poll is due
+		if following && s.pollAt.IsZero() && s.subject.instance != nil && !s.subject.ended {
+			s.pollAt = time.Now().Add(nodePollEvery) // the agent is usually back, or its end known, by then
 		}
-		if last && c.trouble == nil {
-			c.flush("")
-			return
-		} else if last {
-			r.mu.Lock()
-			r.unfinished = append(r.unfinished, c)
-			r.mu.Unlock()
-			return
+		if !following || view.last || !time.Now().Before(s.pollAt) {
+			chunk, err := s.readFiles(ctx, view, offset)
+			switch {
+			case err == nil && (!following || chunk.closed || chunk.End() > offset):
+				return chunk, nil
+			case err != nil && (view.last || s.lost()):
+				return s.salvage(ctx, view, offset, err)
+			case !following:
+				return logChunk{}, errLater
+			}
+			s.pollAt = time.Now().Add(nodePollEvery)
 		}
 		select {
-		case <-changed:
-		case <-time.After(nodePollEvery):
+		case <-view.changed:
+		case <-time.After(time.Until(s.pollAt)):
 		case <-ctx.Done():
+			return logChunk{}, ctx.Err()
 		}
 	}
 }
 
-// readTail reports whether the log is complete, after reading its saved end if that begins early enough.
-func (c *logCursor) readTail(tails map[string]*pb.LogTail) bool {
-	if tail := tails[c.instance.GetId()]; tail != nil && tail.GetOffset() <= c.offset {
-		data := tail.GetData()
-		_, _ = c.Write(data[min(c.offset-tail.GetOffset(), int64(len(data))):]) // it fails only when nobody is listening
-		return true
+func (s *logSource) refresh(view *logView) {
+	latest, listed := view.subjects[s.subject.label]
+	if !listed {
+		latest = s.subject
 	}
-	return c.instance.LogSize != nil && c.offset >= c.instance.GetLogSize()
+	// The master forgets only instances that have ended, and a follower's last view ends everything.
+	if !latest.ended && ((!listed && view.api != nil) || (view.last && s.reader.options.Follow)) {
+		latest = new(*latest)
+		latest.ended = true
+	}
+	if latest.ended != s.subject.ended {
+		s.pollAt = time.Time{}
+	}
+	s.subject = latest
 }
 
-// readMaster reports whether the master gave all that is wanted.
-func (r *logReader) readMaster(ctx context.Context, o *observation, c *logCursor) bool {
-	if o.api == nil {
-		return false
+// lost reports whether the log went down with its node, which will then never hand it in.
+func (s *logSource) lost() bool {
+	i := s.subject.instance
+	return i.GetFailure().GetCause() == verdict.Lost && i.LogSize == nil
+}
+
+// readQuickly tries what is at hand, and then the master.
+func (s *logSource) readQuickly(ctx context.Context, view *logView, offset int64, following bool) (logChunk, bool) {
+	i := s.subject.instance
+	if tail := view.tails[i.GetId()]; tail != nil && tail.GetOffset() <= offset {
+		piece := logfile.Piece{Offset: tail.GetOffset(), Data: tail.GetData(), Marks: logfile.Decode(tail.GetTimes())}
+		return logChunk{Piece: piece.From(offset, math.MaxInt), size: piece.End(), closed: true}, true
 	}
-	request := &pb.ReadLogRequest{Instance: c.instance.GetId()}
-	if r.options.Follow {
+	if i != nil && i.LogSize != nil && offset >= i.GetLogSize() {
+		return logChunk{size: i.GetLogSize(), closed: true}, true
+	}
+	if s.stream != nil && s.stream.offset == offset {
+		if chunk, err := s.readStream(view); err == nil {
+			return chunk, true
+		}
+	}
+	s.close()
+	if i == nil || view.api == nil {
+		return logChunk{}, false
+	}
+	request := &pb.ReadLogRequest{Instance: i.GetId(), Offset: offset, MaxBytes: uint32(view.chunkSize())}
+	if following {
 		request.WaitMs = holdLog.Milliseconds()
 	}
-	// Without following, stop at the size first seen: a script may write faster than we read.
-	for goal := int64(-1); ; {
-		request.Offset = c.offset
-		response, err := o.api.ReadLog(ctx, request)
-		if err != nil {
-			return false
-		}
-		if _, err := c.Write(response.GetData()); err != nil {
-			return false
-		}
-		if response.GetClosed() || (goal < 0 && !r.options.Follow) {
-			goal = response.GetSize()
-		}
-		if goal >= 0 && c.offset >= goal {
-			return true
-		}
-	}
-}
-
-func (r *logReader) readNode(ctx context.Context, o *observation, c *logCursor) error {
-	file, err := r.app.platform.openLog(ctx, o.report, c.instance.GetContainer(), c.name, c.offset)
+	response, err := view.api.ReadLog(ctx, request)
 	if err != nil {
+		return logChunk{}, false
+	}
+	s.pollAt = time.Time{}
+	piece := logfile.Piece{Offset: response.GetOffset(), Data: response.GetData(), Marks: logfile.Decode(response.GetTimes())}
+	return logChunk{Piece: piece, size: response.GetSize(), closed: response.GetClosed()}, true
+}
+
+// readFiles reads from the container's folder, on its node or as it was aggregated.
+func (s *logSource) readFiles(ctx context.Context, view *logView, offset int64) (chunk logChunk, err error) {
+	patient := view.last && !s.lost()
+	err = s.reader.finder.use(ctx, view.report, s.subject.logContainer, patient, func(folder logFolder) (err error) {
+		chunk, err = s.readFolder(view, folder, offset)
 		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(c, file)
-	return err
+	})
+	return chunk, err
 }
 
-// readAggregated finishes the logs that no node could give, in one pass over each node's upload.
-func (r *logReader) readAggregated(ctx context.Context) error {
-	waiting := map[logs.Log]*logCursor{}
-	for _, c := range r.unfinished {
-		waiting[c.log()] = c
-	}
-	for start, told := time.Now(), false; len(waiting) > 0; {
-		// Asked first: if aggregation had settled before the pass, the pass has seen everything.
-		report, err := r.app.platform.report(ctx, r.app.id)
-		if err != nil {
-			return err
+func (s *logSource) readFolder(view *logView, folder logFolder, offset int64) (logChunk, error) {
+	whole, i := logChunk{size: -1, closed: s.subject.ended}, s.subject.instance
+	var next *logStream
+	for _, entry := range folder.entries {
+		start, ours := int64(0), entry.Name == s.subject.file
+		if i != nil {
+			start, ours = logfile.Start(i.GetId(), entry.Name)
 		}
-		final := report.logsSettled || !report.State.Ended() || time.Since(start) > aggregationWithin
-		r.pass(ctx, report, waiting, final)
-		if len(waiting) > 0 && !told && time.Since(start) > explainAfter {
-			r.app.client.notify("waiting up to %s for YARN to aggregate %s", appstate.Span(aggregationWithin), verdict.Count(len(waiting), "log"))
-			told = true
-		}
-		if len(waiting) > 0 {
-			if err := sleep(ctx, aggregationPoll); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (c *logCursor) log() logs.Log {
-	return logs.Log{Node: c.instance.GetContainer().GetNode(), Container: c.instance.GetContainer().GetId(), Name: c.name}
-}
-
-// pass reads what has been aggregated, and takes from waiting each log that is done or not worth more waiting.
-func (r *logReader) pass(ctx context.Context, report *report, waiting map[logs.Log]*logCursor, final bool) {
-	var requests []logs.Request
-	for log, c := range waiting {
-		requests = append(requests, logs.Request{Log: log, Offset: c.offset})
-	}
-	found, failed := map[logs.Log]bool{}, map[logs.Log]error{}
-	var current *logCursor
-	for file, err := range r.app.platform.aggregated(ctx, report, requests) {
-		if about, ok := errors.AsType[*logs.Error](err); ok {
-			failed[about.Log] = about.Err
-		} else if c := waiting[file.Log]; err == nil && c != nil {
-			if current != nil && current != c && failed[current.log()] == nil {
-				current.flush("")
-			}
-			current, found[file.Log] = c, true
-			if _, err := io.Copy(c, file); err != nil {
-				failed[file.Log] = err
-			}
-		}
-	}
-	byName := func(a, b logs.Log) int { return cmp.Compare(a.Name, b.Name) }
-	for _, log := range slices.SortedFunc(maps.Keys(waiting), byName) {
-		c, err := waiting[log], failed[log]
-		// A lost node never hands its logs in.
-		lost := c.instance.GetFailure().GetCause() == verdict.Lost && c.instance.LogSize == nil && !errors.Is(c.trouble, logs.ErrGone)
-		switch {
-		case found[log] && err == nil:
-			c.flush("")
-		case errors.Is(err, logs.ErrNotAggregated) && !final && !lost:
+		if !ours {
 			continue
-		default:
-			r.giveUp(ctx, c, err)
 		}
-		delete(waiting, log)
+		end := start + entry.Size
+		if entry.Size < 0 {
+			end = math.MaxInt64
+		}
+		if whole.size = max(whole.size, end); end > max(offset, start) && (next == nil || start < next.start) {
+			next = &logStream{name: entry.Name, start: start, offset: max(offset, start), end: end}
+		}
 	}
+	if whole.size < 0 {
+		return whole, folder.lacks(fmt.Errorf("%w: its container has no such file", logs.ErrGone))
+	}
+	if i != nil && i.LogSize != nil {
+		if whole.size = i.GetLogSize(); next == nil {
+			return whole, folder.lacks(errors.New("the rest was never written; the node's disk may have been full"))
+		}
+	} else if i != nil && folder.trouble != nil {
+		// A later file may be what is missing.
+		if whole.closed = false; next == nil {
+			return whole, folder.trouble
+		}
+	}
+	if next == nil {
+		return whole, nil
+	}
+	next.whole = whole
+	timed := i != nil && slices.ContainsFunc(folder.entries, func(e logs.Entry) bool { return e.Name == next.name+logfile.TimesSuffix })
+	if err := next.open(folder, timed); err != nil {
+		return whole, err
+	}
+	s.stream = next
+	return s.readStream(view)
 }
 
-// giveUp says what is missing from a log, and skips to its saved end if there is one.
-func (r *logReader) giveUp(ctx context.Context, c *logCursor, aggregation error) {
-	why := fmt.Sprintf("on its node %s: %v", c.instance.GetContainer().GetNode(), c.trouble)
-	if aggregation != nil {
-		why += fmt.Sprintf("; in YARN's aggregated logs: %v", aggregation)
+func (s *logSource) readStream(view *logView) (logChunk, error) {
+	chunk, err := s.stream.read(view.chunkSize())
+	if err != nil || s.stream.offset >= s.stream.end {
+		s.close()
 	}
-	tail := r.latest.tails[c.instance.GetId()]
-	if tail == nil && r.latest.api != nil && c.instance.LogSize != nil {
-		offset := max(c.instance.GetLogSize()-appstate.TailSize, c.offset)
-		if response, err := r.latest.api.ReadLog(ctx, &pb.ReadLogRequest{Instance: c.instance.GetId(), Offset: offset}); err == nil {
-			tail = &pb.LogTail{Offset: offset, Data: response.GetData()}
-		}
+	return chunk, err
+}
+
+// salvage skips to the end of the log that the master saved, if there is one.
+func (s *logSource) salvage(ctx context.Context, view *logView, offset int64, trouble error) (logChunk, error) {
+	i := s.subject.instance
+	if i == nil || i.LogSize == nil {
+		return logChunk{}, trouble
 	}
-	if tail == nil {
-		c.flush(fmt.Sprintf("whatever follows byte %d could not be read (%s)", c.offset, why))
-		return
+	chunk, ok := s.readQuickly(ctx, view, max(i.GetLogSize()-appstate.TailSize, offset), false)
+	if !ok {
+		return logChunk{}, trouble
 	}
-	if gap := tail.GetOffset() - c.offset; gap > 0 {
-		c.flush(fmt.Sprintf("%d bytes before its last lines could not be read (%s)", gap, why))
-		c.offset += gap
+	chunk.whyGap = fmt.Sprintf("could not be read (%v)", trouble)
+	return chunk, nil
+}
+
+func (s *logSource) close() {
+	if s.stream != nil {
+		s.stream.close()
 	}
-	c.readTail(map[string]*pb.LogTail{c.instance.GetId(): tail})
-	c.flush("")
+	s.stream = nil
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
 	"net"
 	"path"
 	"slices"
@@ -16,10 +14,8 @@ import (
 	"github.com/yarnctl/yarnctl/internal/hadoop"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
-	"github.com/yarnctl/yarnctl/internal/hadoop/logs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
-	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 const (
@@ -199,19 +195,4 @@ func (y *onYARN) kill(ctx context.Context, r *report, reason string) error {
 		return err
 	}
 	return y.cluster.ResourceManager().Kill(ctx, id, reason)
-}
-
-func (y *onYARN) openLog(ctx context.Context, _ *report, container *pb.Container, name string, offset int64) (io.ReadCloser, error) {
-	return logs.NewLive(y.cluster.Config(), y.cluster.HTTPClient()).Open(ctx, container.GetNodeHttpAddress(), container.GetId(), name, offset)
-}
-
-func (y *onYARN) aggregated(ctx context.Context, r *report, requests []logs.Request) iter.Seq2[*logs.File, error] {
-	mount := func(root conf.Location) (logs.FileSystem, error) {
-		if root.Scheme != "hdfs" {
-			return nil, fmt.Errorf("yarnctl cannot read %s; try yarn logs -applicationId %s", root, r.ID)
-		}
-		fsys, err := y.cluster.FileSystem(root.Authority)
-		return logs.Adapt(fsys), err
-	}
-	return logs.NewArchive(y.cluster.Config(), mount).Read(ctx, logs.Application{ID: r.ID, User: r.User}, requests)
 }

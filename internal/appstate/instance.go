@@ -59,9 +59,6 @@ const TailSize = 32 << 10
 // Note is a remark of the agent's as it stands in an instance's log.
 func Note(text string) string { return "yarnctl: " + text + "\n" }
 
-// LogName is the name of an instance's log file in its container's log folder.
-func LogName(instance string) string { return instance + ".log" }
-
 // Conclude returns the state as it is kept once the application is over. Whatever was still going ended
 // with the application, and no instance's own variables remain, since they may be secret.
 func Conclude(state *pb.State, outcome *pb.Outcome) *pb.State {

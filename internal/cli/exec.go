@@ -1,5 +1,103 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 
-func (p *program) execCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/yarnctl/yarnctl/client"
+)
+
+func (p *program) execCommands() []*cobra.Command {
+	var noTerminal bool
+	command := &cobra.Command{
+		Use:   "exec APP SERVICE|INSTANCE [-- COMMAND...]",
+		Short: "Run a command, or a shell, in an instance's container",
+		Long: `Run a command beside an instance's script, with its folder and variables, and exit with the command's
+code. Without a command, start bash. It goes through the application's master, and needs no ssh.
+
+The command gets a terminal if standard input and output are one, and otherwise plain pipes. Whatever it
+starts is killed when it ends. Its memory counts against the container's.
+
+A service stands for its running instance of the lowest rank.`,
+		Example: `  yarnctl exec train worker_0
+  yarnctl exec train worker_0 -- nvidia-smi
+  yarnctl exec train worker -- tar c checkpoints > checkpoints.tar`,
+		Args: exactly("APP", "SERVICE or INSTANCE", "[COMMAND...]"), ValidArgsFunction: p.completeApplication,
+		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
+			options := client.ExecOptions{Command: args[1:], Stdin: p.stdin, Stdout: p.stdout, Stderr: p.stderr}
+			if len(options.Command) == 0 {
+				options.Command = []string{"bash"}
+			}
+			run := app.Exec
+			if in, out := terminalOf(p.stdin), terminalOf(p.stdout); in >= 0 && out >= 0 && !noTerminal {
+				run = onTerminal(app, in, out)
+			}
+			code, err := run(ctx, args[0], options)
+			if err == nil && code != 0 {
+				return exitCode(code)
+			}
+			return err
+		}),
+	}
+	command.Flags().BoolVarP(&noTerminal, "no-tty", "T", false, "give the command pipes even if this is a terminal")
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w; put -- before a command that has flags of its own", err)
+	})
+	return []*cobra.Command{command}
+}
+
+// terminalOf returns a stream's descriptor if it is a terminal, and else -1.
+func terminalOf(stream any) int {
+	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return int(file.Fd())
+	}
+	return -1
+}
+
+// onTerminal returns an Exec that lends the command this terminal: every key, Ctrl-C too, and the window's size.
+func onTerminal(app *client.Application, in, out int) func(context.Context, string, client.ExecOptions) (int, error) {
+	size := func() client.WindowSize {
+		columns, rows, _ := term.GetSize(out) // programs take 0 for unknown
+		return client.WindowSize{Rows: rows, Columns: columns}
+	}
+	return func(ctx context.Context, target string, options client.ExecOptions) (code int, err error) {
+		// First, so that Ctrl-C still ends a wait for the master.
+		if _, err := app.Endpoint(ctx); err != nil {
+			return 0, err
+		}
+		var watcher sync.WaitGroup
+		defer watcher.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		changes, resized := make(chan os.Signal, 1), make(chan client.WindowSize)
+		signal.Notify(changes, syscall.SIGWINCH)
+		defer signal.Stop(changes)
+		watcher.Go(func() {
+			for ctx.Err() == nil {
+				select {
+				case <-changes:
+					select {
+					case resized <- size():
+					case <-ctx.Done():
+					}
+				case <-ctx.Done():
+				}
+			}
+		})
+		saved, err := term.MakeRaw(in)
+		if err != nil {
+			return 0, fmt.Errorf("preparing the terminal: %w; try --no-tty", err)
+		}
+		defer func() { err = errors.Join(err, term.Restore(in, saved)) }()
+		options.Terminal = &client.Terminal{Type: os.Getenv("TERM"), Size: size(), Resized: resized}
+		return app.Exec(ctx, target, options)
+	}
+}

@@ -2,109 +2,185 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/yarnctl/yarnctl/client"
 	"github.com/yarnctl/yarnctl/internal/verdict"
+	"github.com/yarnctl/yarnctl/spec"
 )
 
 func (p *program) logsCommand() *cobra.Command {
 	var options client.LogOptions
+	var rank, tail int
+	var since, folder string
+	var timestamps bool
 	command := &cobra.Command{
 		Use:   "logs APP [SERVICE|INSTANCE]",
 		Short: "Print an application's logs, while it runs or after it has ended",
-		Long: `Print what an application's scripts wrote to standard output and error.
+		Long: `Print what an application's scripts wrote to standard output and error, in the order of time.
 
 Each line starts with its instance's name, unless one instance was asked for: then the log is printed
-byte for byte. With --json, each line is a JSON object.`,
+byte for byte. With --json, each line is a JSON object.
+
+APP may also be the id of any other YARN application, such as Spark's. Its logs come file by file, and
+a container's id takes the place of SERVICE.`,
 		Example: `  yarnctl logs train -f
-  yarnctl logs train worker
-  yarnctl logs train worker_3 > worker_3.log`,
+  yarnctl logs train worker --rank 0 --since 10m
+  yarnctl logs train --failed --tail 50
+  yarnctl logs train --grep '(?i)error|warn' --timestamps
+  yarnctl logs train -o logs/`,
 		Args: exactly("APP", "[SERVICE|INSTANCE]"), ValidArgsFunction: p.completeApplication,
-		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
-			if len(args) > 0 {
-				options.Target = args[0]
-			}
-			if options.Master && options.Target != "" {
-				return usageError{errors.New("--master takes no service or instance")}
-			}
-			printer := p.newLogPrinter(p.stdout, !p.json)
-			printer.bare = options.Target
-			return printer.copy(app.Logs(ctx, options))
-		}),
 	}
-	command.Flags().BoolVarP(&options.Follow, "follow", "f", false, "keep printing until the application ends")
-	command.Flags().BoolVar(&options.Master, "master", false, "print the application master's own log")
+	flags := command.Flags()
+	command.RunE = p.onApplication(func(ctx context.Context, app *client.Application, args []string) (err error) {
+		if len(args) > 0 {
+			options.Target = args[0]
+		}
+		if flags.Changed("rank") {
+			options.Rank = &rank
+		}
+		if flags.Changed("tail") {
+			options.Tail = &tail
+		}
+		if options.Since, err = parseSince(since, time.Now()); err != nil {
+			return usageError{err}
+		}
+		style := logStyle{timestamps: timestamps, wholeLines: timestamps || options.Grep != ""}
+		if folder != "" {
+			return p.saveLogs(app.Logs(ctx, options), folder, style)
+		}
+		printer := p.newLogPrinter(p.stdout, !p.json)
+		printer.bare, printer.logStyle = options.Target, style
+		return printer.copy(app.Logs(ctx, options))
+	})
+	flags.BoolVarP(&options.Follow, "follow", "f", false, "keep printing until the application ends")
+	flags.IntVar(&rank, "rank", 0, "only the instances that have held this `rank`")
+	flags.BoolVar(&options.Failed, "failed", false, "only the instances that failed")
+	flags.BoolVar(&options.Master, "master", false, "print the application master's own log")
+	flags.BoolVar(&options.AllFiles, "all-files", false, "also print the containers' other files, such as YARN's launch script")
+	flags.IntVarP(&tail, "tail", "n", 0, "only the last `lines` of each log")
+	flags.StringVar(&since, "since", "", "only lines written since this `time`: an age such as 10m, or a date and time")
+	flags.StringVar(&options.Grep, "grep", "", "only lines that match this regular `expression`")
+	flags.BoolVarP(&timestamps, "timestamps", "t", false, "show when each line was written")
+	flags.StringVarP(&folder, "output", "o", "", "save each log to a file in this `folder`")
 	return command
+}
+
+func parseSince(text string, now time.Time) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	var age spec.Duration
+	if age.UnmarshalText([]byte(text)) == nil {
+		return now.Add(-time.Duration(age)), nil
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, now.Location()); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("--since takes an age such as 10m or 2d, or a time such as 2026-03-01T14:30, not %q", text)
+}
+
+// logStyle is how a line looks, after any prefix.
+type logStyle struct {
+	timestamps bool
+	// wholeLines ends every line with a newline, where the bytes need not be the script's own.
+	wholeLines bool
+}
+
+func (s logStyle) append(to []byte, line client.LogLine) []byte {
+	if s.timestamps && line.Time.IsZero() {
+		to = append(to, "- "...)
+	} else if s.timestamps {
+		to = append(line.Time.AppendFormat(to, "2006-01-02T15:04:05.000Z07:00"), ' ')
+	}
+	if to = append(to, line.Text...); s.wholeLines || !line.Unterminated {
+		to = append(to, '\n')
+	}
+	return to
+}
+
+// eachLine passes every line on. Gaps are reported where they occur, and make it fail at the end.
+func (p *program) eachLine(lines iter.Seq2[client.LogLine, error], take func(client.LogLine) error, flush func() error) error {
+	incomplete := map[client.LogLine]bool{}
+	for line, err := range lines {
+		if err == nil {
+			err = take(line)
+		} else if _, missing := errors.AsType[*client.MissingLogError](err); missing {
+			flushErr := flush()
+			p.note("%v", err)
+			incomplete[line], err = true, flushErr
+		}
+		if err != nil {
+			_ = flush() // the first error is the one to report
+			return err
+		}
+	}
+	if err := flush(); err != nil || len(incomplete) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s could not be read whole", verdict.Count(len(incomplete), "log"))
 }
 
 type logPrinter struct {
 	*program
+	logStyle
 	out    io.Writer
 	asText bool
 	// bare is the instance whose lines get no prefix.
 	bare     string
-	prefixes map[string]string
+	prefixes map[[2]string]string
 	// unread is set once whoever was reading the output has gone.
 	unread bool
 }
 
 func (p *program) newLogPrinter(out io.Writer, asText bool) *logPrinter {
-	return &logPrinter{program: p, out: out, asText: asText, prefixes: map[string]string{}}
+	return &logPrinter{program: p, out: out, asText: asText, prefixes: map[[2]string]string{}}
 }
 
-// copy prints every line. Gaps are reported where they occur, and make it fail at the end.
+// copy prints every line.
 func (l *logPrinter) copy(lines iter.Seq2[client.LogLine, error]) error {
-	gaps, encoder := 0, l.encoder()
-	for line, err := range lines {
-		if _, missing := errors.AsType[*client.MissingLogError](err); missing {
-			l.note("%v", err)
-			gaps++
-			continue
+	out := &batcher{out: l.out, mu: &l.printing}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	var text []byte
+	err := l.eachLine(lines, func(line client.LogLine) error {
+		if !l.asText {
+			return encoder.Encode(line)
 		}
-		if err == nil && l.asText {
-			err = l.print(line)
-		} else if err == nil {
-			err = encoder.Encode(line)
+		style := l.logStyle
+		if text = text[:0]; line.Instance != l.bare || line.File != "" {
+			text, style.wholeLines = append(text, l.prefix(line)...), true
 		}
-		if err != nil {
-			return err
-		}
-	}
-	if gaps > 0 {
-		return fmt.Errorf("%s could not be read whole", verdict.Count(gaps, "log"))
-	}
-	return nil
-}
-
-func (l *logPrinter) print(line client.LogLine) error {
-	text := line.Text
-	if line.Instance != l.bare {
-		text = l.prefix(line.Instance) + text + "\n"
-	} else if !line.Unterminated {
-		text += "\n"
-	}
-	l.printing.Lock()
-	defer l.printing.Unlock()
-	_, err := io.WriteString(l.out, text)
-	l.unread = errors.Is(err, syscall.EPIPE)
+		text = style.append(text, line)
+		_, err := out.Write(text)
+		return err
+	}, out.flush)
+	l.unread = errors.Is(out.flush(), syscall.EPIPE)
 	return err
 }
 
-func (l *logPrinter) prefix(instance string) string {
-	if _, known := l.prefixes[instance]; !known {
-		prefix := "[" + instance + "]"
+func (l *logPrinter) prefix(line client.LogLine) string {
+	key := [2]string{line.Instance, line.File}
+	prefix, known := l.prefixes[key]
+	if !known {
+		prefix = "[" + plain(strings.TrimSpace(line.Instance+" "+line.File)) + "]"
 		if colours(l.out) {
 			palette := []int{36, 32, 33, 35, 34, 96, 92, 93, 95, 94} // no red, which would look like an error
 			prefix = fmt.Sprintf("\x1b[%dm%s\x1b[0m", palette[len(l.prefixes)%len(palette)], prefix)
 		}
-		l.prefixes[instance] = prefix + " "
+		prefix += " "
+		l.prefixes[key] = prefix
 	}
-	return l.prefixes[instance]
+	return prefix
 }

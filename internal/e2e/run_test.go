@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ services:
 `, source))
 			u.ok("wait", app)
 			want := "[worker_0] 42 from 0 of 3\n[worker_1] 42 from 1 of 3\n[worker_2] 42 from 2 of 3\n"
-			if got := u.ok("logs", app); got != want {
+			if got := strings.Join(slices.Sorted(strings.Lines(u.ok("logs", app))), ""); got != want {
 				t.Errorf("logs from %s:\n%s\nwant:\n%s", source, got, want)
 			}
 			contains(t, hadoop(t, c, "yarn", "application", "-status", app), "Final-State : SUCCEEDED")
@@ -230,50 +231,6 @@ services:
 		if worker := u.ps(app)[1]; worker.State != client.InstanceKilled || worker.StartedAt.IsZero() {
 			t.Errorf("the worker should have run and been stopped: %+v", worker)
 		}
-	})
-}
-
-// These logs are longer than the ends that the master keeps, so they come from agents, nodes and aggregation.
-func TestLongLogsAreWhole(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		const instances, lines = 4, 20_000
-		check := func(source, printed string) {
-			t.Helper()
-			next := map[string]int{}
-			for line := range strings.Lines(printed) {
-				instance, text, _ := strings.Cut(line, " ")
-				if next[instance]++; text != fmt.Sprintf("line %d\n", next[instance]) {
-					t.Fatalf("%s: line %d of %s is %q", source, next[instance], instance, text)
-				}
-			}
-			for n := range instances {
-				if got := next[fmt.Sprintf("[chatty_%d]", n)]; got != lines {
-					t.Errorf("%s: chatty_%d has %d lines, want %d", source, n, got, lines)
-				}
-			}
-		}
-		app := u.submit(u.spec(`
-services:
-  chatty:
-    instances: %d
-    resources: {memory: 128, vcores: 1}
-    script: seq -f 'line %%.0f' %d
-  keeper:
-    resources: {memory: 128, vcores: 1}
-    script: sleep 1000
-`, instances, lines))
-		follower := u.start("logs", "-f", app, "chatty")
-		eventually(t, "all have finished", func() bool { return len(u.inState(app, client.InstanceSucceeded)) == instances })
-		check("while the application runs", u.ok("logs", app, "chatty"))
-		u.ok("stop", app)
-		check("right after the end", u.ok("logs", app))
-		check("following", follower.wait().stdout)
-		eventually(t, "the nodes have given their logs up", func() bool {
-			left, _ := filepath.Glob(filepath.Join(c.Dir(), "nm*", "logs", app, "*", "*.log"))
-			return len(left) == 0
-		})
-		check("after aggregation", u.ok("logs", app))
-		contains(t, u.ok("logs", app, "--master"), "chatty_0 SUCCEEDED")
 	})
 }
 

@@ -4,6 +4,7 @@ import signal
 import sys
 import threading
 import time
+from datetime import timedelta
 
 import psutil
 import pytest
@@ -29,6 +30,11 @@ def test_scripts_coordinate(client):
     with client.submit(spec(f'{sys.executable} -c "$SCRIPT"', instances=2, env=env)) as app:
         assert app.kv.wait("up/0", timeout=120) == b"w_0"
         assert next(app.logs("w_0", follow=True)).text == next(app.logs("w_1", follow=True)).text == "peers [0, 1]"
+        (line,) = app.logs("w", rank=1, tail=1, since=3600, grep="^peers")
+        assert str(line) == "[w_1] peers [0, 1]"
+        assert [each.instance for each in app.logs("w_1", since=line.time)] == ["w_1"]
+        assert list(app.logs("w_1", since=line.time + timedelta(milliseconds=1))) == list(app.logs(failed=True)) == []
+        assert "launch_container.sh" in {each.file for each in app.logs("w_0", all_files=True)}
         assert client.connect("python-test").id == app.id
         assert app.id in [report.id for report in client.list(states=["running"])]
         assert "<td" in app._repr_html_()

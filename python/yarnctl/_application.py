@@ -9,6 +9,7 @@ import html
 import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta, timezone
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -66,12 +67,39 @@ class Application:
             raise ValueError(f'until must be "end" or "running", not {until!r}')
         return Status._from_json(self._call("wait", timeout=timeout, forRunning=until == "running"))
 
-    def logs(self, target: str = "", *, follow: bool = False, master: bool = False) -> Iterator[LogLine]:
-        """Yield the lines that its scripts wrote, or those of one service or instance, or the master's own.
+    def logs(
+        self,
+        target: str = "",
+        *,
+        rank: int | None = None,
+        failed: bool = False,
+        master: bool = False,
+        all_files: bool = False,
+        follow: bool = False,
+        tail: int | None = None,
+        since: datetime | timedelta | float | None = None,
+        grep: str = "",
+    ) -> Iterator[LogLine]:
+        """Yield the lines that its scripts wrote, in the order of time, or the master's own.
 
-        With `follow`, carry on until the application or that instance has ended.
+        `target` is a service or an instance. `rank` and `failed` narrow the instances, and `all_files` adds their
+        containers' other files. With `follow`, carry on until the application or that instance has ended.
+        `tail` counts the last lines of each log, `since` is a time or an age in seconds, and `grep` is a regular
+        expression in RE2's syntax.
         """
-        options = {"target": target, "follow": follow, "master": master}
+        if since is not None and not isinstance(since, datetime):
+            since = datetime.now(timezone.utc) - (since if isinstance(since, timedelta) else timedelta(seconds=since))
+        options = {
+            "target": target,
+            "rank": rank,
+            "failed": failed,
+            "master": master,
+            "allFiles": all_files,
+            "follow": follow,
+            "tail": tail,
+            "since": None if since is None else since.astimezone(timezone.utc).isoformat(),
+            "grep": grep,
+        }
         return (LogLine._from_json(line) for line in self._bridge.stream("logs", app=self.id, logs=options))
 
     def transitions(self) -> Iterator[Transition]:

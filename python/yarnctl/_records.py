@@ -185,12 +185,15 @@ class LogLine(_Record):
     rank: int
     text: str
     unterminated: bool = field(default=False, repr=False)
+    time: datetime | None = field(default=None, repr=False)
+    file: str = field(default="", repr=False)
 
     def __str__(self) -> str:
-        return f"[{self.instance}] {self.text}"
+        return f"[{self.instance}{self.file and ' '}{self.file}] {self.text}"
 
 
 _NESTED: dict[str, Any] = {
+    "time": _time,
     "started_at": _time,
     "ended_at": _time,
     "tokens_end_at": _time,

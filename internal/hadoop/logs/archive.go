@@ -1,15 +1,23 @@
 package logs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"iter"
 	"maps"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+)
+
+// Small files are kept from the pass that finds them, which saves a connection for each.
+const (
+	largestKept = 1 << 20
+	keptInAll   = 12 << 20
 )
 
 // Archive reads aggregated logs. It keeps no state, and is safe for concurrent use.
@@ -29,145 +37,157 @@ type Application struct {
 	User string // the owner's short name
 }
 
-// Request asks for a log from an offset.
-type Request struct {
-	Log
-	Offset int64
-}
-
-// Unindexed is the name under which Files gives the bytes of an indexed file that has lost its
-// index. Such a File has no Container, and its Size is -1.
+// Unindexed is the name of the bytes of an indexed file that has lost its index. Such a file has no
+// Container, and its Size is -1.
 const Unindexed = "(unindexed)"
 
-// Files yields every file of every container, node by node. A File can be read until the next is
-// yielded. A file that was uploaded in several rolling cycles comes once for each.
-//
-// Errors are *Error values, and do not end the sequence. A node that has not begun its upload leaves
-// no trace: the ResourceManager's log aggregation status tells whether all are done.
-func (a *Archive) Files(ctx context.Context, app Application) iter.Seq2[*File, error] {
-	return func(yield func(*File, error) bool) {
-		f, err := a.locate(ctx, app)
-		if err == nil && len(f.nodes) == 0 {
-			err = fmt.Errorf("%w; nodes upload them when the application ends", ErrNotAggregated)
-		}
-		if err != nil {
-			yield(nil, &Error{Err: err})
-			return
-		}
-		for _, node := range slices.Sorted(maps.Keys(f.nodes)) {
-			for file, err := range f.read(ctx, app.ID, node) {
-				if err != nil {
-					err = &Error{Log: Log{Node: node}, Err: err}
-				}
-				if !yield(file, err) || (err != nil && ctx.Err() != nil) {
-					return
-				}
-			}
-		}
-	}
+// Catalog is what an application's nodes had uploaded at one moment. It is safe for concurrent use.
+type Catalog struct {
+	folder *folder
+	scans  map[string]func() ([]*Stored, error)
+	kept   atomic.Int64
 }
 
-// Read answers many requests, for distinct logs, with one pass over the uploads of the nodes that they
-// name. It yields in the order of storage, and a File can be read until the next is yielded.
-//
-// Each request gets a File, which is empty if the log ends before the offset, or an *Error that holds
-// its Log. A log that was uploaded in several rolling cycles comes in consecutive pieces, and an
-// *Error follows them if some upload could not be read.
-func (a *Archive) Read(ctx context.Context, app Application, requests []Request) iter.Seq2[*File, error] {
-	return func(yield func(*File, error) bool) {
-		f, err := a.locate(ctx, app)
-		byNode := map[string][]Request{}
-		for _, request := range requests {
-			byNode[request.Node] = append(byNode[request.Node], request)
-			if err != nil && !yield(nil, &Error{Log: request.Log, Err: err}) {
-				return
-			}
-		}
-		if err != nil {
-			return
-		}
-		for _, node := range slices.Sorted(maps.Keys(byNode)) {
-			if !a.readNode(ctx, f, app.ID, byNode[node], yield) {
-				return
-			}
-		}
-	}
-}
-
-// cursor is the progress of one request.
-type cursor struct {
-	next  int64 // the first byte still wanted
-	base  int64 // where the next upload's copy starts
-	found bool
-	err   error
-}
-
-// readNode answers one node's requests, and reports whether the caller wants more.
-func (a *Archive) readNode(ctx context.Context, f *folder, appID string, requests []Request, yield func(*File, error) bool) bool {
-	node := requests[0].Node
-	u := cmp.Or(f.nodes[node], &uploads{writing: true})
-	cursors := map[Log]*cursor{}
-	for _, request := range requests {
-		cursors[request.Log] = &cursor{next: request.Offset}
+// Catalog finds an application's uploads. The context governs the Catalog and all that is read through it.
+func (a *Archive) Catalog(ctx context.Context, app Application) (*Catalog, error) {
+	f, err := a.locate(ctx, app)
+	if err != nil {
+		return nil, err
 	}
 	// A node that deletes what it has uploaded sends only new bytes next time; else the whole file again.
 	incremental := a.cfg.Bool("yarn.log-aggregation.enable-local-cleanup")
-	var failure error
-	unanswered := len(cursors)
-	for file, err := range f.read(ctx, appID, node) {
-		if err != nil {
-			failure = cmp.Or(failure, err)
-			continue
-		}
-		c := cursors[file.Log]
-		if c == nil {
-			continue
-		}
-		if !c.found {
-			unanswered--
-		}
-		if c.advance(file, incremental) && !yield(file, nil) {
-			return false
-		}
-		if unanswered == 0 && !u.rolling {
-			break
-		}
+	c := &Catalog{folder: f, scans: map[string]func() ([]*Stored, error){}}
+	for node := range f.nodes {
+		c.scans[node] = sync.OnceValues(func() ([]*Stored, error) { return c.scan(ctx, app.ID, node, incremental) })
 	}
-	for _, request := range requests {
-		if err := cursors[request.Log].outcome(u, failure); err != nil && !yield(nil, &Error{Log: request.Log, Err: err}) {
-			return false
-		}
-	}
-	return true
+	return c, nil
 }
 
-// advance cuts a copy of the log down to the bytes still wanted, and reports whether to yield it.
-func (c *cursor) advance(file *File, incremental bool) bool {
-	skip := min(max(c.next-c.base, 0), file.Size)
-	if _, err := io.CopyN(io.Discard, file, skip); err != nil {
-		c.err = err
-		return false
+// Nodes lists those that have begun their uploads. The ResourceManager tells whether more are to come.
+func (c *Catalog) Nodes() []string { return slices.Sorted(maps.Keys(c.scans)) }
+
+// Files returns a node's files by container and name. With an error, they are all that could be found.
+// The first call for a node makes one pass over its uploads.
+func (c *Catalog) Files(node string) ([]*Stored, error) {
+	if c.scans[node] == nil {
+		return nil, ErrNotAggregated
 	}
-	file.Offset, file.Size = c.base+skip, c.base+file.Size
-	if incremental {
-		c.base = file.Size
-	}
-	wanted := !c.found || file.Offset < file.Size
-	c.next, c.found = max(c.next, file.Size), true
-	return wanted
+	return c.scans[node]()
 }
 
-// outcome returns what is wrong with a request once all of a node's uploads are read.
-func (c *cursor) outcome(u *uploads, failure error) error {
+// Container is like Files, for one container.
+func (c *Catalog) Container(node, container string) ([]*Stored, error) {
+	all, err := c.Files(node)
+	files := slices.DeleteFunc(slices.Clone(all), func(s *Stored) bool { return s.Container != container })
 	switch {
-	case c.err != nil:
-		return c.err
-	case failure != nil && (!c.found || u.rolling):
-		return failure
-	case c.found:
-		return nil
-	case u.writing || u.rolling:
-		return ErrNotAggregated
+	case err != nil || len(files) > 0:
+		return files, err
+	case c.folder.nodes[node].rolling:
+		return nil, ErrNotAggregated
 	}
-	return fmt.Errorf("%w: the node's upload does not hold it", ErrGone)
+	return nil, fmt.Errorf("%w: the node's upload does not hold it", ErrGone)
+}
+
+func (c *Catalog) scan(ctx context.Context, appID, node string, incremental bool) ([]*Stored, error) {
+	found := map[Log]*Stored{}
+	err := c.folder.read(ctx, appID, node, func(p part) {
+		if p.size >= 0 && p.size <= largestKept && c.kept.Load()+p.size <= keptInAll {
+			c.kept.Add(p.size)
+			// If this fails, it will again for whoever reads the file, at the right byte.
+			var content bytes.Buffer
+			if _, err := content.ReadFrom(p.content); err == nil {
+				p.kept, p.isKept = bytes.Clone(content.Bytes()), true
+			}
+		}
+		p.content = nil
+		s := found[p.Log]
+		if s == nil || !incremental {
+			s = &Stored{Log: p.Log, ctx: ctx, fsys: c.folder.fsys}
+			found[p.Log] = s
+		}
+		s.parts, s.Size = append(s.parts, p), max(s.Size+p.size, -1)
+	})
+	return slices.SortedFunc(maps.Values(found), func(a, b *Stored) int {
+		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Name, b.Name))
+	}), err
+}
+
+// Stored is an aggregated file, joined up if it was uploaded in several rolling cycles.
+type Stored struct {
+	Log
+	Size int64
+
+	ctx   context.Context
+	fsys  FileSystem
+	parts []part
+}
+
+// Open reads the file from an offset. Reading fails if fewer bytes than Size can be had. Any number of files
+// may be open at once.
+func (s *Stored) Open(offset int64) io.ReadCloser {
+	return &storedReader{file: s, parts: s.parts, skip: offset}
+}
+
+type storedReader struct {
+	file  *Stored
+	parts []part // the current one, and those after it
+	skip  int64
+
+	content io.Reader
+	blob    Blob
+}
+
+func (r *storedReader) Read(p []byte) (n int, err error) {
+	for n == 0 && len(p) > 0 {
+		if len(r.parts) == 0 {
+			return 0, io.EOF
+		}
+		current := r.parts[0]
+		if r.content == nil {
+			err = r.open(current)
+		}
+		if err == nil {
+			n, err = r.content.Read(p)
+		}
+		if err == io.EOF { //nolint:errorlint // only the bare value means the end
+			if current.fault != nil && *current.fault != nil {
+				return n, explain(current.upload, *current.fault)
+			}
+			r.parts, r.content, err = r.parts[1:], nil, r.Close()
+		}
+		if err != nil {
+			return n, explain(current.upload, err)
+		}
+	}
+	return n, nil
+}
+
+func (r *storedReader) open(p part) (err error) {
+	if p.size >= 0 && r.skip >= p.size {
+		r.skip -= p.size
+		return io.EOF
+	}
+	content := io.Reader(bytes.NewReader(p.kept))
+	if !p.isKept {
+		_ = r.Close() // that of a try that failed
+		if r.blob, err = r.file.fsys.Open(r.file.ctx, p.upload); err != nil {
+			return storageError{err}
+		}
+		if content, err = p.reopen(io.NewSectionReader(markedBlob{r.blob}, 0, r.blob.Size())); err != nil {
+			return unexpected(err)
+		}
+	}
+	if _, err := io.CopyN(io.Discard, content, r.skip); err != nil {
+		return err
+	}
+	r.content, r.skip = content, 0
+	return nil
+}
+
+func (r *storedReader) Close() error {
+	if r.blob != nil {
+		_ = r.blob.Close() // it was only read
+	}
+	r.blob = nil
+	return nil
 }

@@ -24,7 +24,7 @@ func TestFilesMatchYarnLogs(t *testing.T) {
 	for _, name := range samples {
 		t.Run(name, func(t *testing.T) {
 			s := loadSample(t, name)
-			got, err := collect(s.archive().Files(t.Context(), sampleApp))
+			got, err := collect(t, s.archive(), sampleApp)
 			if err != nil {
 				t.Error(err)
 			}
@@ -36,34 +36,33 @@ func TestFilesMatchYarnLogs(t *testing.T) {
 	}
 }
 
-func TestFilesStopsAtABreak(t *testing.T) {
-	for _, name := range samples {
-		s := loadSample(t, name)
-		for range s.archive().Files(t.Context(), sampleApp) {
-			break
-		}
-		if len(s.opened) != 1 {
-			t.Errorf("%s: opened %v", name, s.opened)
-		}
-	}
-}
-
-func TestReadOpensOnlyTheNamedNodeAndOnlyOnce(t *testing.T) {
+func TestOnlyTheNamedNodeIsReadAndOnlyOnce(t *testing.T) {
 	for _, name := range []string{"3.4.2/TFile-none", "3.4.2/TFile-gz", "3.4.2/IFile-none", "3.4.2/IFile-gz"} {
 		t.Run(name, func(t *testing.T) {
 			s := loadSample(t, name)
-			got, err := collect(s.archive().Read(t.Context(), sampleApp, []Request{
-				{sampleLog(11, "stdout"), 6}, {sampleLog(10, "stderr"), 0}, {sampleLog(10, "stdout"), 1000},
-				{sampleLog(10, "naïve 日😀.log"), 3},
-			}))
+			catalog, err := s.archive().Catalog(t.Context(), sampleApp)
 			if err != nil {
-				t.Error(err)
+				t.Fatal(err)
 			}
-			ten, eleven := sampleLog(10, "").Container, sampleLog(11, "").Container
-			wantSame(t, got, []content{
-				{ten, "naïve 日😀.log", "newline"}, {ten, "stderr", ""}, {ten, "stdout", ""},
-				{eleven, "stdout", "1 of 11\nEnd of LogType:stdout\n"},
-			})
+			for _, test := range []struct {
+				log    Log
+				offset int64
+				want   string
+			}{
+				{sampleLog(11, "stdout"), 6, "1 of 11\nEnd of LogType:stdout\n"},
+				{sampleLog(10, "stderr"), 0, ""},
+				{sampleLog(10, "stdout"), 1000, ""},
+				{sampleLog(10, "naïve 日😀.log"), 3, "newline"},
+			} {
+				files, err := catalog.Container(test.log.Node, test.log.Container)
+				n := slices.IndexFunc(files, func(file *Stored) bool { return file.Log == test.log })
+				if n < 0 || err != nil {
+					t.Fatalf("%v is not among %v: %v", test.log, files, err)
+				}
+				if got, err := io.ReadAll(files[n].Open(test.offset)); string(got) != test.want || err != nil {
+					t.Errorf("%v from %d: got %q, %v; want %q", test.log, test.offset, got, err, test.want)
+				}
+			}
 			size := len(s.files[s.firstUpload()].Data)
 			if !slices.Equal(s.opened, []string{"node_1.example_8041"}) || s.bytesRead > size+100 {
 				t.Errorf("opened %v and read %d bytes; the node's file has %d", s.opened, s.bytesRead, size)
@@ -72,20 +71,17 @@ func TestReadOpensOnlyTheNamedNodeAndOnlyOnce(t *testing.T) {
 	}
 }
 
-func TestReadJoinsRolledPieces(t *testing.T) {
+func TestRolledPiecesAreJoined(t *testing.T) {
 	const first, second = "cycle 1 of 20\nEnd of LogType:stdout\n", "cycle 2 of 20\nEnd of LogType:stdout\n"
 	for _, name := range []string{"3.4.2/TFile-none-rolled", "3.4.2/IFile-none-rolled"} {
-		for cleanup, whole := range map[string]string{"true": first + second, "false": first} {
+		// Without cleanup each upload holds the whole file, so the last one counts.
+		for cleanup, whole := range map[string]string{"true": first + second, "false": second} {
 			for _, offset := range []int{0, 5, len(first), len(first) + 5, 1000} {
 				s := loadSample(t, name)
 				s.cfg = s.cfg.With("yarn.log-aggregation.enable-local-cleanup", cleanup)
-				pieces, err := collect(s.archive().Read(t.Context(), sampleApp, []Request{{sampleLog(20, "stdout"), int64(offset)}}))
-				var got strings.Builder
-				for _, piece := range pieces {
-					got.WriteString(piece.Data)
-				}
-				if want := whole[min(offset, len(whole)):]; err != nil || len(pieces) == 0 || got.String() != want {
-					t.Errorf("%s, cleanup %s, from %d: got %q, %v; want %q", name, cleanup, offset, pieces, err, want)
+				got, err := readLog(t, s.archive(), sampleApp, sampleLog(20, "stdout"), int64(offset))
+				if want := whole[min(offset, len(whole)):]; err != nil || got != want {
+					t.Errorf("%s, cleanup %s, from %d: got %q, %v; want %q", name, cleanup, offset, got, err, want)
 				}
 			}
 		}
@@ -100,7 +96,7 @@ func TestReadSaysWhyALogIsMissing(t *testing.T) {
 		change func(*sample)
 		want   error
 	}{
-		"no such file":           {sampleLog(10, "other"), func(*sample) {}, ErrGone},
+		"no such container":      {sampleLog(19, "stdout"), func(*sample) {}, ErrGone},
 		"node has not uploaded":  {sampleLog(30, "stdout"), func(*sample) {}, ErrNotAggregated},
 		"logs have expired":      {stdout, func(s *sample) { clear(s.files) }, ErrGone},
 		"another user's logs":    {stdout, func(s *sample) { s.listErr = fs.ErrPermission }, ErrRefused},
@@ -122,9 +118,9 @@ func TestReadSaysWhyALogIsMissing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := loadSample(t, "3.4.2/TFile-none")
 			test.change(s)
-			got, err := collect(s.archive().Read(t.Context(), sampleApp, []Request{{Log: test.log}}))
-			if failure, ok := errors.AsType[*Error](err); len(got) > 0 || !ok || failure.Log != test.log {
-				t.Fatalf("got %q, %v; want an *Error for %v", got, err, test.log)
+			got, err := readLog(t, s.archive(), sampleApp, test.log, 0)
+			if got != "" {
+				t.Errorf("got %q", got)
 			}
 			for _, kind := range []error{ErrGone, ErrNotAggregated, ErrRefused, ErrDamaged, errors.ErrUnsupported, broken} {
 				if errors.Is(err, kind) != errors.Is(test.want, kind) {
@@ -144,7 +140,7 @@ func TestOverridesOfOneFormat(t *testing.T) {
 	s.cfg = s.cfg.With("yarn.log-aggregation.file-formats", "TFile,Indexed").
 		With("yarn.log-aggregation.Indexed.remote-app-log-dir", "hdfs://other/elsewhere").
 		With("yarn.log-aggregation.Indexed.remote-app-log-dir-suffix", "mine")
-	got, err := collect(s.archive().Files(t.Context(), sampleApp))
+	got, err := collect(t, s.archive(), sampleApp)
 	if err != nil {
 		t.Error(err)
 	}
@@ -157,7 +153,7 @@ func TestOverridesOfOneFormat(t *testing.T) {
 func TestNamesCannotLeaveTheRoot(t *testing.T) {
 	s := loadSample(t, "3.4.2/TFile-none")
 	for _, app := range []Application{{"application_../_1", "testuser"}, {"job_1_1", "testuser"}, {sampleApp.ID, ".."}, {sampleApp.ID, ""}} {
-		if _, err := collect(s.archive().Files(t.Context(), app)); err == nil || !strings.Contains(err.Error(), "is not a") {
+		if _, err := collect(t, s.archive(), app); err == nil || !strings.Contains(err.Error(), "is not a") {
 			t.Errorf("%v: got %v", app, err)
 		}
 	}
@@ -174,7 +170,7 @@ func TestTruncationGivesAnErrorAndOnlyTrueBytes(t *testing.T) {
 					continue // the middle is all alike
 				}
 				file.Data = whole[:size]
-				got, err := collect(s.archive().Files(t.Context(), sampleApp))
+				got, err := collect(t, s.archive(), sampleApp)
 				if !errors.Is(err, ErrDamaged) {
 					t.Fatalf("cut to %d bytes: got %v", size, err)
 				}
@@ -211,8 +207,8 @@ func TestUnfinishedAppendLeavesEarlierCycles(t *testing.T) {
 				Data: binary.BigEndian.AppendUint64(marker, uint64(firstCycleEnd)),
 			}
 		}
-		got, err := collect(s.archive().Read(t.Context(), sampleApp, []Request{{Log: sampleLog(10, "stdout")}}))
-		if len(got) != 1 || !strings.HasPrefix(got[0].Data, "cycle 1") || !errors.Is(err, ErrNotAggregated) || errors.Is(err, ErrDamaged) == marked {
+		got, err := readLog(t, s.archive(), sampleApp, sampleLog(10, "stdout"), 0)
+		if !strings.HasPrefix(got, "cycle 1") || strings.Contains(got, "cycle 2") || !errors.Is(err, ErrNotAggregated) || errors.Is(err, ErrDamaged) == marked {
 			t.Errorf("marked %v: got %q, %v", marked, got, err)
 		}
 	}
@@ -222,7 +218,7 @@ func TestCorruptCompressedDataIsReported(t *testing.T) {
 	for _, name := range []string{"3.4.2/TFile-gz", "3.4.2/IFile-gz"} {
 		s := loadSample(t, name)
 		s.files[s.firstUpload()].Data[1500] ^= 1 // inside the largest log
-		if _, err := collect(s.archive().Files(t.Context(), sampleApp)); !errors.Is(err, ErrDamaged) {
+		if _, err := collect(t, s.archive(), sampleApp); !errors.Is(err, ErrDamaged) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -248,11 +244,13 @@ func FuzzUpload(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_ = parseUpload(io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), sampleApp.ID, func(file *File) error {
-			if n, err := io.Copy(io.Discard, file); err == nil && file.Size >= 0 && n != file.Size {
-				t.Errorf("read %d of %d bytes without an error", n, file.Size)
+		upload := io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+		_ = parseUpload(upload, sampleApp.ID, func(p part) {
+			if content, err := p.reopen(upload); err == nil {
+				if n, err := io.Copy(io.Discard, content); err == nil && p.size >= 0 && n != p.size {
+					t.Errorf("read %d of %d bytes without an error", n, p.size)
+				}
 			}
-			return nil
 		})
 	})
 }

@@ -85,9 +85,16 @@ func TestLargeUploadsMatchYarnLogsInBoundedMemory(t *testing.T) {
 				With("yarn.nodemanager.remote-app-log-dir", root+"/"+name))
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			for file, err := range archive.Files(t.Context(), sampleApp) {
-				if err == nil {
-					_, err = io.Copy(io.Discard, file)
+			catalog, err := archive.Catalog(t.Context(), sampleApp)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, node := range catalog.Nodes() {
+				files, err := catalog.Files(node)
+				for _, file := range files {
+					content := file.Open(0)
+					_, copyErr := io.Copy(io.Discard, content)
+					err = errors.Join(err, copyErr, content.Close())
 				}
 				if err != nil {
 					t.Fatal(err)
@@ -97,7 +104,7 @@ func TestLargeUploadsMatchYarnLogsInBoundedMemory(t *testing.T) {
 			if allocated := after.TotalAlloc - before.TotalAlloc; allocated > largest/4 {
 				t.Errorf("allocated %d bytes to stream a log of %d", allocated, largest)
 			}
-			got, err := collect(archive.Files(t.Context(), sampleApp))
+			got, err := collect(t, archive, sampleApp)
 			if err != nil {
 				t.Error(err)
 			}
@@ -154,10 +161,10 @@ func TestLogsFromStartToAggregation(t *testing.T) {
 		app := startApplication(t, c)
 		owner := connect(t, c, app.User)
 		live, archive := NewLive(owner.Config(), owner.HTTPClient()), archiveOn(owner, owner.Config())
-		request := []Request{{Log{app.node.Address, app.container, "stdout"}, 12345}}
+		stdout := Log{app.node.Address, app.container, "stdout"}
 
 		checkLive(t, app, live)
-		if _, err := collect(archive.Read(t.Context(), app.Application, request)); !errors.Is(err, ErrNotAggregated) {
+		if _, err := readLog(t, archive, app.Application, stdout, 12345); !errors.Is(err, ErrNotAggregated) {
 			t.Errorf("while it runs: got %v", err)
 		}
 		t.Run("stranger", func(t *testing.T) { checkRefusals(t, c, app) })
@@ -167,13 +174,13 @@ func TestLogsFromStartToAggregation(t *testing.T) {
 
 		app.end()
 		eventually(t, func() error {
-			got, err := collect(archive.Read(t.Context(), app.Application, request))
-			if !errors.Is(err, ErrNotAggregated) && (err != nil || len(got) != 1 || got[0].Data != app.stdout[12345:]) {
+			got, err := readLog(t, archive, app.Application, stdout, 12345)
+			if !errors.Is(err, ErrNotAggregated) && (err != nil || got != app.stdout[12345:]) {
 				t.Fatalf("got %.60q, %v", got, err)
 			}
 			return err
 		})
-		got, err := collect(archive.Files(t.Context(), app.Application))
+		got, err := collect(t, archive, app.Application)
 		if err != nil {
 			t.Error(err)
 		}
@@ -216,7 +223,7 @@ func checkLive(t *testing.T, app application, live *Live) {
 
 func checkRefusals(t *testing.T, c *testcluster.Cluster, app application) {
 	bob := connect(t, c, "bob")
-	if _, err := collect(archiveOn(bob, bob.Config()).Files(t.Context(), app.Application)); !errors.Is(err, ErrRefused) {
+	if _, err := collect(t, archiveOn(bob, bob.Config()), app.Application); !errors.Is(err, ErrRefused) {
 		t.Errorf("aggregated logs: got %v", err)
 	}
 	if !c.Secure() {

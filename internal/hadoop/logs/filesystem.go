@@ -83,17 +83,3 @@ func explain(path string, err error) error {
 	}
 	return fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
 }
-
-// explained classifies the errors of a reader that a caller is given.
-type explained struct {
-	io.Reader
-	path string
-}
-
-func (e explained) Read(p []byte) (int, error) {
-	n, err := e.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only the bare value means the end
-		err = explain(e.path, err)
-	}
-	return n, err
-}

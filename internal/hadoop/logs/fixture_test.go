@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
+	"maps"
 	"os"
 	"path"
 	"regexp"
@@ -142,32 +142,89 @@ func readPrinted(t testing.TB, file string) []content {
 // parsePrinted splits the output of `yarn logs`.
 func parsePrinted(t testing.TB, text string) (contents []content) {
 	t.Helper()
-	header := regexp.MustCompile(`Container: (\S+) on .*\nLogAggregationType: AGGREGATED\n=+\nLogType:(.*)\n.*\nLogLength:(\d+)\nLogContents:\n`)
+	header := regexp.MustCompile(`Container: (\S+) on (.*)\nLogAggregationType: AGGREGATED\n=+\nLogType:(.*)\n.*\nLogLength:(\d+)\nLogContents:\n`)
+	byUpload := map[string][]content{}
 	for match := header.FindStringSubmatch(text); match != nil; match = header.FindStringSubmatch(text) {
-		size, _ := strconv.Atoi(match[3])
+		size, _ := strconv.Atoi(match[4])
 		_, text, _ = strings.Cut(text, match[0])
-		contents, text = append(contents, content{match[1], match[2], text[:size]}), text[size:]
+		byUpload[match[2]], text = append(byUpload[match[2]], content{match[1], match[3], text[:size]}), text[size:]
+	}
+	// It prints uploads in any order. Their names end in their times.
+	for _, upload := range slices.Sorted(maps.Keys(byUpload)) {
+		contents = append(contents, byUpload[upload]...)
 	}
 	if len(contents) == 0 {
 		t.Fatalf("yarn logs printed no logs: %.500s", text)
 	}
-	return sorted(contents)
+	return sorted(joinCycles(contents))
 }
 
-// collect reads every file, in order, and gathers the errors of both the files and the sequence.
-func collect(files iter.Seq2[*File, error]) (contents []content, failure error) {
-	for file, err := range files {
-		if err == nil {
-			var data []byte
-			data, err = io.ReadAll(file)
-			contents = append(contents, content{file.Container, file.Name, string(data)})
-			if err == nil && file.Size >= 0 && int64(len(data)) != file.Size-file.Offset {
-				panic(fmt.Sprintf("%v: %d bytes from %d to %d, and no error", file.Log, len(data), file.Offset, file.Size))
-			}
-		}
+// collect reads every file of an application, and gathers all errors.
+func collect(t testing.TB, archive *Archive, app Application) (contents []content, failure error) {
+	catalog, err := archive.Catalog(t.Context(), app)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range catalog.Nodes() {
+		files, err := catalog.Files(node)
 		failure = errors.Join(failure, err)
+		for _, file := range files {
+			data, err := readStored(t, file, 0)
+			contents, failure = append(contents, content{file.Container, file.Name, data}), errors.Join(failure, err)
+		}
 	}
 	return contents, failure
+}
+
+// readStored also checks that a file that was kept in memory reads the same from its upload.
+func readStored(t testing.TB, file *Stored, offset int64) (string, error) {
+	read := func(file *Stored) (string, error) {
+		content := file.Open(offset)
+		defer content.Close()
+		data, err := io.ReadAll(content)
+		if err == nil && file.Size >= 0 && int64(len(data)) != max(file.Size-offset, 0) {
+			t.Errorf("%v: %d bytes from %d to %d, and no error", file.Log, len(data), offset, file.Size)
+		}
+		return string(data), err
+	}
+	data, err := read(file)
+	forgetful := *file
+	forgetful.parts = slices.Clone(file.parts)
+	for n := range forgetful.parts {
+		forgetful.parts[n].isKept = false
+	}
+	if again, againErr := read(&forgetful); again != data || (againErr == nil) != (err == nil) {
+		t.Errorf("%v: got %.60q, %v, and from the upload %.60q, %v", file.Log, data, err, again, againErr)
+	}
+	return data, err
+}
+
+// readLog reads one file from an offset.
+func readLog(t testing.TB, archive *Archive, app Application, log Log, offset int64) (string, error) {
+	catalog, err := archive.Catalog(t.Context(), app)
+	if err != nil {
+		return "", err
+	}
+	files, err := catalog.Container(log.Node, log.Container)
+	for _, file := range files {
+		if file.Log == log {
+			data, readErr := readStored(t, file, offset)
+			return data, errors.Join(err, readErr)
+		}
+	}
+	return "", err
+}
+
+// joinCycles joins the pieces that `yarn logs` prints for a file that was uploaded in several cycles.
+func joinCycles(pieces []content) (contents []content) {
+	for _, piece := range pieces {
+		if n := slices.IndexFunc(contents, func(c content) bool { return c.Container == piece.Container && c.Name == piece.Name }); n >= 0 {
+			contents[n].Data += piece.Data
+		} else {
+			contents = append(contents, piece)
+		}
+	}
+	return contents
 }
 
 func wantSame(t *testing.T, got, want []content) {

@@ -26,7 +26,7 @@ type indexEntry struct {
 	stored          region
 }
 
-func parseIndexed(upload *io.SectionReader, mark []byte, visit func(*File) error) error {
+func parseIndexed(upload *io.SectionReader, mark []byte, visit func(part)) error {
 	end, err := lastMark(upload, mark)
 	if err != nil {
 		return err
@@ -36,19 +36,14 @@ func parseIndexed(upload *io.SectionReader, mark []byte, visit func(*File) error
 		if err != nil {
 			return err
 		}
-		if err := contents.visit(upload, visit); err != nil || end == upload.Size() {
-			return err
+		if contents.visit(upload, visit); end == upload.Size() {
+			return nil
 		}
 		end++ // each later cycle opens with a newline
 	}
 	if end > 0 && end < upload.Size() {
-		rest, err := salvage(upload, end)
-		if err == nil {
-			err = visit(&File{Log: Log{Name: Unindexed}, Size: -1, Reader: rest})
-		}
-		if err != nil {
-			return err
-		}
+		reopen := func(upload *io.SectionReader) (io.Reader, error) { return salvage(upload, end) }
+		visit(part{Log: Log{Name: Unindexed}, size: -1, reopen: reopen})
 	}
 	// Nodes write this format in place, so the two cannot be told apart.
 	return fmt.Errorf("its index is missing: it is %w, or %w", ErrNotAggregated, ErrDamaged)
@@ -71,15 +66,16 @@ func lastMark(upload *io.SectionReader, mark []byte) (int64, error) {
 	return 0, nil
 }
 
-func (x index) visit(upload *io.SectionReader, visit func(*File) error) error {
+func (x index) visit(upload *io.SectionReader, visit func(part)) {
 	for _, entry := range x.entries {
-		content := &indexedContent{upload: upload, codec: x.codec, entry: entry}
-		err := visit(&File{Log: Log{Container: entry.container, Name: entry.name}, Size: entry.size, Reader: content})
-		if err != nil {
-			return err
-		}
+		visit(part{
+			Log: Log{Container: entry.container, Name: entry.name}, size: entry.size,
+			content: &indexedContent{upload: upload, codec: x.codec, entry: entry},
+			reopen: func(upload *io.SectionReader) (io.Reader, error) {
+				return &indexedContent{upload: upload, codec: x.codec, entry: entry}, nil
+			},
+		})
 	}
-	return nil
 }
 
 // indexedContent opens a log on the first read, so that an unwanted one costs nothing.

@@ -1,20 +1,18 @@
 // Package logs reads the logs of YARN containers: from a NodeManager while it has them (Live), and
 // from the files that nodes aggregate afterwards (Archive). Everything is streamed.
 //
-//	for file, err := range archive.Files(ctx, logs.Application{ID: id, User: owner}) {
-//		if err != nil {
-//			warn(err) // other nodes may still follow
-//			continue
-//		}
-//		io.Copy(os.Stdout, file)
+//	catalog, err := archive.Catalog(ctx, logs.Application{ID: id, User: owner})
+//	...
+//	for _, node := range catalog.Nodes() {
+//		files, err := catalog.Files(node) // some files may come with an error
+//		...
+//		content := files[0].Open(0)
 //	}
 package logs
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"strings"
 )
 
 // The reasons for a missing log that a caller can act on. Match them with errors.Is.
@@ -45,24 +43,3 @@ type File struct {
 	Size   int64
 	io.Reader
 }
-
-// Error says which log an error of an Archive concerns. Fields are empty if it concerns a whole
-// node or application.
-type Error struct {
-	Log
-	Err error
-}
-
-func (e *Error) Error() string {
-	var subject strings.Builder
-	subject.WriteString("aggregated logs")
-	if e.Container != "" {
-		fmt.Fprintf(&subject, " (%s of %s)", e.Name, e.Container)
-	}
-	if e.Node != "" {
-		subject.WriteString(" from " + e.Node)
-	}
-	return subject.String() + ": " + e.Err.Error()
-}
-
-func (e *Error) Unwrap() error { return e.Err }

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// statusError is a NodeManager's refusal.
+// statusError is a daemon's refusal.
 type statusError struct {
 	kind   error // nil if it is none of ours
 	reason string

@@ -11,8 +11,8 @@ import (
 	"github.com/klauspost/compress/zlib"
 )
 
-// bufferSize makes each read from HDFS worth its round trip.
-const bufferSize = 256 << 10
+// bufferSize is modest, since merging keeps many files open, and reads that follow each other share a connection.
+const bufferSize = 64 << 10
 
 // region is a range of an upload, as its index claims it.
 type region struct{ offset, size int64 }
@@ -36,6 +36,18 @@ func (r region) decompress(upload *io.SectionReader, codec string) (io.Reader, e
 		return zlib.NewReader(stored)
 	}
 	return nil, fmt.Errorf("%w: yarnctl cannot read logs compressed with %.20q; use `yarn logs`", errors.ErrUnsupported, codec)
+}
+
+// decompressFrom leaves out the first bytes, without reading them if it can.
+func (r region) decompressFrom(upload *io.SectionReader, codec string, skip int64) (io.Reader, error) {
+	if codec == "none" {
+		r, skip = region{r.offset + skip, r.size - skip}, 0
+	}
+	content, err := r.decompress(upload, codec)
+	if err == nil {
+		_, err = io.CopyN(io.Discard, content, skip)
+	}
+	return content, err
 }
 
 // zlibHeader opens every stream that Hadoop compresses.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -19,7 +20,7 @@ const (
 	mostBlocks       = 1 << 22 // a terabyte at Hadoop's smallest block size
 )
 
-func parseTFile(upload *io.SectionReader, visit func(*File) error) error {
+func parseTFile(upload *io.SectionReader, visit func(part)) error {
 	codec, blocks, err := readBlockIndex(upload)
 	if isStorageError(err) || errors.Is(err, errors.ErrUnsupported) {
 		return err
@@ -30,13 +31,17 @@ func parseTFile(upload *io.SectionReader, visit func(*File) error) error {
 	// Blocks stand alone, so a corrupt one does not hide the rest.
 	var failure error
 	for _, block := range blocks {
-		records, err := block.decompress(upload, codec)
-		if err == nil {
-			err = parseRecords(bufio.NewReader(records), visit)
-		}
-		if errors.Is(err, errStop) || isStorageError(err) {
+		fault := new(error)
+		err := parseRecords(upload, func(upload *io.SectionReader, skip int64) (io.Reader, error) {
+			return block.decompressFrom(upload, codec, skip)
+		}, func(p part) {
+			p.fault = fault
+			visit(p)
+		})
+		if isStorageError(err) {
 			return err
 		}
+		*fault = err
 		if failure == nil {
 			failure = err
 		}
@@ -45,12 +50,15 @@ func parseTFile(upload *io.SectionReader, visit func(*File) error) error {
 }
 
 // salvageTFile reads records from the start until they stop making sense.
-func salvageTFile(upload *io.SectionReader, cause error, visit func(*File) error) error {
-	records, err := salvage(upload, int64(len(tfileMagic)))
-	if err == nil {
-		err = parseRecords(bufio.NewReader(records), visit)
-	}
-	if errors.Is(err, errStop) || isStorageError(err) {
+func salvageTFile(upload *io.SectionReader, cause error, visit func(part)) error {
+	err := parseRecords(upload, func(upload *io.SectionReader, skip int64) (io.Reader, error) {
+		records, err := salvage(upload, int64(len(tfileMagic)))
+		if err == nil {
+			_, err = io.CopyN(io.Discard, records, skip)
+		}
+		return records, err
+	}, visit)
+	if isStorageError(err) {
 		return err
 	}
 	return fmt.Errorf("%w; logs near its end may be missing", cause)
@@ -134,8 +142,17 @@ func (r *indexReader) region() region {
 	return where
 }
 
+// recordSource opens a run of records, less its first bytes.
+type recordSource func(upload *io.SectionReader, skip int64) (io.Reader, error)
+
 // parseRecords reads keys and values to the end of the input.
-func parseRecords(records *bufio.Reader, visit func(*File) error) error {
+func parseRecords(upload *io.SectionReader, source recordSource, visit func(part)) error {
+	content, err := source(upload, 0)
+	if err != nil {
+		return err
+	}
+	counter := &io.LimitedReader{R: content, N: math.MaxInt64}
+	records := bufio.NewReader(counter)
 	for {
 		rawKey, err := readShortBytes(records)
 		if errors.Is(err, io.EOF) {
@@ -150,7 +167,11 @@ func parseRecords(records *bufio.Reader, visit func(*File) error) error {
 		}
 		value := &chunkReader{from: records}
 		if strings.HasPrefix(key, "container_") {
-			err = parseContainer(key, value, visit)
+			err = parseContainer(key, value, func(p part) {
+				position := math.MaxInt64 - counter.N - int64(records.Buffered())
+				p.reopen = value.bookmark(source, position, p.size)
+				visit(p)
+			})
 		} else { // the version, the owner and the ACLs
 			_, err = io.Copy(io.Discard, value)
 		}
@@ -160,7 +181,7 @@ func parseRecords(records *bufio.Reader, visit func(*File) error) error {
 	}
 }
 
-func parseContainer(container string, value io.Reader, visit func(*File) error) error {
+func parseContainer(container string, value io.Reader, visit func(part)) error {
 	for {
 		name, err := readUTF(value)
 		if errors.Is(err, io.EOF) {
@@ -178,9 +199,7 @@ func parseContainer(container string, value io.Reader, visit func(*File) error) 
 			return fmt.Errorf("a log of %s has the length %.20q", container, length)
 		}
 		content := &exactly{from: value, left: size}
-		if err := visit(&File{Log: Log{Container: container, Name: name}, Size: size, Reader: content}); err != nil {
-			return err
-		}
+		visit(part{Log: Log{Container: container, Name: name}, size: size, content: content})
 		if _, err := io.Copy(io.Discard, content); err != nil {
 			return err
 		}
@@ -192,6 +211,19 @@ type chunkReader struct {
 	from  *bufio.Reader
 	chunk exactly
 	last  bool
+}
+
+// bookmark returns a way to read size bytes from where the reader is now, which is at a position of its source.
+func (c *chunkReader) bookmark(source recordSource, position, size int64) func(*io.SectionReader) (io.Reader, error) {
+	left, last := c.chunk.left, c.last
+	return func(upload *io.SectionReader) (io.Reader, error) {
+		content, err := source(upload, position)
+		if err != nil {
+			return nil, err
+		}
+		records := bufio.NewReader(content)
+		return &exactly{from: &chunkReader{from: records, chunk: exactly{from: records, left: left}, last: last}, left: size}, nil
+	}
 }
 
 func (c *chunkReader) Read(p []byte) (int, error) {

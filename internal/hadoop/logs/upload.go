@@ -8,45 +8,49 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"path"
 )
 
-// errStop carries a caller's break out of a parser.
-var errStop = errors.New("stopped")
+// part is one upload's copy of a file, as a parser comes upon it.
+type part struct {
+	Log
+	size int64
+	// content can be read until the parser moves on. Later, reopen gives the same bytes.
+	content io.Reader
+	reopen  func(upload *io.SectionReader) (io.Reader, error)
+	// fault, if not nil, will hold what was wrong with the block that the part is in.
+	fault *error
 
-// read yields the files in one node's uploads, and an error for each upload that is not whole.
-func (f *folder) read(ctx context.Context, appID, node string) iter.Seq2[*File, error] {
-	return func(yield func(*File, error) bool) {
-		u := f.nodes[node]
-		if u == nil {
-			return
+	upload string
+	kept   []byte
+	isKept bool
+}
+
+// read visits the files in one node's uploads, and returns what is wrong with the first that is not whole.
+func (f *folder) read(ctx context.Context, appID, node string, visit func(part)) error {
+	u := f.nodes[node]
+	appending, validSize, failure := f.appendInProgress(ctx, u)
+	if failure != nil {
+		failure = explain(path.Join(f.path, u.checksum), failure)
+	}
+	for _, name := range u.files {
+		limit := int64(-1)
+		if name == appending {
+			limit = validSize
 		}
-		appending, validSize, err := f.appendInProgress(ctx, u)
-		if err != nil && !yield(nil, explain(path.Join(f.path, u.checksum), err)) {
-			return
-		}
-		for _, name := range u.files {
-			limit := int64(-1)
-			if name == appending {
-				limit = validSize
-			}
-			name = path.Join(f.path, name)
-			err := f.readUpload(ctx, name, appID, limit, func(file *File) error {
-				file.Node, file.Reader = node, explained{file.Reader, name}
-				if !yield(file, nil) {
-					return errStop
-				}
-				return nil
-			})
-			if errors.Is(err, errStop) || (err != nil && !yield(nil, explain(name, err))) {
-				return
-			}
-		}
-		if u.writing || appending != "" {
-			yield(nil, ErrNotAggregated)
+		name = path.Join(f.path, name)
+		err := f.readUpload(ctx, name, appID, limit, func(p part) {
+			p.Node, p.upload = node, name
+			visit(p)
+		})
+		if err != nil && failure == nil {
+			failure = explain(name, err)
 		}
 	}
+	if failure == nil && (u.writing || appending != "") {
+		return ErrNotAggregated
+	}
+	return failure
 }
 
 // appendInProgress returns the indexed file that a node is appending to, and how much of it is valid.
@@ -75,7 +79,7 @@ func (f *folder) appendInProgress(ctx context.Context, u *uploads) (name string,
 }
 
 // readUpload parses one file, up to limit bytes of it unless that is negative.
-func (f *folder) readUpload(ctx context.Context, name, appID string, limit int64, visit func(*File) error) error {
+func (f *folder) readUpload(ctx context.Context, name, appID string, limit int64, visit func(part)) error {
 	if limit == 0 {
 		return nil
 	}
@@ -92,7 +96,7 @@ func (f *folder) readUpload(ctx context.Context, name, appID string, limit int64
 }
 
 // parseUpload tells the format by a file's first bytes, since a site names its formats freely.
-func parseUpload(upload *io.SectionReader, appID string, visit func(*File) error) error {
+func parseUpload(upload *io.SectionReader, appID string, visit func(part)) error {
 	mark := sha256.Sum256([]byte(appID))
 	head, err := readRange(upload, 0, min(upload.Size(), sha256.Size))
 	switch {

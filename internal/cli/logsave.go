@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/yarnctl/yarnctl/client"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+)
+
+// mostOpenLogs stays within the 256 descriptors that macOS allows.
+const mostOpenLogs = 128
+
+// logSaver writes each log to a file of its own.
+type logSaver struct {
+	// root keeps names that come from the cluster inside the folder.
+	root  *os.Root
+	open  map[[2]string]*savedLog
+	begun map[string]bool
+}
+
+type savedLog struct {
+	batcher
+	file *os.File
+}
+
+func (p *program) saveLogs(lines iter.Seq2[client.LogLine, error], folder string, style logStyle) error {
+	err := os.MkdirAll(folder, 0o777)
+	s := &logSaver{open: map[[2]string]*savedLog{}, begun: map[string]bool{}}
+	if err == nil {
+		s.root, err = os.OpenRoot(folder)
+	}
+	if err != nil {
+		return usageError{fmt.Errorf("cannot save logs there: %w", err)}
+	}
+	defer s.root.Close()
+	var text []byte
+	err = p.eachLine(lines, func(line client.LogLine) error {
+		log, err := s.logOf(line)
+		if err == nil {
+			text = style.append(text[:0], line)
+			_, err = log.Write(text)
+		}
+		return err
+	}, s.closeAll)
+
+	files := []string{}
+	for _, name := range slices.Sorted(maps.Keys(s.begun)) {
+		files = append(files, filepath.Join(folder, name))
+	}
+	if err != nil && len(files) == 0 {
+		return err
+	}
+	return errors.Join(err, p.result(map[string][]string{"files": files}, func() { p.note("saved %s in %s", verdict.Count(len(files), "log"), folder) }))
+}
+
+func (s *logSaver) logOf(line client.LogLine) (*savedLog, error) {
+	key := [2]string{line.Instance, line.File}
+	if log := s.open[key]; log != nil {
+		return log, nil
+	}
+	if len(s.open) == mostOpenLogs {
+		if err := s.closeAll(); err != nil {
+			return nil, err
+		}
+	}
+	name, flags := line.Instance+".log", os.O_WRONLY|os.O_CREATE|os.O_APPEND
+	if line.File != "" {
+		name = filepath.Join(line.Instance, line.File)
+	}
+	if !s.begun[name] {
+		flags |= os.O_TRUNC
+	}
+	if err := s.root.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return nil, err
+	}
+	file, err := s.root.OpenFile(name, flags, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	s.open[key], s.begun[name] = &savedLog{batcher{out: file, mu: new(sync.Mutex)}, file}, true
+	return s.open[key], nil
+}
+
+func (s *logSaver) closeAll() (err error) {
+	for _, log := range s.open {
+		err = errors.Join(err, log.flush(), log.file.Close())
+	}
+	clear(s.open)
+	return err
+}

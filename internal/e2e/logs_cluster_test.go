@@ -1,0 +1,176 @@
+//go:build cluster
+
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/yarnctl/yarnctl/client"
+	"github.com/yarnctl/yarnctl/internal/testcluster"
+)
+
+func awaitAggregation(t *testing.T, c *testcluster.Cluster, app string) {
+	t.Helper()
+	eventually(t, "the nodes have given their logs up", func() bool {
+		left, _ := filepath.Glob(filepath.Join(c.Dir(), "nm*", "logs", app, "*", "*"))
+		return len(left) == 0
+	})
+}
+
+// chattySpec has five instances on each node, with logs far longer than the ends that the master keeps.
+func chattySpec(c *testcluster.Cluster) string {
+	text := "services:\n"
+	for n, node := range c.Nodes() {
+		text += fmt.Sprintf("  chatty%d: {instances: 5, nodes: [%q], resources: {memory: 64, vcores: 1}, script: \"seq -f 'line %%.0f' 20000\"}\n", n, node.Host)
+	}
+	return text
+}
+
+func wantEveryLineOnce(t *testing.T, source string, r result, instances int) {
+	t.Helper()
+	next := map[string]int{}
+	for line := range strings.Lines(r.stdout) {
+		instance, text, _ := strings.Cut(line, " ")
+		if next[instance]++; text != fmt.Sprintf("line %d\n", next[instance]) {
+			t.Fatalf("%s: line %d of %s is %q", source, next[instance], instance, text)
+		}
+	}
+	whole := 0
+	for _, count := range next {
+		if count == 20_000 {
+			whole++
+		}
+	}
+	if r.code != 0 || whole != instances || len(next) != instances {
+		t.Errorf("%s: exit code %d, with these counts: %v\n%s", source, r.code, next, r.stderr)
+	}
+}
+
+func testEveryLineOnce(t *testing.T, c *testcluster.Cluster, u *user) (app string) {
+	t.Helper()
+	app = u.submit(u.spec(chattySpec(c)))
+	follower := u.start("logs", "-f", app)
+	u.ok("wait", app)
+	wantEveryLineOnce(t, "right after the end", u.run("logs", app), 5*len(c.Nodes()))
+	wantEveryLineOnce(t, "following", follower.wait(), 5*len(c.Nodes()))
+	return app
+}
+
+func TestEveryLineComesOnce(t *testing.T) {
+	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
+		app := testEveryLineOnce(t, c, u)
+		nodes := map[string]bool{}
+		for _, instance := range u.ps(app) {
+			nodes[instance.Node] = true
+		}
+		if len(nodes) != 2 {
+			t.Errorf("they ran on %v", nodes)
+		}
+		awaitAggregation(t, c, app)
+		wantEveryLineOnce(t, "after aggregation", u.run("logs", app), 10)
+		lines := logLines(t, u.ok("logs", app, "--json", "--grep", "00$"))
+		if !slices.IsSortedFunc(lines, func(a, b client.LogLine) int { return a.Time.Compare(b.Time) }) || len(lines) != 2000 || lines[0].Time.IsZero() {
+			t.Errorf("%d lines are not in the order of time", len(lines))
+		}
+		contains(t, u.ok("logs", app, "--master"), "chatty0_0 SUCCEEDED")
+	})
+}
+
+func TestLogOptions(t *testing.T) {
+	c := testcluster.Simple(t)
+	u := clusterUser(t, c)
+	app := testLogOptions(t, u)
+	lacks(t, u.ok("logs", app), "launch_container.sh")
+	contains(t, u.ok("logs", app, "keeper", "--all-files"), " launch_container.sh] #!/bin/bash")
+
+	// Hadoop's own reader sees the same files, and the script's output among them as plain text.
+	awaitAggregation(t, c, app)
+	printed, count := hadoop(t, c, "yarn", "logs", "-applicationId", app), 0
+	contains(t, printed, "pad 10000\nturn 1\nturn 3\nturn 5\n")
+	c.Setenv(t)
+	yarn := client.New(client.Options{})
+	defer yarn.Close()
+	handle, err := yarn.Application(t.Context(), app)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for file, err := range handle.LogFiles(t.Context()) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		data, err := io.ReadAll(file)
+		if want := fmt.Sprintf("LogLength:%d\nLogContents:\n%s\nEnd of LogType:%s\n", file.Size, data, file.Name); err != nil || !strings.Contains(printed, want) {
+			t.Errorf("yarn logs does not print %s of %s as %.200q (%v)", file.Name, file.Container, data, err)
+		}
+		count++
+	}
+	if want := strings.Count(printed, "\nLogContents:\n") - strings.Count(printed, "\nLogContents:\nyarnctl times"); count != want {
+		t.Errorf("got %d files, want %d", count, want)
+	}
+}
+
+func TestRotation(t *testing.T) {
+	c := testcluster.Simple(t)
+	testRotation(t, clusterUser(t, c), func(app string) { awaitAggregation(t, c, app) })
+}
+
+func TestExec(t *testing.T) { testExec(t, clusterUser(t, testcluster.Simple(t))) }
+
+func TestLogsOfAnotherKindOfApplication(t *testing.T) {
+	c := testcluster.Simple(t)
+	u := clusterUser(t, c)
+	app, container := submitOtherKind(t, c, u)
+	follower := u.start("logs", "-f", app)
+	out, err := "["+container+" stdout] ", "["+container+" stderr] "
+	eventually(t, "the follower has begun", func() bool { return strings.Contains(follower.stdout.String(), out+"before\n") })
+	u.wantLogs(err+"warning\n"+out+"before\n", app)
+
+	u.write("go-on", "")
+	if r := follower.wait(); r.code != 0 || r.stdout != err+"warning\n"+out+"before\n"+out+"after\n" {
+		t.Errorf("the follower: %v", r)
+	}
+	awaitAggregation(t, c, app)
+	u.wantLogs(err+"warning\n"+out+"after\n", app, container, "--tail", "1")
+	u.wantLogs(err+"warning\n", app, "--master", "--grep", "warn")
+	contains(t, u.ok("logs", app, "--all-files"), "launch_container.sh] #!/bin/bash")
+	contains(t, u.exits(2, "logs", app, "--failed").stderr, "is a YARN application")
+	contains(t, u.exits(2, "logs", app, "worker").stderr, "the id of one of its containers")
+	u.ok("logs", app, "-o", "saved")
+	if saved, _ := os.ReadFile(filepath.Join(u.dir, "saved", container, "stdout")); string(saved) != "before\nafter\n" {
+		t.Errorf("saved %q", saved)
+	}
+}
+
+// submitOtherKind has Hadoop's Java client submit an application, which ends once the user has a file go-on.
+func submitOtherKind(t *testing.T, c *testcluster.Cluster, u *user) (app, container string) {
+	t.Helper()
+	fields := strings.Fields(hadoop(t, c, "java", "../hadoop/logs/testdata/Submit.java",
+		"bash -c 'cd <LOG_DIR>; echo warning >stderr; echo before >stdout; until [ -e "+u.dir+"/go-on ]; do sleep 0.1; done; echo after >>stdout'"))
+	return u.own(fields[0]), fields[1]
+}
+
+// A master whose manifest has gone dies before it has saved anything.
+func TestLogOfAMasterThatNeverSaved(t *testing.T) {
+	c := testcluster.Simple(t)
+	u := clusterUser(t, c)
+	app := u.running(u.spec(sleeper), "--set", "max_attempts=2")
+	u.ok("fs", "rm", ".yarnctl/apps/"+app+"/manifest")
+	if err := syscall.Kill(masterPID(t, c, app), syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	u.failure(app)
+	check := func() {
+		t.Helper()
+		contains(t, u.ok("logs", app, "--master"), "[master.1] ", "the master has started", "[master.2] ", "reading the submitted application")
+	}
+	check()
+	awaitAggregation(t, c, app)
+	check()
+}
