@@ -49,7 +49,7 @@ func (s *Supervisor) answer(i *instance) {
 		s.suspectFiles(svc, failure)
 	}
 
-	switch fatalCode := exitedWith(i, svc.spec.Restart.FatalExitCodes); {
+	switch fatalCode := i.GetFailure().GetCharged() && exitedWith(i, svc.spec.Restart.FatalExitCodes); {
 	case s.app.GetDoom() != nil:
 	case (exhausted || fatalCode) && svc.spec.AllowFailures:
 		svc.Retired = true
