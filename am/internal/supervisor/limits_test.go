@@ -49,3 +49,18 @@ func TestLimitOnInstancesIsOverAllServices(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLimitOnLinks(t *testing.T) {
+	s := newLarge(t, 1)
+	for n := range 100 {
+		if err := s.SetLink(&pb.Link{Route: fmt.Sprint(n)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := s.SetLink(&pb.Link{Route: "more"}); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), "100 links") {
+		t.Errorf("one more: %v", err)
+	}
+	if err := s.SetLink(&pb.Link{Route: "7", Target: "http://host"}); err != nil {
+		t.Errorf("a replacement: %v", err)
+	}
+}
