@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
 	"github.com/yarnctl/yarnctl/am/internal/api"
 	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
@@ -23,6 +21,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/appkey"
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/capacity"
+	"github.com/yarnctl/yarnctl/internal/leakcheck"
 	"github.com/yarnctl/yarnctl/internal/wake"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
@@ -40,8 +39,7 @@ const (
 func TestMain(m *testing.M) {
 	root := os.Getenv(simulatedRoot)
 	if root == "" {
-		goleak.VerifyTestMain(m)
-		return
+		os.Exit(m.Run())
 	}
 	if err := runSimulatedMaster(root); err != nil {
 		fmt.Fprintln(os.Stderr, "the simulated master:", err)
@@ -61,7 +59,7 @@ func runSimulatedMaster(root string) error {
 			cluster.thirdLost.Store(true)
 		}
 	}()
-	before := goleak.IgnoreCurrent()
+	leaks := leakcheck.Start()
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -75,11 +73,7 @@ func runSimulatedMaster(root string) error {
 	if err := a.run(ctx); err != nil {
 		return err
 	}
-	// Beyond goleak's own patience, which a busy machine would exhaust.
-	for deadline := time.Now().Add(time.Minute); goleak.Find(before) != nil && time.Now().Before(deadline); {
-		continue
-	}
-	return goleak.Find(before)
+	return leaks()
 }
 
 // stage does the client's part of a submission.
