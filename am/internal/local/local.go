@@ -15,6 +15,7 @@ import (
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/verdict"
+	"github.com/yarnctl/yarnctl/internal/wake"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -37,7 +38,7 @@ type Site interface {
 type Backend struct {
 	site Site
 	emit func(supervisor.Event)
-	work chan struct{}
+	work wake.Signal
 
 	mu       sync.Mutex
 	pending  []supervisor.Action
@@ -46,7 +47,7 @@ type Backend struct {
 
 // New returns a back end that reports to emit.
 func New(site Site, emit func(supervisor.Event)) *Backend {
-	return &Backend{site: site, emit: emit, work: make(chan struct{}, 1), releases: map[string]context.CancelFunc{}}
+	return &Backend{site: site, emit: emit, work: wake.New(), releases: map[string]context.CancelFunc{}}
 }
 
 // Perform queues an action.
@@ -54,10 +55,7 @@ func (b *Backend) Perform(action supervisor.Action) {
 	b.mu.Lock()
 	b.pending = append(b.pending, action)
 	b.mu.Unlock()
-	select {
-	case b.work <- struct{}{}:
-	default:
-	}
+	b.work.Send()
 }
 
 // Run carries out actions until ctx ends, and returns when no agent is left.
