@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -101,6 +102,21 @@ func TestOutages(t *testing.T) {
 		eventually(t, "the journal is back", func() bool { return strings.Contains(master(), "being saved again") })
 		u.ok("scale", app, "worker", "3")
 		if status := u.status(app); len(status.Warnings) != 0 || status.Services["worker"].Failures != 1 {
+			t.Errorf("status %+v", status)
+		}
+	})
+
+	t.Run("the master dies with the DataNode that has its open journal", func(t *testing.T) {
+		u := clusterUser(t, c)
+		app := u.running(u.spec(pair))
+		u.ok("kv", "put", app, "key", "kept")
+		master := masterPID(t, c, app)
+		must(t, c.Kill("dn"))
+		must(t, syscall.Kill(master, syscall.SIGKILL))
+		must(t, c.Restart(t.Context(), "dn"))
+		eventually(t, "a master answers", func() bool { return u.run("kv", "get", app, "key").stdout == "kept\n" })
+		u.awaitRunning(app, 2)
+		if status := u.status(app); status.Attempt != 2 || status.Services["worker"].Failures != 0 {
 			t.Errorf("status %+v", status)
 		}
 	})
