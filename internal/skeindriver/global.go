@@ -1,0 +1,218 @@
+package skeindriver
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appkey"
+	skeinpb "github.com/yarnctl/yarnctl/proto/skein"
+	"github.com/yarnctl/yarnctl/proto/skein/skeinpbconnect"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// settleWithin bounds starting, stopping or asking the global driver, none of which needs the cluster.
+const settleWithin = 30 * time.Second
+
+// Global is the driver that Skein finds through the file "driver" in its folder, and is that file's content.
+type Global struct {
+	Address string `json:"address"`
+	PID     int    `json:"pid"`
+}
+
+// configDir is Skein's folder.
+type configDir string
+
+func (c configDir) path(name string) string { return filepath.Join(string(c), name) }
+
+// lockConfig takes the lock under which Skein writes its credentials.
+func lockConfig(ctx context.Context) (dir configDir, unlock func() error, err error) {
+	if dir = configDir(os.Getenv("SKEIN_CONFIG")); dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", nil, fmt.Errorf("finding Skein's folder; set SKEIN_CONFIG: %w", err)
+		}
+		dir = configDir(filepath.Join(home, ".skein"))
+	}
+	if err := os.MkdirAll(string(dir), 0o700); err != nil {
+		return "", nil, err
+	}
+	file, err := os.OpenFile(dir.path("skein.lock"), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return "", nil, err
+	}
+	err = poll(ctx, func() (bool, error) {
+		err := syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK})
+		if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EACCES) {
+			return false, nil
+		}
+		return true, err
+	})
+	if err != nil {
+		return "", nil, errors.Join(fmt.Errorf("locking %s: %w", file.Name(), err), file.Close())
+	}
+	return dir, file.Close, nil
+}
+
+// StartGlobal runs the command as the global driver, unless ours is running. It makes credentials if there are none.
+func StartGlobal(ctx context.Context, driver []string) (*Global, error) {
+	ctx, cancel := context.WithTimeout(ctx, settleWithin)
+	defer cancel()
+	dir, unlock, err := lockConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock() //nolint:errcheck // nothing was written to it
+	if running, err := dir.running(ctx); running != nil || err != nil {
+		return running, err
+	}
+	key, err := dir.key()
+	if errors.Is(err, fs.ErrNotExist) {
+		key, err = dir.makeKey()
+	}
+	if err == nil {
+		_, err = checkedTLS(key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return dir.spawn(ctx, driver, key)
+}
+
+func (c configDir) spawn(ctx context.Context, driver []string, key *pb.Key) (*Global, error) {
+	log, err := os.OpenFile(c.path("driver.log"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	command := exec.CommandContext(context.WithoutCancel(ctx), driver[0], slices.Concat(driver[1:], []string{daemonFlag})...)
+	command.Env = append(os.Environ(), envCertificate+"="+string(key.GetCertificate()), envKey+"="+string(key.GetPrivateKey()), envCallback+"=")
+	command.Stderr, command.SysProcAttr = log, &syscall.SysProcAttr{Setsid: true}
+	output, err := command.StdoutPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("starting the driver: %w", err)
+	}
+	defer output.Close()
+	defer context.AfterFunc(ctx, func() { _ = output.Close() })()
+	address, err := bufio.NewReader(output).ReadString('\n')
+	global := &Global{Address: strings.TrimSpace(address), PID: command.Process.Pid}
+	if err != nil {
+		err = fmt.Errorf("the driver did not start; see %s", log.Name())
+	} else {
+		content, _ := json.Marshal(global) // a string and a number
+		err = os.WriteFile(c.path("driver"), content, 0o600)
+	}
+	if err != nil {
+		_, _ = command.Process.Kill(), command.Wait() // it may have ended already
+		return nil, err
+	}
+	return global, nil
+}
+
+// StopGlobal stops the global driver, and reports whether one was running. Its applications carry on.
+func StopGlobal(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, settleWithin)
+	defer cancel()
+	dir, unlock, err := lockConfig(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock() //nolint:errcheck // nothing was written to it
+	running, err := dir.running(ctx)
+	if err != nil {
+		return false, err
+	}
+	if running != nil {
+		if err = syscall.Kill(running.PID, syscall.SIGTERM); err == nil {
+			err = poll(ctx, func() (bool, error) { return !listens(ctx, running.Address), ctx.Err() })
+		}
+		if err != nil {
+			return false, fmt.Errorf("stopping the driver, process %d: %w", running.PID, err)
+		}
+	}
+	if err := os.Remove(dir.path("driver")); !errors.Is(err, fs.ErrNotExist) {
+		return running != nil, err
+	}
+	return false, nil
+}
+
+// running returns the global driver if it answers, and nil if the file is missing or stale. So the process that the
+// file names is signalled only once it has proved to be a driver. Skein's own speaks gRPC alone, and fails this test.
+func (c configDir) running(ctx context.Context) (*Global, error) {
+	var global Global
+	content, err := os.ReadFile(c.path("driver"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if json.Unmarshal(content, &global) != nil || global.PID <= 0 || !strings.HasPrefix(global.Address, "127.0.0.1:") || !listens(ctx, global.Address) {
+		return nil, ctx.Err()
+	}
+	key, err := c.key()
+	if err == nil {
+		err = ping(ctx, key, global.Address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s names a driver at %s (process %d) that is not yarnctl's, or has other credentials; end it with: skein driver stop --force",
+			c.path("driver"), global.Address, global.PID)
+	}
+	return &global, nil
+}
+
+func listens(ctx context.Context, address string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	return err == nil && conn.Close() == nil
+}
+
+func ping(ctx context.Context, key *pb.Key, address string) error {
+	conn, err := appkey.Dial(key, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = skeinpbconnect.NewDriverClient(conn.Client).Ping(ctx, &skeinpb.Empty{})
+	return err
+}
+
+func (c configDir) key() (*pb.Key, error) {
+	certificate, certificateErr := os.ReadFile(c.path("skein.crt"))
+	private, err := os.ReadFile(c.path("skein.pem"))
+	if (certificateErr == nil) != (err == nil) {
+		return nil, fmt.Errorf("%s has only one of skein.crt and skein.pem that can be read; make new ones with: skein config gencerts --force", c)
+	}
+	return &pb.Key{Certificate: certificate, PrivateKey: private}, err
+}
+
+func (c configDir) makeKey() (*pb.Key, error) {
+	key, err := appkey.Generate()
+	if err != nil {
+		return nil, err
+	}
+	return key, errors.Join(os.WriteFile(c.path("skein.crt"), key.GetCertificate(), 0o600), os.WriteFile(c.path("skein.pem"), key.GetPrivateKey(), 0o600))
+}
+
+func poll(ctx context.Context, done func() (bool, error)) error {
+	for {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-time.After(shortestPoll):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
