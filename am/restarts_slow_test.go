@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"os"
 	"path"
 	"runtime"
 	"slices"
@@ -31,8 +32,8 @@ func TestMillionRestartsLeaveTheMasterSmall(t *testing.T) {
 		files := &memoryFS{files: map[string][]byte{}}
 		dir := appdir.Dir{FS: files, Root: "/root", ID: simulatedApp}
 		// The memory is for the file system, which shares the heap.
-		stage(t, dir, `{master: {log_level: warn, resources: {memory: 8 GiB}},
-services: {worker: {instances: 20, max_restarts: -1, script: work, resources: {memory: 1024, vcores: 1}}}}`)
+		stage(t, dir, `{master: {resources: {memory: 8 GiB}},
+services: {worker: {instances: 1000, max_restarts: -1, restart: {max_delay: 200ms}, script: work, resources: {memory: 1024, vcores: 1}}}}`)
 		a, err := simulatedAttempt(t.Context(), dir, logDir, silentListener(make(chan struct{})))
 		if err != nil {
 			t.Fatal(err)
@@ -42,7 +43,7 @@ services: {worker: {instances: 20, max_restarts: -1, script: work, resources: {m
 		cluster := &simulatedCluster{}
 		cluster.launch = func(number int) { cluster.emit(supervisor.Attached{Container: containerName(number)}) }
 		cluster.obey = func(action supervisor.Action) {
-			if run, ok := action.(supervisor.Run); ok {
+			if run, ok := action.(supervisor.Run); ok && failures.Load() < restarts {
 				failures.Add(1)
 				cluster.emit(supervisor.Reported{Container: run.Container, Report: &pb.Report{
 					Instance: run.Instance.GetId(), Exit: &pb.Exit{Code: 1, Tail: &pb.LogTail{Data: []byte("the database is away\n")}},
@@ -63,7 +64,7 @@ services: {worker: {instances: 20, max_restarts: -1, script: work, resources: {m
 
 		var heaps []int
 		for sample := int64(1); sample <= samples && ctx.Err() == nil; {
-			time.Sleep(time.Minute)
+			time.Sleep(time.Second)
 			if size := files.size(dir.Journal()); size > 10<<20 {
 				t.Fatalf("after %d restarts the journal has %d bytes", failures.Load(), size)
 			}
@@ -79,9 +80,12 @@ services: {worker: {instances: 20, max_restarts: -1, script: work, resources: {m
 		if growth := heaps[len(heaps)-1] - heaps[0]; growth > 8<<20 {
 			t.Errorf("the heap grew by %d KiB", growth>>10)
 		}
-		synctest.Wait()
+		if log, err := os.Stat(a.log.file.Name()); err != nil || log.Size() > 32<<20 {
+			t.Errorf("the master's log: %+v, %v", log, err)
+		}
+		time.Sleep(time.Second) // for the last reports to be saved
 		state, err := journal.Load(ctx, files, dir.Journal())
-		if err != nil || state.GetServices()[0].GetFailures() != failures.Load() || len(state.GetInstances()) > 1020 {
+		if err != nil || state.GetServices()[0].GetFailures() != restarts || len(state.GetInstances()) > 2000 {
 			t.Errorf("after %d failures the journal lists %d instances of %v: %v", failures.Load(), len(state.GetInstances()), state.GetServices(), err)
 		}
 	})

@@ -17,6 +17,8 @@ import (
 const (
 	// repairEvery separates the tries to get a journal that is out of order going again.
 	repairEvery = time.Second
+	// mostLogged keeps endless restarts from filling the disk of the master's node.
+	mostLogged = 100_000
 	// The samples of running instances are saved each time the attempt has grown older by a thirtieth, within
 	// these bounds. That much is lost if the application is killed; a new master gets it from the agents.
 	samplesShortest = 2 * time.Second
@@ -39,6 +41,7 @@ type recorder struct {
 	view    *View
 	log     *slog.Logger
 	wake    wake.Signal
+	logged  int
 
 	mu     sync.Mutex
 	queue  []commit
@@ -131,7 +134,7 @@ func (r *recorder) record(ctx context.Context, commits []commit, usage []*pb.Usa
 	}
 	r.view.update(func() {
 		for _, change := range changes {
-			logChange(r.log, r.view.ledger, change)
+			r.logChange(r.view.ledger, change)
 			r.view.ledger.Apply(change)
 		}
 		if len(commits) > 0 {
@@ -181,14 +184,18 @@ func (r *recorder) repair(ctx context.Context, done chan<- uint64) {
 	}
 }
 
-func logChange(log *slog.Logger, before *appstate.Ledger, change *pb.State) {
+func (r *recorder) logChange(before *appstate.Ledger, change *pb.State) {
 	if before.Application() == nil && change.GetApplication().GetAttempt() > 1 {
 		return // what it has taken over is no news
 	}
 	for _, i := range change.GetInstances() {
-		if before.Instance(i.GetId()).GetState() != i.GetState() {
-			log.Info(i.GetId()+" "+appstate.StateName(i.GetState()),
-				"container", i.GetContainer().GetId(), "node", i.GetContainer().GetNode(), "detail", i.GetExitMessage())
+		if r.logged == mostLogged || before.Instance(i.GetId()).GetState() == i.GetState() {
+			continue
+		}
+		r.log.Info(i.GetId()+" "+appstate.StateName(i.GetState()),
+			"container", i.GetContainer().GetId(), "node", i.GetContainer().GetNode(), "detail", i.GetExitMessage())
+		if r.logged++; r.logged == mostLogged {
+			r.log.Info("further changes of instances are not logged here; yarnctl events has them")
 		}
 	}
 }
