@@ -61,7 +61,7 @@ test-private: cluster-tools
 test-all: test portable test-slow
 
 test-slow: cluster-tools
-	scripts/install-packages kcm faketime chromium
+	scripts/install-packages kcm faketime network chromium
 	scripts/test-tag slow cluster,private
 
 bench: build cluster-tools bench-scale

@@ -43,5 +43,5 @@ for epoch in range(EPOCHS):
     print(f"epoch {epoch} loss {np.mean(losses):.4f}")
 
 # Written from here, since the parameter server's disk is not the chief's.
-on_this_machine = tf.train.CheckpointOptions(experimental_io_device="/job:localhost")
-tf.train.Checkpoint(weights=weights, bias=bias).save(f"{checkpoint_path}/houses", on_this_machine)
+on_the_chief = tf.train.CheckpointOptions(experimental_io_device="/job:chief")
+tf.train.Checkpoint(weights=weights, bias=bias).save(f"{checkpoint_path}/houses", on_the_chief)

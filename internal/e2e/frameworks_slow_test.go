@@ -66,7 +66,9 @@ func testPyTorch(t *testing.T, u *user) {
 	u.example("pytorch")
 	app := u.running("spec.yaml", "--set", "services.worker.env.EPOCHS=1000000")
 	u.awaitLog(app, "rank 1 of 2: epoch 2 ")
-	u.ok("exec", app, "worker_1", "--", "pkill", "-KILL", "--pgroup", strings.TrimSpace(u.ok("exec", app, "worker_1", "--", "bash", "-c", "echo $PPID")), "python")
+	u.prepare(`for pid in $(pgrep -x python); do
+		if tr '\0' '\n' </proc/$pid/environ | grep -xc -e "YARNCTL_APP_ID=$1" -e YARNCTL_INSTANCE=worker_1 | grep -qx 2; then kill -KILL $pid; exit; fi
+	done; exit 1`, app)
 	u.awaitLog(app, "[worker_2] rank 1 of 2: epoch")
 	u.awaitLog(app, "[worker_3] rank 0 of 2: epoch")
 	resumed := numbersAfter(t, `rank \d resumes at epoch `, u.ok("logs", app))
