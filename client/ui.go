@@ -104,7 +104,7 @@ func (u *ui) load(ctx context.Context) (*page.View, error) {
 
 func (u *ui) logs(ctx context.Context, target string) iter.Seq[page.Line] {
 	return func(yield func(page.Line) bool) {
-		for line, err := range u.app.Logs(ctx, LogOptions{Target: target, Follow: true}) {
+		for line, err := range u.app.Logs(ctx, LogOptions{Target: target, Follow: true, Tail: new(pageLogLines)}) {
 			shown := page.Line{Instance: line.Instance, Text: line.Text}
 			if err != nil {
 				shown = page.Line{Text: err.Error(), Note: true}
