@@ -20,6 +20,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/cache"
 	"github.com/yarnctl/yarnctl/internal/launch"
 	"github.com/yarnctl/yarnctl/internal/store"
+	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -65,7 +66,7 @@ func (u use) field() string {
 	if u.service == "" {
 		return runtimeVariable
 	}
-	return fieldOf(u.service, "files."+u.name)
+	return verdict.Field(u.service, "files."+u.name)
 }
 
 // usesOf lists the files of services in a fixed order.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/store"
+	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -35,7 +36,7 @@ func (m *onMachine) checkServices(ctx context.Context, f *findings, services map
 		}
 		for output, uri := range service.Outputs {
 			if _, err := stores.Resolve(uri); err != nil {
-				field := fieldOf(name, "outputs."+output)
+				field := verdict.Field(name, "outputs."+output)
 				f.refuse(field, "a local run can save outputs only to a local folder or to a bucket on S3", "point it at a folder with --set "+field+"=PATH")
 			}
 		}

@@ -144,14 +144,6 @@ func withMaster(s *spec.Spec) map[string]spec.Service {
 	return services
 }
 
-// fieldOf returns the path in the spec of a service's field.
-func fieldOf(service, field string) string {
-	if service == spec.MasterService {
-		return "master." + field
-	}
-	return "services." + service + "." + field
-}
-
 // prepare makes all checks at once. Its error is for a cluster that could not be asked; what is wrong with the
 // spec is in the findings.
 func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error) {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/yarnctl/yarnctl/internal/capacity"
+	"github.com/yarnctl/yarnctl/internal/verdict"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -70,7 +71,7 @@ func (p *preparation) checkCluster(ctx context.Context) error {
 	left := besideMaster(s.nodes, master)
 	p.plan.Services = map[string]PlannedService{}
 	for name, service := range p.spec.Services {
-		p.checkLabel(fieldOf(name, "node_label"), service.NodeLabel, s, queue)
+		p.checkLabel(verdict.Field(name, "node_label"), service.NodeLabel, s, queue)
 		p.plan.Services[name] = p.planService(name, s, p.need(name, queue), left)
 	}
 	p.checkGang(s, queue)
@@ -156,7 +157,7 @@ func (p *preparation) planService(name string, s *survey, need capacity.Need, no
 func (p *preparation) checkSize(name string, s *survey) bool {
 	asked, fits := p.service(name).Resources, true
 	check := func(field, kind string, want, most int, unit string) {
-		field = fieldOf(name, "resources."+field)
+		field = verdict.Field(name, "resources."+field)
 		switch {
 		case want <= most:
 			return

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/yarnctl/yarnctl/internal/capacity"
+	"github.com/yarnctl/yarnctl/internal/verdict"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
@@ -28,7 +29,7 @@ func (p *preparation) checkGang(s *survey, queue *Queue) {
 	}
 	master := capacity.Group{Name: "the master", Need: p.need(spec.MasterService, queue), Count: 1}
 	if why := capacity.NeverTogether(append(members, master), s.nodes, p.shareOf(queue)); why != "" {
-		p.refuse(fieldOf(members[0].Name, "gang"), "the gang can never be whole here: "+why,
+		p.refuse(verdict.Field(members[0].Name, "gang"), "the gang can never be whole here: "+why,
 			"ask for fewer or smaller instances, or add nodes first")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -28,7 +29,7 @@ func (p *preparation) checkRuntimes() {
 	for name, service := range appstate.Services(p.spec) {
 		values := map[string]string{}
 		for variable, value := range service.Env {
-			switch field := fieldOf(name, "env."+variable); {
+			switch field := verdict.Field(name, "env."+variable); {
 			case !strings.HasPrefix(variable, runtimePrefix):
 			case strings.Trim(variable, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" || misreadByShell(value):
 				p.refuse(field, "YARN's launch script would misread this variable", "write it without quotes, $, backslashes or line ends")
@@ -55,7 +56,7 @@ func (p *preparation) checkRuntimes() {
 func (p *preparation) checkOutputs(ctx context.Context) error {
 	for name, service := range p.spec.Services {
 		for output, uri := range service.Outputs {
-			if err := p.checkOutput(ctx, fieldOf(name, "outputs."+output), uri); err != nil {
+			if err := p.checkOutput(ctx, verdict.Field(name, "outputs."+output), uri); err != nil {
 				return err
 			}
 		}

@@ -77,11 +77,11 @@ func group(match []string) string {
 
 func (s Subject) ofMemory(virtual bool, diagnostics string) *pb.Failure {
 	kind, usage := "memory", physicalUsage()
-	hint := fmt.Sprintf("Raise %s, or process less at a time.", s.field("resources.memory"))
+	hint := fmt.Sprintf("Raise %s, or process less at a time.", Field(s.Service, "resources.memory"))
 	if virtual {
 		kind, usage = "virtual memory", virtualUsage()
 		hint = fmt.Sprintf("This cluster limits address space to a multiple of the container's memory, used or not. Raise %s, "+
-			"or have yarn.nodemanager.vmem-check-enabled set to false.", s.field("resources.memory"))
+			"or have yarn.nodemanager.vmem-check-enabled set to false.", Field(s.Service, "resources.memory"))
 	}
 	summary := "killed by YARN for exceeding its " + kind
 	if match := usage.FindStringSubmatch(diagnostics); match != nil {

@@ -45,11 +45,11 @@ func (s Subject) ofUnwell(exit *pb.Exit) *pb.Failure {
 	f := &pb.Failure{
 		Cause: Hung, Signature: Hung, SilentMs: exit.GetSilentMs(),
 		Summary: keepStart(printable(s.mask(fmt.Sprintf("rank %d %s", s.Rank, finding))), 2*maxLine),
-		Hint:    "It may be waiting for a peer or for data. If it is only slow, allow it more under " + s.field("live") + ".",
+		Hint:    "It may be waiting for a peer or for data. If it is only slow, allow it more under " + Field(s.Service, "live") + ".",
 	}
 	if exit.GetHung() == "" {
 		f.Cause, f.Signature = NotReady, NotReady
-		f.Hint = "Check that it serves what " + s.field("ready") + " looks for, on YARNCTL_ADDRESS. If it is only slow, raise the timeout there."
+		f.Hint = "Check that it serves what " + Field(s.Service, "ready") + " looks for, on YARNCTL_ADDRESS. If it is only slow, raise the timeout there."
 	}
 	var own, dump []byte
 	if data, note := exit.GetTail().GetData(), []byte(appstate.Note(finding)); bytes.Contains(data, note) {

@@ -54,12 +54,12 @@ type Subject struct {
 	Env map[string]string
 }
 
-// field returns the path of one of the service's fields in the spec.
-func (s Subject) field(name string) string {
-	if s.Service == spec.MasterService {
+// Field returns the path in the spec of a service's field, or of the master's.
+func Field(service, name string) string {
+	if service == spec.MasterService {
 		return "master." + name
 	}
-	return "services." + s.Service + "." + name
+	return "services." + service + "." + name
 }
 
 // OfScript explains an end that the agent reported.
@@ -76,7 +76,7 @@ func OfScript(subject Subject, exit *pb.Exit) *pb.Failure {
 	if exit.GetCode() == 0 && exit.GetOutputsError() != "" {
 		return subject.finish(&pb.Failure{
 			Cause: Exit, Summary: OfOutputs(subject, exit),
-			Hint: "The script itself succeeded. Check the paths under " + subject.field("outputs") + ", and that you may write there.",
+			Hint: "The script itself succeeded. Check the paths under " + Field(subject.Service, "outputs") + ", and that you may write there.",
 		})
 	}
 	lines := subject.outputLines(exit.GetTail())

@@ -68,7 +68,7 @@ func (s Subject) outputHint(excerpt []string) string {
 		for _, line := range slices.Backward(excerpt) {
 			if match := rule.pattern().FindStringSubmatchIndex(line); match != nil {
 				hint := string(rule.pattern().ExpandString(nil, rule.hint, line, match))
-				return strings.Replace(hint, "Raise %s", "Raise "+s.field("resources.memory"), 1)
+				return strings.Replace(hint, "Raise %s", "Raise "+Field(s.Service, "resources.memory"), 1)
 			}
 		}
 	}
@@ -96,7 +96,7 @@ func signalOfCode(code int32) string {
 func (s Subject) signalHint(signal string) string {
 	switch signal {
 	case "SIGKILL":
-		return fmt.Sprintf("Something outside YARN killed it, most often the kernel when memory runs out. Try a larger %s.", s.field("resources.memory"))
+		return fmt.Sprintf("Something outside YARN killed it, most often the kernel when memory runs out. Try a larger %s.", Field(s.Service, "resources.memory"))
 	case "SIGILL":
 		return "The program uses instructions that the node's CPU lacks. Install builds for a generic CPU, or choose newer nodes."
 	case "SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE":
