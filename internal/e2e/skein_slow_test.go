@@ -29,7 +29,7 @@ func newSkeinSuite(t *testing.T, options testcluster.Options) skeinSuite {
 	c := testcluster.Start(t, options)
 	return skeinSuite{venv, packages, append(c.Env(testcluster.User),
 		"HADOOP_TESTING_VERSION=cdh6", "HADOOP_TESTING_CONFIG=", "SKEIN_CONFIG="+t.TempDir(), "XDG_CACHE_HOME="+t.TempDir(),
-		"DASK_CONFIG="+t.TempDir(), "YARNCTL_BINARY="+binary, "PYTHONDONTWRITEBYTECODE=1",
+		"DASK_CONFIG="+t.TempDir(), "YARNCTL_BINARY="+binary, "TEST_KEYTAB="+c.Keytab(testcluster.User), "PYTHONDONTWRITEBYTECODE=1",
 		"PYTHONPATH="+inCheckout(t, "python/tests/skein")+":"+inCheckout(t, "python"),
 		// Skein's own driver could not start with this, so no test can pass by using it.
 		"JAVA_HOME="+t.TempDir(),
@@ -67,9 +67,11 @@ func TestSkeinSuites(t *testing.T) {
 	suite := newSkeinSuite(t, testcluster.Options{Nodes: 2, Settings: map[string]string{"yarn.nodemanager.pmem-check-enabled": "false"}})
 	t.Run("skein", func(t *testing.T) { suite.passes(t, 178, "skein/test") })
 	t.Run("dask-yarn", func(t *testing.T) { suite.passes(t, 42, "dask_yarn/tests") })
-	t.Run("programs", func(t *testing.T) { suite.passes(t, 10, inCheckout(t, "python/tests/skein/programs.py")) })
+	t.Run("programs", func(t *testing.T) { suite.passes(t, 12, inCheckout(t, "python/tests/skein/programs.py")) })
 }
 
-func TestSkeinStoreUnderKerberos(t *testing.T) {
-	newSkeinSuite(t, testcluster.Options{Kerberos: "privacy"}).passes(t, 63, "skein/test/test_kv.py")
+func TestSkeinSuitesUnderKerberos(t *testing.T) {
+	suite := newSkeinSuite(t, testcluster.Options{Kerberos: "privacy"})
+	t.Run("store", func(t *testing.T) { suite.passes(t, 63, "skein/test/test_kv.py") })
+	t.Run("logins", func(t *testing.T) { suite.passes(t, 3, inCheckout(t, "python/tests/skein/logins.py")) })
 }

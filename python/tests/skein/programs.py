@@ -79,6 +79,28 @@ sleep infinity"""
     assert report.usage.memory_seconds > 0
 
 
+def test_a_spec_that_yarnctl_submits_can_use_skein(tmp_path):
+    script = f"{ACTIVATE}skein kv put current --key k --value it-works && skein kv get current --key k"
+    skein.ApplicationSpec(services={"w": service(script, 512)}).to_file(str(tmp_path / "spec.yaml"))
+    assert "it-works" in cli("run", str(tmp_path / "spec.yaml"))
+
+
+def test_the_skein_command_finds_the_global_driver(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKEIN_CONFIG", str(tmp_path))
+    monkeypatch.setenv("PATH", "")  # so that it can start no driver of its own
+
+    def run(*arguments):
+        return subprocess.check_output([f"{sys.prefix}/bin/skein", *arguments], text=True)
+
+    address = cli("skein", "driver", "start")
+    try:
+        assert run("driver", "address") == address
+        assert "APPLICATION_ID" in run("application", "ls")
+    finally:
+        cli("skein", "driver", "stop")
+    assert not (tmp_path / "driver").exists()
+
+
 def test_pages_are_served(start):
     script = f"""{ACTIVATE}mkdir site; echo hello >site/page.txt; cd site
 python -c '
