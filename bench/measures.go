@@ -63,7 +63,7 @@ func (b *bench) measures() []measure {
 		{name: "list", unit: "s", tools: both, run: b.list},
 		{name: "scale works after kill -9 of the master", unit: "s", tools: ours, run: b.recovery},
 		{name: "launch interval of endless restarts, max_delay 2 s", unit: "s", tools: ours, once: true, run: b.settledInterval},
-	}, b.idleMeasures(), b.dataMeasures())
+	}, b.idleMeasures(), b.dataMeasures(), b.logMeasures())
 }
 
 // job is a submitted application whose scripts each note when they started.

@@ -80,6 +80,11 @@ func (g *guest) signal(sig syscall.Signal) bool {
 }
 
 func (g *guest) wornBy(pid int) bool {
-	env, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ") // without /proc, the session must do
+	path := "/proc/" + strconv.Itoa(pid) + "/environ"
+	env, err := os.ReadFile(path) // without /proc, the session must do
+	if err == nil && len(env) == 0 {
+		time.Sleep(killAgain) // a process has none while it changes its program, as a daemon that has just been started does
+		env, _ = os.ReadFile(path)
+	}
 	return bytes.Contains(env, []byte(g.badge))
 }

@@ -74,7 +74,7 @@ func testExec(t *testing.T, u *user) {
 	}
 
 	// A child, and a daemon that has left the session, must go with the command.
-	const litter = `sleep 1000 & echo $!; (setsid sleep 1000 & echo $!); echo $$`
+	const litter = `sleep 1000 & echo $!; echo $(setsid bash -c 'echo $$; exec >&-; kill -STOP $$' &); echo $$`
 	awaitGone(t, u.ok("exec", app, "sleeper_0", "--", "bash", "-c", litter), 3)
 	// So must a command that reads none of its input and ignores the hang-up, if the client dies.
 	deaf := u.unstarted("exec", app, "sleeper_0", "--", "bash", "-c", "trap '' HUP; "+litter+"; wait").startWith(endless{})

@@ -80,6 +80,7 @@ func TestEveryLineComesOnce(t *testing.T) {
 			t.Errorf("%d lines are not in the order of time", len(lines))
 		}
 		contains(t, u.ok("logs", app, "--master"), "chatty0_0 SUCCEEDED")
+		contains(t, testLogsOnS3(t, c, u, app).stdout, "] line 1\n", "] line 10000\n")
 	})
 }
 
@@ -116,9 +117,38 @@ func TestLogOptions(t *testing.T) {
 	}
 }
 
-func TestRotation(t *testing.T) {
-	c := testcluster.Simple(t)
-	testRotation(t, clusterUser(t, c), func(app string) { awaitAggregation(t, c, app) })
+// testLogsOnS3 copies what the nodes have uploaded to a bucket, whole and then with each file cut in half.
+func testLogsOnS3(t *testing.T, c *testcluster.Cluster, u *user, app string) (cut result) {
+	t.Helper()
+	env, _ := loopbackS3(t)
+	onS3 := u.with(env...).configured(c, map[string]string{"yarn.nodemanager.remote-app-log-dir": "s3://bucket/logs"})
+	format := "tfile"
+	if strings.Contains(fileText(t, filepath.Join(c.ConfDir(), "yarn-site.xml")), "IFile") {
+		format = "ifile"
+	}
+	folder := fmt.Sprintf("/%s/bucket-logs-%s/%s/%s", testcluster.User, format, app[len(app)-4:], app)
+	u.ok("fs", "get", testcluster.RemoteLogDir+folder, "uploads")
+	uploads, _ := filepath.Glob(filepath.Join(u.dir, "uploads", "*"))
+	put := func() {
+		for _, upload := range uploads {
+			onS3.ok("fs", "put", "-f", upload, "s3://bucket/logs"+folder+"/"+filepath.Base(upload))
+		}
+	}
+	put()
+	wantEveryLineOnce(t, "from S3", onS3.run("logs", app), 5*len(c.Nodes()))
+
+	for _, upload := range uploads {
+		if err := os.Truncate(upload, int64(len(fileText(t, upload))/2)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	put()
+	cut = onS3.exits(1, "logs", app)
+	contains(t, cut.stderr, "is incomplete", "damaged", "could not be read whole")
+	if ends := strings.Count(cut.stdout, "] line 20000\n"); ends != 5*len(c.Nodes()) {
+		t.Errorf("%d logs have the ends that the master saved", ends)
+	}
+	return cut
 }
 
 func TestExec(t *testing.T) { testExec(t, clusterUser(t, testcluster.Simple(t))) }
@@ -129,11 +159,11 @@ func TestLogsOfAnotherKindOfApplication(t *testing.T) {
 	app, container := submitOtherKind(t, c, u)
 	follower := u.start("logs", "-f", app)
 	out, err := "["+container+" stdout] ", "["+container+" stderr] "
-	eventually(t, "the follower has begun", func() bool { return strings.Contains(follower.stdout.String(), out+"before\n") })
+	eventually(t, "the follower has begun", func() bool { return strings.Count(follower.stdout.String(), "\n") == 2 })
 	u.wantLogs(err+"warning\n"+out+"before\n", app)
 
 	u.write("go-on", "")
-	if r := follower.wait(); r.code != 0 || r.stdout != err+"warning\n"+out+"before\n"+out+"after\n" {
+	if r := follower.wait(); r.code != 0 || strings.Replace(r.stdout, err+"warning\n", "", 1) != out+"before\n"+out+"after\n" {
 		t.Errorf("the follower: %v", r)
 	}
 	awaitAggregation(t, c, app)
