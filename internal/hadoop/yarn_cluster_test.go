@@ -40,9 +40,6 @@ func TestClusterInventory(t *testing.T) {
 		if queue, err := rm.Queue(ctx, "nonesuch"); queue != nil || err != nil {
 			t.Errorf("an unknown queue gives %v, %v", queue, err)
 		}
-		if rights := must(rm.QueueRights(ctx))(t); len(rights) < 5 {
-			t.Errorf("queue rights: %v", rights)
-		}
 		if types := must(rm.ResourceTypes(ctx))(t); len(types) != 2 || types[0].GetName() != "memory-mb" {
 			t.Errorf("resource types: %v", types)
 		}

@@ -99,14 +99,6 @@ func (c *Config) Int(key string) int64 {
 	return typed(c, key, parseInt)
 }
 
-// Float returns a decimal value. Anything else gives the default, or 0 if there is none.
-func (c *Config) Float(key string) float64 {
-	return typed(c, key, func(s string) (float64, bool) {
-		f, err := strconv.ParseFloat(strings.TrimRight(s, "fFdD"), 64) // Java allows a type suffix
-		return f, err == nil
-	})
-}
-
 func typed[T any](c *Config, key string, parse func(string) (T, bool)) T {
 	for _, text := range []string{c.Get(key), c.expand(defaults[currentName(key)])} {
 		if value, ok := parse(text); ok {

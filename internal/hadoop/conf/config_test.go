@@ -19,7 +19,7 @@ func settings(text string) *Config {
 }
 
 func TestTypedValues(t *testing.T) {
-	const vmem, attempts, ratio = "yarn.nodemanager.vmem-check-enabled", "yarn.resourcemanager.am.max-attempts", "yarn.nodemanager.vmem-pmem-ratio"
+	const vmem, attempts = "yarn.nodemanager.vmem-check-enabled", "yarn.resourcemanager.am.max-attempts"
 	me, err := user.Current()
 	if err != nil {
 		t.Fatal(err)
@@ -33,8 +33,6 @@ func TestTypedValues(t *testing.T) {
 		"bad int is default":    {settings(attempts + "=many").Int(attempts), int64(2)},
 		"block size":            {settings("dfs.block.size=64M").Int("dfs.blocksize"), int64(64 << 20)},
 		"minutes are not a MiB": {settings("k=5m").Int("k"), int64(0)},
-		"float":                 {settings(ratio + "=5f").Float(ratio), 5.0},
-		"default float":         {settings("").Float(ratio), 2.1},
 		"list":                  {FromMap(map[string]string{"k": " a b,\n c\n d,, "}).List("k"), []string{"a b", "c", "d"}},
 		"user.name":             {settings("").Get("hadoop.tmp.dir"), "/tmp/hadoop-" + me.Username},
 		"circular references":   {settings("a=${b} b=${a}").Get("a"), "${b}"},

@@ -54,9 +54,6 @@ func (c *Credentials) Secret(alias string) []byte {
 	return c.secrets[alias]
 }
 
-// DeleteSecret removes a secret, if it is there.
-func (c *Credentials) DeleteSecret(alias string) { delete(c.secrets, alias) }
-
 // Tokens lists the tokens in the order of their aliases.
 func (c *Credentials) Tokens() []*hadooppb.Token {
 	if c == nil {

@@ -20,12 +20,6 @@ func FormatApplicationID(id *hadooppb.ApplicationId) string {
 	return fmt.Sprintf("application_%d_%04d", id.GetClusterTimestamp(), id.GetId())
 }
 
-// FormatAttemptID spells an id as in appattempt_1561122685021_0003_000001.
-func FormatAttemptID(id *hadooppb.ApplicationAttemptId) string {
-	app := id.GetApplicationId()
-	return fmt.Sprintf("appattempt_%d_%04d_%06d", app.GetClusterTimestamp(), app.GetId(), id.GetAttemptId())
-}
-
 // FormatContainerID spells an id as in container_e02_1561122685021_0003_01_000004.
 func FormatContainerID(id *hadooppb.ContainerId) string {
 	prefix := "container"
@@ -49,15 +43,6 @@ func ParseApplicationID(text string) (*hadooppb.ApplicationId, error) {
 		return nil, fmt.Errorf("%q is not an application id, which looks like application_1561122685021_0003", text)
 	}
 	return applicationID(n), nil
-}
-
-// ParseAttemptID is the inverse of FormatAttemptID.
-func ParseAttemptID(text string) (*hadooppb.ApplicationAttemptId, error) {
-	n, ok := numbers(text, "appattempt_", 63, 31, 31)
-	if !ok {
-		return nil, fmt.Errorf("%q is not an attempt id, which looks like appattempt_1561122685021_0003_000001", text)
-	}
-	return attemptID(n), nil
 }
 
 // ParseContainerID is the inverse of FormatContainerID.

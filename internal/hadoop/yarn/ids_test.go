@@ -24,7 +24,6 @@ func TestIDs(t *testing.T) {
 	testIDs(t, ParseApplicationID, FormatApplicationID,
 		[]string{"application_1561122685021_0003", "application_1_123456"},
 		[]string{"application_1", "application_1_2_3", "application_1_-2", "application_1_+2", "application_1_2147483648", "job_1_2"})
-	testIDs(t, ParseAttemptID, FormatAttemptID, []string{"appattempt_1561122685021_0003_000002"}, []string{"appattempt_1_2"})
 	testIDs(t, ParseContainerID, FormatContainerID,
 		[]string{"container_1561122685021_0003_01_000004", "container_e02_1_0003_01_000004", "container_e123_1_0003_100_1099511627775"},
 		[]string{"container_e_1_2_3_4", "container_e1_1_2_3", "container_1_2_3_1099511627776"})

@@ -149,13 +149,6 @@ func (rm *ResourceManager) Queue(ctx context.Context, name string) (*hadooppb.Qu
 	return response.GetQueueInfo(), err
 }
 
-// QueueRights lists what the caller may do in each queue.
-func (rm *ResourceManager) QueueRights(ctx context.Context) ([]*hadooppb.QueueUserACLInfo, error) {
-	var response hadooppb.GetQueueUserAclsInfoResponse
-	err := rm.call(ctx, "getQueueUserAcls", &hadooppb.GetQueueUserAclsInfoRequest{}, &response)
-	return response.GetQueueUserAcls(), err
-}
-
 // NodeLabels lists the labels that the cluster defines.
 func (rm *ResourceManager) NodeLabels(ctx context.Context) ([]*hadooppb.NodeLabel, error) {
 	var response hadooppb.GetClusterNodeLabelsResponse
