@@ -1,6 +1,7 @@
 package client
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,11 +15,13 @@ import (
 // and does nothing, so unlike other services it must not simply wait.
 func (p *preparation) checkGang(s *survey, queue *Queue) {
 	var members []capacity.Group
+	count := 0
 	for _, name := range slices.Sorted(maps.Keys(p.spec.Services)) {
 		if service := p.spec.Services[name]; service.Gang && *service.Instances > 0 {
 			if p.plan.Services[name].Asked.Memory > s.largest.Memory {
 				return // refused already
 			}
+			count += *service.Instances
 			need := p.need(name, queue)
 			need.Size.Memory = p.plan.Services[name].Memory
 			members = append(members, capacity.Group{Name: name, Need: need, Count: *service.Instances})
@@ -26,6 +29,10 @@ func (p *preparation) checkGang(s *survey, queue *Queue) {
 	}
 	if len(members) == 0 || len(s.nodes) == 0 {
 		return
+	}
+	size := p.service(spec.MasterService).Resources.Memory
+	if count > capacity.MasterHolds(size) {
+		p.refuse("master.resources.memory", fmt.Sprintf("a master of %s cannot look after a gang of %d", size, count), "raise it to "+capacity.MasterFor(count).String())
 	}
 	master := capacity.Group{Name: "the master", Need: p.need(spec.MasterService, queue), Count: 1}
 	if why := capacity.NeverTogether(append(members, master), s.nodes, p.shareOf(queue)); why != "" {

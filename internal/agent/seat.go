@@ -97,7 +97,7 @@ func (s *seat) reach(ctx context.Context, peer *pb.Peer, done func(*pb.Reach)) {
 		for ctx.Err() == nil {
 			err := knock(ctx, dialer, address)
 			if err == nil {
-				done(&pb.Reach{Peer: peer.GetInstance()})
+				done(&pb.Reach{Peer: peer})
 				return
 			}
 			if failed, ok := errors.AsType[*os.SyscallError](err); ok {
@@ -106,7 +106,7 @@ func (s *seat) reach(ctx context.Context, peer *pb.Peer, done func(*pb.Reach)) {
 			wait(ctx.Done(), time.After(reachAgain), nil)
 		}
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			done(&pb.Reach{Peer: peer.GetInstance(), Error: problem})
+			done(&pb.Reach{Peer: peer, Error: problem})
 		}
 	})
 }

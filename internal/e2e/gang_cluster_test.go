@@ -24,12 +24,12 @@ services:
 	// With one node taken, a gang for two could be whole some day, but not now.
 	u.running(u.oneWorker("", "sleep 1000"), "--set", "services.w.resources.memory=5000")
 	app := u.submit(u.spec(`
-start_timeout: 10s
+start_timeout: 15s
 services:
   worker: {gang: true, instances: 2, resources: {memory: 5000, vcores: 1}, script: echo ran}
 `))
 	status := u.failure(app)
-	contains(t, status.Verdict.Message, "the gang was not whole within the start_timeout of 10s; missing: worker rank", "free")
+	contains(t, status.Verdict.Message, "the gang was not whole within the start_timeout of 15s; missing: worker rank", "free")
 	if status.Verdict.Cause != client.CauseUnschedulable {
 		t.Errorf("want the cause unschedulable: %+v", status.Verdict)
 	}

@@ -120,7 +120,9 @@ services:
 
 	app := u.submit(u.spec("services: {w: {resources: {memory: 512, vcores: 1}, script: sleep 1000, ready: {script: yarnctl kv get current open}}}"))
 	u.awaitRunning(app, 1)
-	contains(t, u.exits(4, "wait", app, "--for", "running", "--timeout", "1s").stderr, "its ready probe has not passed yet")
+	eventually(t, "a wait that times out says why", func() bool {
+		return strings.Contains(u.exits(4, "wait", app, "--for", "running", "--timeout", "1s").stderr, "its ready probe has not passed yet")
+	})
 	u.ok("kv", "put", app, "open", "yes")
 	if u.ok("wait", app, "--for", "running"); !u.ps(app)[0].Ready {
 		t.Errorf("it should be ready: %+v", u.ps(app))

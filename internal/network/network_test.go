@@ -97,14 +97,14 @@ func TestAPortIsKeptUntilItsInstanceEnds(t *testing.T) {
 			t.Fatal(reserved, err)
 		}
 		address := net.JoinHostPort("127.0.0.1", "19301")
-		if _, _, err := bind(t.Context(), protocol, address); err == nil {
+		if _, _, err := bind(t.Context(), &net.ListenConfig{}, protocol, address); err == nil {
 			t.Errorf("a held %s port could be bound", protocol)
 		}
 		reserved.HandOver()
 		if _, err := only.Reserve(t.Context(), protocol); runtime.GOOS == "linux" && !strings.Contains(fmt.Sprint(err), "19301-19301 is in use") {
 			t.Errorf("a %s port that its program has yet to bind gave %v", protocol, err)
 		}
-		_, program, err := bind(t.Context(), protocol, address)
+		_, program, err := bind(t.Context(), &net.ListenConfig{}, protocol, address)
 		if err != nil {
 			t.Fatalf("a %s port that was handed over: %v", protocol, err)
 		}
@@ -115,5 +115,29 @@ func TestAPortIsKeptUntilItsInstanceEnds(t *testing.T) {
 			t.Fatalf("a %s port that was given up: %v", protocol, err)
 		}
 		again.Close()
+	}
+}
+
+func TestAPortWithALingeringConnectionIsPassedOver(t *testing.T) {
+	only := Range{First: 19302, Last: 19302}
+	listener, err := only.Listen(t.Context(), "127.0.0.1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	caller, err := new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	served, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The side that closes first keeps the port for a minute.
+	if err := errors.Join(served.Close(), caller.Close(), listener.Close()); err != nil {
+		t.Fatal(err)
+	}
+	if reserved, err := only.Reserve(t.Context(), "tcp"); err == nil {
+		reserved.Close()
+		t.Error("a port that a plain bind would refuse was reserved")
 	}
 }

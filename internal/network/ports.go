@@ -32,7 +32,14 @@ type Reservation struct {
 
 // Reserve holds a free port of the range on every interface. The protocol is tcp or udp.
 func (r Range) Reserve(ctx context.Context, protocol string) (*Reservation, error) {
-	return r.reserve(ctx, protocol, "")
+	return r.reserve(ctx, &net.ListenConfig{Control: withoutReuse}, protocol, "")
+}
+
+// withoutReuse passes over a port on which old connections linger. Go could bind it, but most programs could not.
+func withoutReuse(_, _ string, socket syscall.RawConn) error {
+	var err error
+	failed := socket.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 0) })
+	return errors.Join(failed, err)
 }
 
 // HandOver lets the port be bound.
@@ -47,7 +54,7 @@ func (r *Reservation) Close() {
 
 // Listen opens a free TCP port of the range. An empty host is every interface.
 func (r Range) Listen(ctx context.Context, host string) (net.Listener, error) {
-	reserved, err := r.reserve(ctx, "tcp", host)
+	reserved, err := r.reserve(ctx, &net.ListenConfig{}, "tcp", host)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +65,7 @@ func (r Range) Listen(ctx context.Context, host string) (net.Listener, error) {
 	return listener, nil
 }
 
-func (r Range) reserve(ctx context.Context, protocol, host string) (*Reservation, error) {
+func (r Range) reserve(ctx context.Context, config *net.ListenConfig, protocol, host string) (*Reservation, error) {
 	size := r.Last - r.First + 1
 	tries := size
 	if r == (Range{}) {
@@ -66,7 +73,7 @@ func (r Range) reserve(ctx context.Context, protocol, host string) (*Reservation
 	}
 	// From a random place, so that containers that start together do not all try the same ports.
 	for n, start := 0, rand.N(size); n < tries; n++ {
-		if reserved, err := open(ctx, protocol, host, r.First+(start+n)%size); !errors.Is(err, syscall.EADDRINUSE) {
+		if reserved, err := open(ctx, config, protocol, host, r.First+(start+n)%size); !errors.Is(err, syscall.EADDRINUSE) {
 			return reserved, err
 		}
 	}
@@ -77,14 +84,14 @@ func (r Range) reserve(ctx context.Context, protocol, host string) (*Reservation
 }
 
 // open claims a port before it binds it, so as not to be in the way of the program that has the claim.
-func open(ctx context.Context, protocol, host string, port int) (r *Reservation, err error) {
+func open(ctx context.Context, config *net.ListenConfig, protocol, host string, port int) (r *Reservation, err error) {
 	r = &Reservation{Port: port}
 	if port != 0 {
 		if r.claim, err = claim(ctx, protocol, port); err != nil {
 			return nil, err
 		}
 	}
-	if r.Port, r.hold, err = bind(ctx, protocol, net.JoinHostPort(host, strconv.Itoa(port))); err != nil {
+	if r.Port, r.hold, err = bind(ctx, config, protocol, net.JoinHostPort(host, strconv.Itoa(port))); err != nil {
 		if r.claim != nil {
 			_ = r.claim.Close()
 		}
@@ -99,16 +106,16 @@ func open(ctx context.Context, protocol, host string, port int) (r *Reservation,
 	return r, nil
 }
 
-func bind(ctx context.Context, protocol, address string) (port int, hold io.Closer, err error) {
+func bind(ctx context.Context, config *net.ListenConfig, protocol, address string) (port int, hold io.Closer, err error) {
 	if protocol == "udp" {
-		conn, err := new(net.ListenConfig).ListenPacket(ctx, protocol, address)
+		conn, err := config.ListenPacket(ctx, protocol, address)
 		if err != nil {
 			return 0, nil, err
 		}
 		local, _ := conn.LocalAddr().(*net.UDPAddr)
 		return local.Port, conn, nil
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, protocol, address)
+	listener, err := config.Listen(ctx, protocol, address)
 	if err != nil {
 		return 0, nil, err
 	}

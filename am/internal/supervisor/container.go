@@ -36,15 +36,16 @@ type container struct {
 
 	attached          bool
 	toldRun, toldHalt bool // on this connection
-	// toldPrepare is the latest order to prepare on this connection, and reached the last peer that answered.
+	// toldPrepare is the latest order to prepare on this connection, and reach the latest result of one.
 	toldPrepare *Prepare
-	reached     string
+	reach       *pb.Reach
 	// leaving is set once YARN has given notice on the container of a member of the gang.
 	leaving bool
 	// mayRun is set once the holder's script may have started, whether or not that has been reported.
 	mayRun bool
-	// saving is set while the agent uploads outputs, which it bounds itself.
-	saving bool
+	// saving is set while the agent uploads outputs, which it bounds itself. savingSince is when that began.
+	saving      bool
+	savingSince int64
 
 	// silentSince is when its agent's connection was lost, or 0.
 	silentSince int64
@@ -135,7 +136,10 @@ func (e Reported) apply(s *Supervisor) {
 		s.touch(i)
 		i.service.isUp()
 	}
-	if c.saving = e.Report.GetSaving(); exit == nil {
+	if c.saving = e.Report.GetSaving(); c.saving && c.savingSince == 0 {
+		c.savingSince = s.now
+	}
+	if exit == nil {
 		return
 	}
 	i.LogSize = new(exit.GetTail().GetOffset() + int64(len(exit.GetTail().GetData())))

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
+
+// incidentAtMost outlasts the probes that declare a silent node lost, and the wait for YARN's reason for a signal.
+const incidentAtMost = 15 * time.Second
 
 // members returns the gang's instances that have not ended, by service and rank.
 func (s *Supervisor) members() []*instance {
@@ -56,7 +60,7 @@ func (s *Supervisor) formGang() {
 		var peer *pb.Peer
 		if next := members[(n+1)%len(members)]; seated && next != i {
 			peer = toPeer(next.Instance)
-			whole = whole && i.held.reached == peer.GetInstance()
+			whole = whole && proto.Equal(i.held.reach.GetPeer(), peer) && i.held.reach.GetError() == ""
 		}
 		s.prepare(i, peer)
 		whole = whole && s.due(i.GetNotBefore())
@@ -75,14 +79,20 @@ func (s *Supervisor) prepare(i *instance, peer *pb.Peer) {
 }
 
 func (s *Supervisor) noteReach(i *instance, reach *pb.Reach) {
-	peer := s.instances[reach.GetPeer()]
-	switch {
-	case peer == nil || !isComing(i) || s.app.GetGang().GetStarted():
-	case reach.GetError() == "":
-		i.held.reached = peer.GetId()
-	case isComing(peer) && peer.GetPlace() != nil: // else it is no wonder
+	if reach == nil || !isComing(i) || s.app.GetGang().GetStarted() {
+		return
+	}
+	i.held.reach = reach
+	// It is no wonder if a peer that has failed or moved does not answer.
+	peer := s.instances[reach.GetPeer().GetInstance()]
+	if reach.GetError() != "" && peer != nil && isComing(peer) && proto.Equal(peer.GetPlace(), reach.GetPeer().GetPlace()) {
 		s.failed(i, verdict.OfUnreachable(i.Instance, peer.Instance, reach.GetError()), false)
 	}
+}
+
+// isReaching reports whether the agent has yet to say how its latest try to reach a peer went.
+func (c *container) isReaching() bool {
+	return c.toldPrepare != nil && c.toldPrepare.Peer != nil && !proto.Equal(c.toldPrepare.Peer, c.reach.GetPeer())
 }
 
 // hasFallen reports whether an instance has failed in an incident that is still open.
@@ -91,7 +101,9 @@ func hasFallen(i *instance) bool { return i.GetFailure() != nil && !appstate.End
 // fall puts a member's failure aside. Its peers crash before YARN says why it went, so the first report is often
 // only an echo.
 func (s *Supervisor) fall(i *instance) {
-	i.EndedAt = s.lastSeen(i)
+	if i.EndedAt = s.lastSeen(i); i.held.savingSince != 0 && i.GetFailure().GetSilentMs() == 0 {
+		i.EndedAt = i.held.savingSince
+	}
 	s.touch(i)
 	if s.app.GetDoom() != nil {
 		s.answer(i)
@@ -103,16 +115,16 @@ func (s *Supervisor) fall(i *instance) {
 // settleIncident charges the gang's first real failure, unless some member's was free, and restarts everyone.
 func (s *Supervisor) settleIncident() {
 	gang := s.app.GetGang()
-	// Peers may well crash when the service that ends the application leaves, even as it saves its outputs.
+	// Peers may well crash when the service that ends the application leaves.
 	if gang.GetIncidentAt() == 0 || s.app.GetOutcome() != nil || s.leadFinished() {
 		return
 	}
 	members := s.members()
-	saving := func(i *instance) bool {
-		return i.GetService() == s.config.Spec.SucceedWith && !hasFallen(i) && i.held != nil && i.held.attached && i.held.saving
-	}
-	present := func(i *pb.Instance) bool { return s.instances[i.GetId()].service.spec.Gang && i.GetPlace() != nil }
-	if s.app.GetDoom() == nil && (slices.ContainsFunc(members, saving) || !s.heardOut(gang.GetIncidentAt(), present)) {
+	// A script that ended first is reported last if it has outputs to save.
+	saving := func(i *instance) bool { return !hasFallen(i) && i.held != nil && i.held.attached && i.held.saving }
+	present := func(i *instance) bool { return i.service.spec.Gang && i.GetPlace() != nil }
+	since := max(gang.GetIncidentAt(), slices.Max(s.app.GetAttemptsStartedAt())) // a new master has heard nobody yet
+	if s.app.GetDoom() == nil && (slices.ContainsFunc(members, saving) || !s.heardOut(since, incidentAtMost, present)) {
 		return
 	}
 	gang.IncidentAt = 0

@@ -95,21 +95,21 @@ func (s *Supervisor) settled() bool {
 	if check.suspect && check.bad == 0 {
 		return s.due(doom.GetAt() + settleAtMost.Milliseconds())
 	}
-	return s.heardOut(doom.GetAt(), isRunning)
+	return s.heardOut(doom.GetAt(), settleAtMost, func(i *instance) bool { return isRunning(i.Instance) })
 }
 
 // heardOut reports whether the instances that satisfy the test have had their time to report a failure.
-func (s *Supervisor) heardOut(since int64, test func(*pb.Instance) bool) bool {
+func (s *Supervisor) heardOut(since int64, atMost time.Duration, test func(*instance) bool) bool {
 	open, others := false, false
 	s.each(func(i *instance) {
-		if c := i.held; c != nil && !hasFallen(i) && test(i.Instance) {
+		if c := i.held; c != nil && !hasFallen(i) && test(i) {
 			others = true
-			open = open || c.provisional != nil || !c.attached
+			open = open || c.provisional != nil || !c.attached || (isComing(i) && c.isReaching())
 		}
 	})
 	switch {
 	case open:
-		return s.due(since + settleAtMost.Milliseconds())
+		return s.due(since + atMost.Milliseconds())
 	case others:
 		return s.due(since + settleBriefly.Milliseconds())
 	}
@@ -146,7 +146,7 @@ func (s *Supervisor) judge() *pb.Verdict {
 		// Which of them holds up the others may show only in their stacks.
 		last := s.instances[doom.GetInstance()].GetEndedAt()
 		v.Message += verdict.Also(s.failures(func(i *instance) bool {
-			return i.service.spec.Gang && i.GetFailure().GetCause() == verdict.Hung && !counts(i) && i.GetEndedAt() > last-settleAtMost.Milliseconds()
+			return i.service.spec.Gang && i.GetFailure().GetCause() == verdict.Hung && !counts(i) && i.GetEndedAt() > last-incidentAtMost.Milliseconds()
 		}))
 	}
 	if problem := cmp.Or(svc.GetBroken(), svc.files.problem); problem != nil && v.GetCause() == verdict.Localization {

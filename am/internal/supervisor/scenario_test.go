@@ -167,7 +167,11 @@ func (y *story) do(command string) {
 		y.do("seated " + y.s.containers[id].holder.GetId())
 	case "seated", "reached": // INSTANCE [PEER[: ERROR]]
 		place := &pb.Place{Address: "10.0.0." + id[1:], Interface: "eth0", CheckPort: 4000}
-		y.handle(Reported{id, &pb.Report{Instance: arg(1), Place: place, Waiting: true, Reach: &pb.Reach{Peer: arg(2), Error: text}}})
+		report := &pb.Report{Instance: arg(1), Place: place, Waiting: true}
+		if arg(0) == "reached" {
+			report.Reach = &pb.Reach{Peer: toPeer(y.saved.Instance(arg(2))), Error: text}
+		}
+		y.handle(Reported{id, report})
 	case "form": // every member takes its seat and reaches the next, and they run, without a word of it
 		y.form()
 	case "ready":

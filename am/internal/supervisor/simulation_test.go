@@ -133,7 +133,7 @@ func (w *world) perform(action Action) []Event {
 			if b.running() {
 				w.t.Fatalf("%s was prepared beside %s", a.Instance.GetId(), b.report.GetInstance())
 			}
-			b.report = &pb.Report{Instance: a.Instance.GetId(), Waiting: true, Place: &pb.Place{Address: b.GetId()}, Reach: &pb.Reach{Peer: a.Peer.GetInstance()}}
+			b.report = &pb.Report{Instance: a.Instance.GetId(), Waiting: true, Place: &pb.Place{Address: b.GetId()}, Reach: &pb.Reach{Peer: a.Peer}}
 			return []Event{Reported{b.GetId(), b.report}}
 		}
 	case Run:

@@ -64,7 +64,7 @@ func (s *Supervisor) lateGang(limit time.Duration) *pb.Verdict {
 	members := s.members()
 	late := slices.DeleteFunc(slices.Clone(members), isSeated)
 	if len(late) == 0 {
-		late = slices.DeleteFunc(members, func(i *instance) bool { return i.held.reached != "" })
+		late = slices.DeleteFunc(members, func(i *instance) bool { return !i.held.isReaching() })
 	}
 	var missing []string
 	for _, svc := range s.gang {

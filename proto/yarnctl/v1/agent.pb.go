@@ -121,7 +121,7 @@ func (x *Report) GetReach() *Reach {
 
 type Reach struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	Peer  string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
+	Peer  *Peer                  `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
 	// Empty if the peer answered.
 	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -158,11 +158,11 @@ func (*Reach) Descriptor() ([]byte, []int) {
 	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Reach) GetPeer() string {
+func (x *Reach) GetPeer() *Peer {
 	if x != nil {
 		return x.Peer
 	}
-	return ""
+	return nil
 }
 
 func (x *Reach) GetError() string {
@@ -830,9 +830,9 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\x05place\x18\x04 \x01(\v2\x11.yarnctl.v1.PlaceR\x05place\x12\x14\n" +
 	"\x05ready\x18\x05 \x01(\bR\x05ready\x12\x18\n" +
 	"\awaiting\x18\x06 \x01(\bR\awaiting\x12'\n" +
-	"\x05reach\x18\a \x01(\v2\x11.yarnctl.v1.ReachR\x05reach\"1\n" +
-	"\x05Reach\x12\x12\n" +
-	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x14\n" +
+	"\x05reach\x18\a \x01(\v2\x11.yarnctl.v1.ReachR\x05reach\"C\n" +
+	"\x05Reach\x12$\n" +
+	"\x04peer\x18\x01 \x01(\v2\x10.yarnctl.v1.PeerR\x04peer\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"\xc0\x02\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
@@ -936,22 +936,23 @@ var file_yarnctl_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: yarnctl.v1.Report.exit:type_name -> yarnctl.v1.Exit
 	12, // 1: yarnctl.v1.Report.place:type_name -> yarnctl.v1.Place
 	1,  // 2: yarnctl.v1.Report.reach:type_name -> yarnctl.v1.Reach
-	13, // 3: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
-	9,  // 4: yarnctl.v1.Prepare.ports:type_name -> yarnctl.v1.Prepare.PortsEntry
-	4,  // 5: yarnctl.v1.Prepare.network:type_name -> yarnctl.v1.Network
-	5,  // 6: yarnctl.v1.Prepare.peer:type_name -> yarnctl.v1.Peer
-	12, // 7: yarnctl.v1.Peer.place:type_name -> yarnctl.v1.Place
-	10, // 8: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
-	11, // 9: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
-	3,  // 10: yarnctl.v1.Run.prepare:type_name -> yarnctl.v1.Prepare
-	5,  // 11: yarnctl.v1.Run.peers:type_name -> yarnctl.v1.Peer
-	6,  // 12: yarnctl.v1.Run.ready:type_name -> yarnctl.v1.Probe
-	6,  // 13: yarnctl.v1.Run.live:type_name -> yarnctl.v1.Probe
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	5,  // 3: yarnctl.v1.Reach.peer:type_name -> yarnctl.v1.Peer
+	13, // 4: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
+	9,  // 5: yarnctl.v1.Prepare.ports:type_name -> yarnctl.v1.Prepare.PortsEntry
+	4,  // 6: yarnctl.v1.Prepare.network:type_name -> yarnctl.v1.Network
+	5,  // 7: yarnctl.v1.Prepare.peer:type_name -> yarnctl.v1.Peer
+	12, // 8: yarnctl.v1.Peer.place:type_name -> yarnctl.v1.Place
+	10, // 9: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
+	11, // 10: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
+	3,  // 11: yarnctl.v1.Run.prepare:type_name -> yarnctl.v1.Prepare
+	5,  // 12: yarnctl.v1.Run.peers:type_name -> yarnctl.v1.Peer
+	6,  // 13: yarnctl.v1.Run.ready:type_name -> yarnctl.v1.Probe
+	6,  // 14: yarnctl.v1.Run.live:type_name -> yarnctl.v1.Probe
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_agent_proto_init() }
