@@ -36,7 +36,7 @@ func family() []int {
 		return found[1:]
 	}
 	seen := map[int]bool{self: true}  // an orphan can move while we look
-	for n := 0; n < len(found); n++ { //nolint:intrange // the list grows
+	for n := 0; n < len(found); n++ { // the list grows
 		threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", found[n]))
 		for _, thread := range threads {
 			children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", found[n], thread.Name()))

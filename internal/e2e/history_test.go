@@ -158,7 +158,9 @@ services:
 	contains(t, u.saved("events", app, "events.csv"), ",'=HYPERLINK(1)\n")
 	contains(t, u.saved("usage", app, "usage.arrow")[:6], "ARROW1")
 	contains(t, u.exits(2, "events", app, "-o", "events.parquet").stderr, "must end in .arrow, .csv or .json")
-	eventually(t, "the open page sees the end", func() bool { return strings.Contains(browse(t, address+"state.json"), `"status":"SUCCEEDED","ended":true`) })
+	eventually(t, "the open page sees the end", func() bool {
+		return strings.Contains(browse(t, address+"state.json"), `"status":"SUCCEEDED","ended":true`)
+	})
 	contains(t, browse(t, u.ui(app)+"logs"), `{"instance":"job_1","text":"linked"}`)
 }
 

@@ -166,9 +166,8 @@ func FuzzDecode(f *testing.F) {
 }
 
 func TestCSVCellsStayText(t *testing.T) {
-	for message, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "\t=1": "'\t=1", " =1": "' =1", "a,\n=1": "a,\n=1", "fine": "fine",
-	} {
+	for _, want := range []string{"'=1+1", "'+1", "'-1", "'@SUM(A1)", "'\t=1", "' =1", "a,\n=1", "fine"} {
+		message := strings.TrimPrefix(want, "'")
 		var text bytes.Buffer
 		if err := Events().WriteCSV(&text, []Event{{Message: message}}); err != nil {
 			t.Fatal(err)
