@@ -33,7 +33,6 @@ func newSkeinSuite(t *testing.T, options testcluster.Options) skeinSuite {
 		"PYTHONPATH="+inCheckout(t, "python/tests/skein")+":"+inCheckout(t, "python"),
 		// Skein's own driver could not start with this, so no test can pass by using it.
 		"JAVA_HOME="+t.TempDir(),
-		"DISABLE_IPV6=1", // or Dask tries it on every interface
 		// dask-yarn's tests read logs with Hadoop's own command.
 		"PATH="+filepath.Join(c.Dir(), "bin")+":"+os.Getenv("PATH"),
 	)}

@@ -4,7 +4,10 @@ Dask 2022 finds its address by pointing a datagram socket at a public one, and d
 instead. This points such sockets at loopback.
 """
 
+import os
 import socket
+
+os.environ["DISABLE_IPV6"] = "1"  # or Dask's test helpers try it on every interface
 
 _connect = socket.socket.connect
 
