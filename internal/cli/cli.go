@@ -155,7 +155,7 @@ func (p *program) note(format string, args ...any) {
 type usageError struct{ error }
 
 // exitCode ends the program silently, with the code of a command that it ran.
-type exitCode int
+type exitCode int //nolint:errname // it is a code, not a failure
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
