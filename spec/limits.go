@@ -5,7 +5,7 @@ import "math"
 // MaxInstances is the most instances that one application may have, over all its services.
 const MaxInstances = 100_000
 
-// The other limits. docs/spec.md lists them all.
+// The other limits. docs/limits.md lists them.
 const (
 	maxSize     = 4 << 20 // bytes, of the file and again of its text once aliases are expanded
 	maxDepth    = 32
