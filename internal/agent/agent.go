@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -24,6 +25,8 @@ const (
 	lastWords = 200 * time.Millisecond
 	// settleAfter is when start-up is over, and the memory that it needed can go back.
 	settleAfter = 300 * time.Millisecond
+	// gcPercent halves the 4 MB of garbage that Go would let even an idle agent gather.
+	gcPercent = 50
 )
 
 type agent struct {
@@ -43,6 +46,7 @@ type agent struct {
 func Run(ctx context.Context) (int, error) {
 	// The agent's memory and CPU come out of the user's container.
 	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(gcPercent)
 	container, err := bootstrap.Load()
 	if err != nil {
 		return 0, err

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/yarnctl/yarnctl/internal/footprint"
 	"github.com/yarnctl/yarnctl/internal/history"
 	"github.com/yarnctl/yarnctl/internal/wake"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -18,6 +19,9 @@ const (
 	sampleLongest  = 10 * time.Second
 	sampleDivisor  = 60
 )
+
+// sentWithin is when the work of a sample is over, and the pages that it touched can go.
+const sentWithin = 50 * time.Millisecond
 
 // reading is what the container's processes have used.
 type reading struct {
@@ -87,7 +91,7 @@ func (m *meter) add(r reading) {
 
 // run samples each script until ctx ends.
 func (m *meter) run(ctx context.Context) {
-	var due <-chan time.Time
+	var due, sent <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
@@ -95,7 +99,9 @@ func (m *meter) run(ctx context.Context) {
 		case <-m.begun:
 			due = time.After(sampleShortest)
 		case <-due:
-			due = m.sample()
+			due, sent = m.sample(), time.After(sentWithin)
+		case <-sent:
+			footprint.DropProgramPages()
 		}
 	}
 }

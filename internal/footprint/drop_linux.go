@@ -7,17 +7,24 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync"
 	"syscall"
 )
 
+// programMappings stay as they are, since a Go program loads no code after its start.
+var programMappings = sync.OnceValue(func() []addressRange {
+	smaps, _ := os.ReadFile("/proc/self/smaps") // without it there is nothing to drop
+	return unchangedFileMappings(string(smaps))
+})
+
 func dropStartupPages() {
-	smaps, err := os.ReadFile("/proc/self/smaps")
-	if err != nil {
-		smaps = nil // the heap can still be returned
-	}
-	mappings := unchangedFileMappings(string(smaps))
+	programMappings()
 	debug.FreeOSMemory()
-	for _, m := range mappings { // last, since all other work would bring pages back
+	dropProgramPages() // last, since all other work would bring pages back
+}
+
+func dropProgramPages() {
+	for _, m := range programMappings() {
 		_, _, _ = syscall.Syscall(syscall.SYS_MADVISE, m.start, m.end-m.start, syscall.MADV_DONTNEED) // pages that stay do no harm
 	}
 }

@@ -14,3 +14,7 @@ const TrimEnv = vmem.Env
 // Those that are still needed return from the page cache as they are used.
 // It costs a garbage collection, so call it when the process is about to be idle. It is safe at any time.
 func DropStartupPages() { dropStartupPages() }
+
+// DropProgramPages gives back only the pages of the binary, which costs next to nothing. The kernel maps many
+// for each that is touched, so even a little work brings megabytes back.
+func DropProgramPages() { dropProgramPages() }
