@@ -248,27 +248,17 @@ func (a *attempt) conclude(ctx context.Context, outcome *pb.Outcome, keeper *his
 	a.log.Info("the application has ended", slog.String("status", appstate.StatusName(outcome.GetStatus())))
 	saving, cancel := context.WithTimeout(ctx, recordWithin)
 	defer cancel()
-	if err := a.closeDir(saving, keeper, record); err != nil {
+	// The tables first, so that whoever finds the record finds them too.
+	if err := keeper.Finish(saving, record.GetState()); err != nil {
+		a.log.Warn("cannot save the events and the usage as tables; the record will hold them", "error", err)
+		record.State.Usage = keeper.Usage()
+	}
+	if err := a.dir.Close(saving, record); err != nil {
 		a.log.Warn("cannot save the history; the next client to look at the application will", "error", err)
 	}
 	ctx, cancel = context.WithTimeout(ctx, finishWithin)
 	defer cancel()
 	return a.platform.finish(ctx, outcome)
-}
-
-// closeDir writes the record and the tables at the same time, since a short job would feel each in turn.
-func (a *attempt) closeDir(ctx context.Context, keeper *history.Keeper, record *pb.Record) error {
-	var tables sync.WaitGroup
-	tables.Go(func() {
-		if err := keeper.Finish(ctx, record.GetState()); err != nil {
-			a.log.Warn("cannot save the events and the usage", "error", err)
-		}
-	})
-	err := a.dir.SaveRecord(ctx, record)
-	if tables.Wait(); err != nil {
-		return err
-	}
-	return a.dir.FS.RemoveAll(ctx, a.dir.Staging())
 }
 
 // listen opens a port within network.port_range. An empty host is every interface.

@@ -203,7 +203,8 @@ func (a *Application) recordFromJournal(ctx context.Context, dir appdir.Dir, r *
 	if err := history.Save(ctx, dir, &pb.State{
 		Application: final.GetApplication(), Services: final.GetServices(), Instances: final.GetInstances(), Usage: state.GetUsage(),
 	}); err != nil {
-		a.client.notify("cannot save the events and the usage of %s: %v", a.id, err)
+		a.client.notify("cannot save the events and the usage of %s as tables; its record will hold them: %v", a.id, err)
+		final.Usage = state.GetUsage()
 	}
 	if err := dir.Close(ctx, record); err != nil {
 		a.client.notify("cannot remove the staging directory of %s: %v", a.id, err)

@@ -86,14 +86,14 @@ func (d Dir) ReadRecord(ctx context.Context) (*pb.Record, error) {
 
 // Close saves the record, unless someone else has saved one, and only then removes the staging directory.
 func (d Dir) Close(ctx context.Context, record *pb.Record) error {
-	if err := d.SaveRecord(ctx, record); err != nil {
+	if err := d.saveRecord(ctx, record); err != nil {
 		return err
 	}
 	return d.FS.RemoveAll(ctx, d.Staging())
 }
 
-// SaveRecord saves the record, unless someone else has saved one.
-func (d Dir) SaveRecord(ctx context.Context, record *pb.Record) error {
+// saveRecord saves the record, unless someone else has saved one.
+func (d Dir) saveRecord(ctx context.Context, record *pb.Record) error {
 	record.Version = recordVersion
 	data, err := proto.Marshal(record)
 	if err != nil {

@@ -40,9 +40,11 @@ services:
 `, hungry, u.dir))
 		var early client.Usage
 		eventually(t, "one instance has ended, and all have samples", func() bool {
-			ended := len(u.inState(app, client.InstanceSucceeded))
+			if len(u.inState(app, client.InstanceSucceeded)) != 1 {
+				return false
+			}
 			early = u.samples(app)
-			return ended == 1 && len(early.ByInstance()) == 3
+			return len(early.ByInstance()) == 3
 		})
 		if err := syscall.Kill(masterPID(t, c, app), syscall.SIGKILL); err != nil {
 			t.Fatal(err)

@@ -111,6 +111,7 @@ services:
       until test -e %s/end; do sleep 0.1; done
 `, hungry, dashboard(t), u.dir))
 	u.awaitLog(app, "linked")
+	u.awaitRunning(app, 1)
 	if got := lives(u.events(app)); got["job_0"] != "requested granted localized started ended exit" || got["job_1"] != "started" {
 		t.Errorf("while it runs: %q", got)
 	}

@@ -84,8 +84,8 @@ func TestLinksLeadToTheirTargetsAlone(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	gone := httptest.NewServer(nil)
-	gone.Close()
+	gone := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer gone.Close()
 	links := Links(func() []*pb.Link {
 		return []*pb.Link{
 			{Route: "root", Target: server.URL}, {Route: "dir", Target: server.URL + "/a/"}, {Route: "a file", Target: server.URL + "/a/f?key=1"},

@@ -203,7 +203,7 @@ type State struct {
 	Instances   []*Instance            `protobuf:"bytes,3,rep,name=instances,proto3" json:"instances,omitempty"`
 	// Instances that ended so long ago that they are no longer listed.
 	Forgotten []string `protobuf:"bytes,4,rep,name=forgotten,proto3" json:"forgotten,omitempty"`
-	// Samples of what instances use. Only in the journal.
+	// Samples of what instances use. In the journal, and in a record whose tables could not be saved.
 	Usage         []*Usage `protobuf:"bytes,5,rep,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
