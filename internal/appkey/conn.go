@@ -1,6 +1,7 @@
 package appkey
 
 import (
+	"context"
 	"net"
 	"net/http"
 	"time"
@@ -17,6 +18,8 @@ const (
 	// dialWithin is short because a master that does not answer has usually moved.
 	dialWithin      = 3 * time.Second
 	handshakeWithin = 10 * time.Second
+	// closeWithin lets the last calls on a connection finish.
+	closeWithin = 2 * time.Second
 )
 
 // Keepalive makes HTTP/2 pings the heartbeat of every connection: a dead peer is noticed within 15 s.
@@ -33,6 +36,7 @@ func Options() []connecthttp.Option {
 type Conn struct {
 	*connect.Client
 	transport *http.Transport
+	cut       context.CancelFunc
 }
 
 // Dial prepares a connection to the master at host:port. It never goes through a proxy.
@@ -41,8 +45,16 @@ func Dial(key *pb.Key, address string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	life, cut := context.WithCancel(context.Background())
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: dialWithin}).DialContext(ctx, network, address)
+		if err == nil {
+			context.AfterFunc(life, func() { _ = conn.Close() })
+		}
+		return conn, err
+	}
 	transport := &http.Transport{
-		DialContext:         (&net.Dialer{Timeout: dialWithin}).DialContext,
+		DialContext:         dial,
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: handshakeWithin,
 		MaxConnsPerHost:     1,
@@ -52,8 +64,12 @@ func Dial(key *pb.Key, address string) (*Conn, error) {
 	}
 	transport.Protocols.SetHTTP2(true)
 	client := connect.NewClient(connecthttp.NewTransport(&http.Client{Transport: transport}, "https://"+address, Options()...))
-	return &Conn{Client: client, transport: transport}, nil
+	return &Conn{Client: client, transport: transport, cut: cut}, nil
 }
 
-// Close ends the connection once no call is using it.
-func (c *Conn) Close() { c.transport.CloseIdleConnections() }
+// Close ends the connection: at once if it is idle, and soon otherwise. Even a call that has been cancelled keeps
+// it busy for a moment, and its heartbeat would then keep it open for ever.
+func (c *Conn) Close() {
+	c.transport.CloseIdleConnections()
+	time.AfterFunc(closeWithin, c.cut)
+}

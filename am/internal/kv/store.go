@@ -12,6 +12,7 @@ import (
 
 	"github.com/yarnctl/yarnctl/am/internal/refusal"
 	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/wake"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -150,16 +151,13 @@ func (s *Store) Run(ctx context.Context, owners Owners) {
 	s.owners = owners
 	close(s.started)
 
-	stateChanged := make(chan struct{}, 1)
+	stateChanged := wake.New()
 	var follower sync.WaitGroup
 	defer follower.Wait()
 	follower.Go(func() {
 		for revision := uint64(0); owners.AwaitRevision(ctx, revision) == nil; {
 			revision = owners.Revision()
-			select {
-			case stateChanged <- struct{}{}:
-			default:
-			}
+			stateChanged.Send()
 		}
 	})
 	for {
