@@ -106,7 +106,8 @@ func TestSkeinProtocol(t *testing.T) {
 	if added := answered(master.AddContainer(ctx, &skeinpb.AddContainerRequest{ServiceName: "w"}))(t); added.GetInstance() != 3 {
 		t.Errorf("added %v", added)
 	}
-	answered(master.Shutdown(ctx, &skeinpb.ShutdownRequest{FinalStatus: skeinpb.FinalStatus_SUCCEEDED, Diagnostics: "all done"}))(t)
+	// The master may have gone before its reply is out, so the outcome is what tells.
+	_, _ = master.Shutdown(ctx, &skeinpb.ShutdownRequest{FinalStatus: skeinpb.FinalStatus_SUCCEEDED, Diagnostics: "all done"})
 	u.ok("wait", app.GetId())
 	if report = answered(driver.GetStatus(ctx, app))(t); report.GetFinalStatus() != skeinpb.FinalStatus_SUCCEEDED || report.GetDiagnostics() != "all done" {
 		t.Errorf("it ended as %v", report)
