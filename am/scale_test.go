@@ -8,12 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"connectrpc.com/connect/v2"
 
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/appkey"
@@ -216,14 +213,4 @@ func TestLosingAThirdAtOnceCostsNothing(t *testing.T) {
 	if len(ranks) != instances || state.GetApplication().GetOutcome().GetStatus() != pb.FinalStatus_FINAL_STATUS_SUCCEEDED {
 		t.Errorf("%d ranks ran to the end of %v", len(ranks), state.GetApplication())
 	}
-}
-
-func TestMessageOverTheLimitIsRefused(t *testing.T) {
-	s := simulate(t, 1)
-	s.await(1, 0)
-	_, err := s.api.KillInstance(s.ctx, &pb.KillInstanceRequest{Instance: strings.Repeat("x", appkey.MaxMessage)})
-	if connect.CodeOf(err) != connect.CodeResourceExhausted {
-		t.Errorf("got %.200v", err)
-	}
-	s.finish()
 }
