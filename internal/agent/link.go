@@ -11,6 +11,7 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/appkey"
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
+	"github.com/yarnctl/yarnctl/internal/wake"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
@@ -31,7 +32,7 @@ type link struct {
 	logs      *logStore
 	orders    chan *pb.MasterMessage
 	// reported signals that latest has changed.
-	reported chan struct{}
+	reported wake.Signal
 	meter    *meter
 
 	mu     sync.Mutex
@@ -42,7 +43,7 @@ type link struct {
 func newLink(container *bootstrap.Container, logs *logStore) *link {
 	return &link{
 		container: container, logs: logs,
-		orders: make(chan *pb.MasterMessage), reported: make(chan struct{}, 1), meter: newMeter(),
+		orders: make(chan *pb.MasterMessage), reported: wake.New(), meter: newMeter(),
 	}
 }
 
@@ -69,14 +70,7 @@ func (l *link) report(report *pb.Report) {
 	l.mu.Lock()
 	l.latest = report
 	l.mu.Unlock()
-	l.resend()
-}
-
-func (l *link) resend() {
-	select {
-	case l.reported <- struct{}{}:
-	default:
-	}
+	l.reported.Send()
 }
 
 // run keeps the stream up, and returns why the agent should end.
@@ -150,7 +144,7 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder *masterFi
 	l.logs.clock.learn(greetedAt, message.GetWelcome().GetTime(), time.Now().UnixMicro())
 
 	replies := make(chan *pb.AgentMessage)
-	l.resend()
+	l.reported.Send()
 	tasks.Go(func() { l.send(ctx, stream, replies) })
 	tasks.Go(func() { l.logs.clock.compare(ctx, l.container.Host, replies) })
 	for {

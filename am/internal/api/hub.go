@@ -10,6 +10,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/wake"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
@@ -49,7 +50,7 @@ func NewHub(orders Orders, emit func(supervisor.Event)) *Hub {
 
 // session is one stream of one agent.
 type session struct {
-	wake chan struct{}
+	wake wake.Signal
 	done <-chan struct{}
 	end  context.CancelFunc
 
@@ -74,7 +75,7 @@ func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAt
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	s := &session{wake: make(chan struct{}, 1), done: ctx.Done(), end: cancel, queries: map[uint64]chan *pb.LogReply{}}
+	s := &session{wake: wake.New(), done: ctx.Done(), end: cancel, queries: map[uint64]chan *pb.LogReply{}}
 	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: &pb.Welcome{Attempt: int32(h.orders.Attempt), Time: time.Now().UnixMicro()}}})
 	sender.Go(func() { s.send(stream) })
 	h.open(container, s)
@@ -176,10 +177,7 @@ func (s *session) post(message *pb.MasterMessage) {
 	s.mu.Lock()
 	s.outbox = append(s.outbox, message)
 	s.mu.Unlock()
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	s.wake.Send()
 }
 
 // send empties the outbox, one last time when the session ends: that is when dismissals go out.
