@@ -80,7 +80,8 @@ func (c *logChooser) narrowed() bool {
 }
 
 func (c *logChooser) decide(o *observation) error {
-	options, why := c.options, ""
+	var why string
+	options := c.options
 	switch {
 	case o.Type != applicationType:
 		why = fmt.Sprintf("%s is a %s application", o.ID, o.Type)

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// chunkSize bounds one reply, so that a large log cannot hold up a report behind it.
-	chunkSize = 256 << 10
+	// chunkSize bounds one reply, so that a large log neither holds up a report nor takes the script's memory.
+	chunkSize = 128 << 10
 	// drainWithin bounds the wait for a pipe that some process outside the agent's reach still holds.
 	drainWithin = time.Second
 	// fileSizeVariable, among a script's variables, sets the size in MiB at which its log is rotated.

@@ -26,11 +26,12 @@ func awaitAggregation(t *testing.T, c *testcluster.Cluster, app string) {
 
 // chattySpec has five instances on each node, with logs far longer than the ends that the master keeps.
 func chattySpec(c *testcluster.Cluster) string {
-	text := "services:\n"
+	var text strings.Builder
+	text.WriteString("services:\n")
 	for n, node := range c.Nodes() {
-		text += fmt.Sprintf("  chatty%d: {instances: 5, nodes: [%q], resources: {memory: 64, vcores: 1}, script: \"seq -f 'line %%.0f' 20000\"}\n", n, node.Host)
+		fmt.Fprintf(&text, "  chatty%d: {instances: 5, nodes: [%q], resources: {memory: 128, vcores: 1}, script: \"seq -f 'line %%.0f' 20000\"}\n", n, node.Host)
 	}
-	return text
+	return text.String()
 }
 
 func wantEveryLineOnce(t *testing.T, source string, r result, instances int) {

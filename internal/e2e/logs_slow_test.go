@@ -65,7 +65,7 @@ func TestFollowingLosesNothingWithTheMaster(t *testing.T) {
 services:
   steady:
     instances: 3
-    resources: {memory: 64, vcores: 1}
+    resources: {memory: 128, vcores: 1}
     script: |
       for ((n = 1; n <= 20000; n++)); do
         printf 'line '; echo $n
@@ -86,15 +86,17 @@ services:
 	}
 }
 
-// The flood is more than the default rotation keeps, in the smallest container there is.
+// The flood is more than the default rotation keeps, in the smallest container, on the node with EMR's limits.
 func TestAFloodHarmsNobody(t *testing.T) {
-	u := clusterUser(t, testcluster.Simple(t))
+	c := testcluster.Simple(t)
+	u := clusterUser(t, c)
 	app := u.submit(u.spec(`
 services:
   flood:
-    resources: {memory: 64, vcores: 1}
+    nodes: [%q]
+    resources: {memory: 32, vcores: 1}
     script: head -c 300M /dev/urandom; head -c 400M /dev/zero; echo; echo survived; sleep 1000
-`))
+`, c.Nodes()[1].Host))
 	follower := u.start("logs", "-f", app, "--grep", "^survived$")
 	eventually(t, "the flood is over", func() bool { return follower.stdout.String() == "[flood_0] survived\n" })
 	contains(t, u.exits(1, "logs", app, "--grep", "^survived$").stderr, "rotation dropped them")

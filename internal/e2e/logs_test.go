@@ -41,7 +41,7 @@ services:
       turn() { until [[ -e $TURNS/after$(($1 - 1)) ]]; do sleep 0.02; done; echo "turn $1"; heard "turn $1"; touch $TURNS/after$1; }
       # Once the agent has stored a line, it has given it a time; the next is at least a millisecond later.
       heard() { until grep -qsx "$1" ${LOG_DIRS%%%%,*}/$YARNCTL_INSTANCE.log; do sleep 0.02; done; sleep 0.05; }
-      seq -f 'pad %%.0f' 10000
+      seq -f 'pad %%.0f' 10000; heard 'pad 10000'
       case $YARNCTL_INSTANCE in
       relay_0) turn 1; turn 3; turn 5;;
       relay_1) turn 2; exit 1;;
