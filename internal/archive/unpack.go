@@ -136,7 +136,8 @@ func readTar(x sink, r io.Reader) error {
 }
 
 func readZip(x sink, f *os.File, size int64) error {
-	archive, err := zip.NewReader(f, size)
+	// Through a section, or an offset before the start would look like a fault of the disk.
+	archive, err := zip.NewReader(io.NewSectionReader(f, 0, size), size)
 	if err != nil {
 		return damaged(err)
 	}
