@@ -115,7 +115,8 @@ func (l *Log) add(data []byte, millis int64) (err error) {
 	}
 	mark := Mark{l.recent.End(), millis}
 	beginsLine := !l.midLine || bytes.IndexByte(data[:len(data)-1], '\n') >= 0
-	marked := beginsLine && l.recent.Marks.At(mark.Offset) != millis
+	// Each file opens with a mark, since the one before it may be dropped.
+	marked := l.text == nil || mark.Offset == 0 || (beginsLine && l.recent.Marks.At(mark.Offset) != millis)
 	l.midLine = data[len(data)-1] != '\n'
 	if l.text != nil || millis >= l.retryAt {
 		if err = l.store(data, mark, marked); err != nil {
@@ -146,7 +147,7 @@ func (l *Log) store(data []byte, mark Mark, marked bool) error {
 	s := l.segments[last]
 	var encoded []byte
 	if s.size == 0 {
-		encoded, marked = []byte(timesHeader), true
+		encoded = []byte(timesHeader)
 	}
 	if marked {
 		position := s.timesSize + int64(len(encoded))

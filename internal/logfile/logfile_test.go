@@ -2,6 +2,7 @@ package logfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -110,6 +111,17 @@ func TestWhatIsReadIsWhatWasWritten(t *testing.T) {
 			r.Fatalf("files and gaps have %d of %d bytes, in %v", missing, len(s.text), entries)
 		}
 	})
+}
+
+func TestAFileThatBeginsInMidLine(t *testing.T) {
+	s := newScript(t, t.TempDir(), 60)
+	if err := errors.Join(s.write(strings.Repeat("a", 60), epoch), s.write("b", epoch+1), s.write("\nc\n", epoch)); err != nil {
+		t.Fatal(err)
+	}
+	s.Close()
+	if missing := s.check(t, 100); missing != 0 || len(s.segments) != 2 {
+		t.Errorf("%d bytes are missing, of %v", missing, s.segments)
+	}
 }
 
 func TestManyTinyLines(t *testing.T) {
