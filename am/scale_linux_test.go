@@ -49,10 +49,10 @@ func (s *simulation) procFile(name string) string {
 func (s *simulation) cpu() time.Duration {
 	const userField, tick = 11, 10 * time.Millisecond // counted after the command's name
 	stat := s.procFile("stat")
-	var user, system time.Duration
+	var user, system int64
 	_, err := fmt.Sscan(strings.Join(strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])[userField:], " "), &user, &system)
 	s.must(err)
-	return (user + system) * tick
+	return time.Duration(user+system) * tick
 }
 
 // peakMiB waits for the master's end, and returns the most that it had resident.
