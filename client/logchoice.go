@@ -11,6 +11,7 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
+	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -87,6 +88,7 @@ func (c *logChooser) decide(o *observation) error {
 		why = fmt.Sprintf("%s is a %s application", o.ID, o.Type)
 	case o.state != nil || options.Master:
 		c.decided = true
+		c.tellOfForgotten(o)
 		return nil
 	case len(o.warnings) > 0 && (!options.Follow || o.State.Ended() || errors.Is(o.cut, ErrDenied)):
 		why = fmt.Sprintf("of %s, %s", o.ID, o.warnings[0])
@@ -107,6 +109,27 @@ func (c *logChooser) decide(o *observation) error {
 		return mark(ErrInvalid, fmt.Errorf("%s, so its logs are chosen by the id of one of its containers, which %q is not", why, options.Target))
 	}
 	return nil
+}
+
+// tellOfForgotten says how many of the instances that are wanted ended too long ago to be listed.
+func (c *logChooser) tellOfForgotten(o *observation) {
+	unlisted := map[string]int64{}
+	for _, service := range o.state.GetServices() {
+		unlisted[service.GetName()] = service.GetNextNumber()
+	}
+	for _, i := range o.state.GetInstances() {
+		unlisted[i.GetService()]--
+	}
+	count := 0
+	for service, n := range unlisted {
+		if n > 0 && (c.options.Target == "" || c.options.Target == service) {
+			count += int(n)
+		}
+	}
+	if count > 0 && !c.options.Master && (!c.options.AllFiles || c.narrowed()) {
+		c.app.client.notify("this leaves out %s that ended too long ago to be listed; once the application has ended, "+
+			"yarnctl logs %s --all-files has them", verdict.Count(count, "instance"), o.ID)
+	}
 }
 
 // instances returns those that are wanted, started or not.
@@ -152,11 +175,18 @@ func instanceLogs(o *observation, instances []*pb.Instance) []*logSubject {
 
 // containersOf has a container once for each instance in it that started, or failed to.
 func containersOf(o *observation, instances []*pb.Instance) []logContainer {
+	// A container lasts from one instance to the next through a restart in place.
+	held := map[string]bool{}
+	for _, i := range o.state.GetInstances() {
+		if !appstate.Ended(i) && !o.State.Ended() {
+			held[i.GetContainer().GetId()] = true
+		}
+	}
 	var containers []logContainer
 	for _, i := range instances {
 		launched := i.GetStartedAt() != 0 || i.GetFailure().GetCause() == string(CauseLaunch)
 		if launched && i.GetContainer() != nil {
-			containers = append(containers, logContainer{i.GetContainer(), appstate.Ended(i) || o.State.Ended()})
+			containers = append(containers, logContainer{i.GetContainer(), !held[i.GetContainer().GetId()]})
 		}
 	}
 	return containers

@@ -193,7 +193,9 @@ func (r *logReader) watch(ctx context.Context, backlog chan<- []*logCursor, foll
 			return err
 		}
 		subjects, err := chooser.choose(ctx, o)
-		if err != nil {
+		if !first && !o.State.Ended() && errors.Is(classify(err), ErrUnreachable) {
+			continue // the watch rides out a ResourceManager that is away, and bounds that
+		} else if err != nil {
 			return err
 		}
 		last := !r.options.Follow || o.State.Ended() || r.targetHasEnded(o)

@@ -83,7 +83,9 @@ func (s *logSource) refresh(view *logView) {
 		latest = s.subject
 	}
 	// The master forgets only instances that have ended, and a follower's last view ends everything.
-	if !latest.ended && ((!listed && view.api != nil) || (view.last && s.reader.options.Follow)) {
+	forgotten := !listed && view.api != nil && latest.instance != nil &&
+		!slices.ContainsFunc(view.state.GetInstances(), func(i *pb.Instance) bool { return i.GetId() == latest.instance.GetId() })
+	if !latest.ended && (forgotten || (view.last && s.reader.options.Follow)) {
 		latest = new(*latest)
 		latest.ended = true
 	}
@@ -134,14 +136,20 @@ func (s *logSource) readQuickly(ctx context.Context, view *logView, offset int64
 // readFiles reads from the container's folder, on its node or as it was aggregated.
 func (s *logSource) readFiles(ctx context.Context, view *logView, offset int64) (chunk logChunk, err error) {
 	patient := view.last && !s.lost()
-	err = s.reader.finder.use(ctx, view.report, s.subject.logContainer, patient, func(folder logFolder) (err error) {
-		chunk, err = s.readFolder(view, folder, offset)
-		return err
-	})
+	// Only if no place has the times, the text alone must do.
+	for _, timed := range []bool{true, false} {
+		err = s.reader.finder.use(ctx, view.report, s.subject.logContainer, patient, func(folder logFolder) (err error) {
+			chunk, err = s.readFolder(view, folder, offset, timed)
+			return err
+		})
+		if !errors.Is(err, errTimes) {
+			break
+		}
+	}
 	return chunk, err
 }
 
-func (s *logSource) readFolder(view *logView, folder logFolder, offset int64) (logChunk, error) {
+func (s *logSource) readFolder(view *logView, folder logFolder, offset int64, timed bool) (logChunk, error) {
 	whole, i := logChunk{size: -1, closed: s.subject.ended}, s.subject.instance
 	var next *logStream
 	for _, entry := range folder.entries {
@@ -177,7 +185,7 @@ func (s *logSource) readFolder(view *logView, folder logFolder, offset int64) (l
 		return whole, nil
 	}
 	next.whole = whole
-	timed := i != nil && slices.ContainsFunc(folder.entries, func(e logs.Entry) bool { return e.Name == next.name+logfile.TimesSuffix })
+	timed = timed && i != nil && slices.ContainsFunc(folder.entries, func(e logs.Entry) bool { return e.Name == next.name+logfile.TimesSuffix })
 	if err := next.open(folder, timed); err != nil {
 		return whole, err
 	}

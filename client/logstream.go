@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -9,6 +10,9 @@ import (
 	"github.com/yarnctl/yarnctl/internal/hadoop/logs"
 	"github.com/yarnctl/yarnctl/internal/logfile"
 )
+
+// errTimes means that the text may be there, though its times are not.
+var errTimes = errors.New("its times cannot be read")
 
 // logStream is one open file of a log, with its times. Offsets count from the start of the log.
 type logStream struct {
@@ -41,13 +45,12 @@ func (s *logStream) open(folder logFolder, timed bool) (err error) {
 		return err
 	}
 	file, err := folder.open(s.name+logfile.TimesSuffix, 0)
-	if errors.Is(err, logs.ErrGone) {
+	if err != nil {
 		s.close()
-		return err // the node has just handed its files in
-	} else if err == nil {
-		s.timesFile = &watchedFile{ReadCloser: file}
-		s.times = logfile.NewTimes(s.timesFile)
+		return fmt.Errorf("%w: %w", errTimes, err)
 	}
+	s.timesFile = &watchedFile{ReadCloser: file}
+	s.times = logfile.NewTimes(s.timesFile)
 	return nil
 }
 
@@ -55,11 +58,8 @@ func (s *logStream) read(limit int) (logChunk, error) {
 	chunk, end := s.whole, s.offset+min(int64(limit), s.end-s.offset)
 	if s.times != nil {
 		chunk.Marks, end = s.times.Span(s.offset, end)
-		// A server hangs up on a reader that pauses, so opening it again gets a try. After that the text must do.
-		if err := s.timesFile.err; err != nil && s.buffer != nil {
-			return chunk, err
-		} else if err != nil {
-			chunk.Marks, s.times = nil, nil
+		if err := s.timesFile.err; err != nil {
+			return chunk, fmt.Errorf("%w: %w", errTimes, err)
 		}
 	}
 	s.buffer = slices.Grow(s.buffer[:0], int(end-s.offset))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
@@ -20,6 +21,8 @@ const (
 	chunkSize = 128 << 10
 	// drainWithin bounds the wait for a pipe that some process outside the agent's reach still holds.
 	drainWithin = time.Second
+	// largestPipe is the most that Linux lets a script make its pipe hold.
+	largestPipe = 1 << 20
 	// fileSizeVariable, among a script's variables, sets the size in MiB at which its log is rotated.
 	fileSizeVariable = "YARNCTL_LOG_FILE_MB"
 	defaultFileSize  = "128"
@@ -73,17 +76,29 @@ func (s *logStore) create(instance string, env map[string]string) (*logFile, err
 func (l *logFile) fill(clock *masterClock) {
 	defer close(l.drained)
 	buffer, complained := make([]byte, 64<<10), false
-	for {
-		n, err := l.output.Read(buffer)
-		if err != nil {
-			return
-		}
+	keep := func(data []byte) {
 		// A full disk leaves a gap in the log, but must not stop the script.
-		if err := l.stored.Append(buffer[:n], clock.now().UnixMilli()); err != nil && !complained {
+		if err := l.stored.Append(data, clock.now().UnixMilli()); err != nil && !complained {
 			fmt.Fprintf(os.Stderr, "yarnctl agent: part of the log is lost: %v\n", err)
 			complained = true
 		}
 		l.update(func() { l.last = time.Now() })
+	}
+	for n, err := l.output.Read(buffer); err == nil; n, err = l.output.Read(buffer) {
+		keep(buffer[:n])
+	}
+	// If finish has run out of patience, a slow disk may be why, and the script's last words are still in the pipe.
+	if pipe, err := l.output.SyscallConn(); err == nil {
+		_ = pipe.Control(func(fd uintptr) { // it stays open until we return
+			for left := largestPipe; left > 0; {
+				n, _ := syscall.Read(int(fd), buffer) // it does not block
+				if n <= 0 {
+					return
+				}
+				keep(buffer[:n])
+				left -= n
+			}
+		})
 	}
 }
 
@@ -111,8 +126,9 @@ func (l *logFile) awaitWriters(limit time.Duration) {
 // finish closes the log and returns its end.
 func (l *logFile) finish() *pb.LogTail {
 	l.awaitWriters(drainWithin)
-	_ = l.output.Close() // only read from
+	_ = l.output.SetReadDeadline(time.Now()) // a pipe can have one
 	<-l.drained
+	_ = l.output.Close() // only read from
 	tail := l.stored.Close()
 	l.update(func() { l.closed = true })
 	return &pb.LogTail{Offset: tail.Offset, Data: tail.Data, Times: tail.Marks.Encode()}
