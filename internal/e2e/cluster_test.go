@@ -16,8 +16,18 @@ func clusterUser(t *testing.T, c *testcluster.Cluster) *user {
 	return newUser(t, c.Env(testcluster.User)...)
 }
 
-// onBoth runs a test on the simple and on the Kerberos cluster.
+// onBoth runs a test on the simple and on the Kerberos cluster at the same time, since it mostly waits.
 func onBoth(t *testing.T, test func(t *testing.T, c *testcluster.Cluster, u *user)) {
+	t.Helper()
+	onEach(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
+		t.Helper()
+		t.Parallel()
+		test(t, c, u)
+	})
+}
+
+// onEach runs a test on one cluster after the other. It is for those that set this process's own variables.
+func onEach(t *testing.T, test func(t *testing.T, c *testcluster.Cluster, u *user)) {
 	t.Helper()
 	testcluster.Each(t, func(t *testing.T, c *testcluster.Cluster) {
 		t.Helper()

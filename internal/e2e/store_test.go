@@ -48,7 +48,7 @@ func throughGo(t *testing.T, c *testcluster.Cluster, id string) (context.Context
 }
 
 func TestStoreSurvivesItsMaster(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
+	onEach(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
 		id := u.submit(u.spec(storeSpec))
 		contains(t, u.ok("kv", "get", id, "up/0", "--wait")+u.ok("kv", "get", id, "up/1", "--wait"), "w_0\nw_1\n")
 		u.awaitLog(id, "exists already")
@@ -185,7 +185,7 @@ func echoPort(t *testing.T) int {
 }
 
 func TestForwardCarriesTCP(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
+	onEach(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
 		id, port := u.running(u.spec(storeSpec)), echoPort(t)
 		contains(t, u.exits(2, "forward", id, "x_0:80").stderr, "not an active instance")
 		contains(t, u.exits(2, "forward", id, "w_0").stderr, "an instance and a port")
