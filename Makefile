@@ -8,10 +8,14 @@ GO_BUILD := CGO_ENABLED=0 go build -tags arrow_json_stdlib -trimpath -ldflags='-
 CLUSTER := bin/testcluster
 SANDBOX := $(CURDIR)/.sandbox
 FUZZTIME := 10s
+# Tests on the shared clusters that test-all runs and test does not, to keep that under 20 minutes.
+LONG := PythonPackageUnderKerberos PackedVirtualenvRunsOnYARN LargeUploadsMatchYarnLogsInBoundedMemory WebSources \
+	OutputsFitIntoTheSmallestContainer FullStoreFitsItsMaster FullQuotaLeavesNothingUsable GangThatCannotBeWhole
+LONG_PATTERN := ^Test($(subst $() ,|,$(strip $(LONG))))$$
 
 # The suites would compete for memory and for daemons.
 .NOTPARALLEL:
-.PHONY: build dist generate tools cluster-tools lint lint-python unit size portable test test-shared test-private test-slow test-all \
+.PHONY: build dist generate tools cluster-tools lint lint-python unit size portable test test-shared test-private test-long test-slow test-all \
 	bench bench-scale fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
 
 build:
@@ -53,12 +57,15 @@ portable:
 test: tools build size lint lint-python unit test-shared test-private
 
 test-shared: cluster-tools $(CLUSTER)
-	$(CLUSTER) with scripts/test-tag cluster ''
+	$(CLUSTER) with scripts/test-tag cluster '' -skip '$(LONG_PATTERN)'
 
 test-private: cluster-tools
 	scripts/test-tag private cluster
 
-test-all: test portable test-slow
+test-all: test portable test-long test-slow
+
+test-long: cluster-tools $(CLUSTER)
+	$(CLUSTER) with scripts/test-tag cluster '' -run '$(LONG_PATTERN)'
 
 test-slow: cluster-tools
 	scripts/install-packages kcm faketime network chromium
