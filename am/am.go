@@ -46,8 +46,8 @@ const (
 	// storeShare is the part of the master's memory that the store may fill. The rest covers the changes kept
 	// for watchers, the copies in transit, and garbage.
 	storeShare = 8
-	// ownPages covers the binary's resident pages, which YARN counts and Go's memory limit does not.
-	ownPages = 32 << 20
+	// uncounted is what YARN counts and Go's memory limit does not: the binary's pages, and a burst's overshoot.
+	uncounted = 48 << 20
 	// leastHeapLimit keeps the collector of a tiny master from running without pause.
 	leastHeapLimit = 64 << 20
 )
@@ -159,7 +159,7 @@ func (a *attempt) load(ctx context.Context) (*pb.Outcome, error) {
 		return nil, fmt.Errorf("reading the submitted spec: %w", err)
 	}
 	memory := int64(a.spec.Master.Resources.Memory) << 20
-	debug.SetMemoryLimit(max(memory/2-ownPages, leastHeapLimit))
+	debug.SetMemoryLimit(max(memory/2-uncounted, leastHeapLimit))
 	storeJournal := journal.NewStore(a.dir, a.number)
 	a.store = kv.New(storeJournal, int(memory/storeShare))
 	if a.number == 1 {
