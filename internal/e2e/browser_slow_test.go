@@ -130,7 +130,7 @@ func (b *browser) checkHarmless(address string) {
 
 func TestPageInChromium(t *testing.T) {
 	const markup = `<img src=x onerror=window.ran=1><marquee>`
-	u, b := clusterUser(t, testcluster.Simple(t)), newBrowser(t)
+	u, b := clusterUser(t, testcluster.Start(t, testcluster.Options{Nodes: 2})), newBrowser(t)
 	app := u.running(u.spec(`
 name: "name %s"
 services:
