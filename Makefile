@@ -10,7 +10,8 @@ SANDBOX := $(CURDIR)/.sandbox
 FUZZTIME := 10s
 # Tests on the shared clusters that test-all runs and test does not, to keep that under 20 minutes.
 LONG := PythonPackageUnderKerberos PackedVirtualenvRunsOnYARN LargeUploadsMatchYarnLogsInBoundedMemory WebSources \
-	OutputsFitIntoTheSmallestContainer FullStoreFitsItsMaster FullQuotaLeavesNothingUsable GangThatCannotBeWhole
+	OutputsFitIntoTheSmallestContainer FullStoreFitsItsMaster FullQuotaLeavesNothingUsable GangThatCannotBeWhole \
+	RotatedLogsAreAggregated LogsOfAnApplicationWithoutHistory FollowingLosesNothingWithTheMaster AFloodHarmsNobody
 LONG_PATTERN := ^Test($(subst $() ,|,$(strip $(LONG))))$$
 
 # The suites would compete for memory and for daemons.
