@@ -245,7 +245,11 @@ func testDeadDataNode(t *testing.T, c *testcluster.Cluster) {
 		if len(ended) > 0 {
 			t.Fatal(<-ended)
 		}
-		check(t, files.WriteFile(t.Context(), dir+"/closed", []byte("closed"), twice))
+		// As it joins, the newcomer may lack the block key that the first DataNode uses toward it.
+		if err := files.WriteFile(t.Context(), dir+"/closed", []byte("closed"), twice); err != nil {
+			t.Log(err)
+			return false
+		}
 		return len(must(filepath.Glob(disk+"/current/*/current/finalized/*/*/blk_*"))(t)) > 0
 	})
 	journal := must(files.Create(t.Context(), dir+"/journal", twice))(t)
