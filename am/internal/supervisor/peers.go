@@ -28,9 +28,11 @@ func (s *Supervisor) roster(svc *service) []*pb.Peer {
 	if roster, known := s.rosters[svc]; known {
 		return roster
 	}
-	listed := slices.DeleteFunc(slices.Clone(svc.active), func(i *instance) bool { return !appstate.Ready(i.Instance) || i.GetStop() != nil })
+	var listed []*instance
 	if svc.spec.Gang && s.app.GetGang().GetStarted() {
 		listed = s.lineUp(svc)
+	} else {
+		listed = slices.DeleteFunc(slices.Clone(svc.active), func(i *instance) bool { return !appstate.Ready(i.Instance) || i.GetStop() != nil })
 	}
 	roster := make([]*pb.Peer, len(listed))
 	for n, i := range listed {

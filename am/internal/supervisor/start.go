@@ -151,7 +151,7 @@ func (svc *service) isUp() bool {
 		return svc.GetUp()
 	}
 	for _, i := range slices.Backward(svc.active) { // the newest is the likeliest to be still coming
-		if isActive(i.Instance) && !appstate.Ready(i.Instance) {
+		if appstate.Coming(i.Instance) {
 			return false
 		}
 	}
