@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [cluster, private, slow]
+  build-tags: [cluster, long, private, slow]
   timeout: 10m
 
 formatters:

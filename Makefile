@@ -8,11 +8,6 @@ GO_BUILD := CGO_ENABLED=0 go build -tags arrow_json_stdlib -trimpath -ldflags='-
 CLUSTER := bin/testcluster
 SANDBOX := $(CURDIR)/.sandbox
 FUZZTIME := 10s
-# Tests on the shared clusters that test-all runs and test does not, to keep that under 20 minutes.
-LONG := PythonPackageUnderKerberos PackedVirtualenvRunsOnYARN LargeUploadsMatchYarnLogsInBoundedMemory WebSources \
-	OutputsFitIntoTheSmallestContainer FullStoreFitsItsMaster FullQuotaLeavesNothingUsable GangThatCannotBeWhole \
-	RotatedLogsAreAggregated LogsOfAnApplicationWithoutHistory FollowingLosesNothingWithTheMaster AFloodHarmsNobody
-LONG_PATTERN := ^Test($(subst $() ,|,$(strip $(LONG))))$$
 
 # The suites would compete for memory and for daemons.
 .NOTPARALLEL:
@@ -58,7 +53,7 @@ portable:
 test: tools build size lint lint-python unit test-shared test-private
 
 test-shared: cluster-tools $(CLUSTER)
-	$(CLUSTER) with scripts/test-tag cluster '' -skip '$(LONG_PATTERN)'
+	$(CLUSTER) with scripts/test-tag cluster ''
 
 test-private: cluster-tools
 	scripts/test-tag private cluster
@@ -66,7 +61,7 @@ test-private: cluster-tools
 test-all: test portable test-long test-slow
 
 test-long: cluster-tools $(CLUSTER)
-	$(CLUSTER) with scripts/test-tag cluster '' -run '$(LONG_PATTERN)'
+	$(CLUSTER) with scripts/test-tag long cluster
 
 test-slow: cluster-tools
 	scripts/install-packages kcm faketime network chromium

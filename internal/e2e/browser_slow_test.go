@@ -33,17 +33,13 @@ func newBrowser(t *testing.T) *browser {
 	runProgram(t, "", nil, inCheckout(t, "scripts/install-packages"), "chromium")
 	commands, to, err := os.Pipe()
 	from, replies, otherErr := os.Pipe()
-	if err := errors.Join(err, otherErr); err != nil {
-		t.Fatal(err)
-	}
+	must(t, errors.Join(err, otherErr))
 	// Its own sandbox does not start as root or in most containers. It can resolve no name but this machine's.
 	chromium := exec.Command("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--remote-debugging-pipe",
 		"--no-proxy-server", "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
 		"--window-size=1200,900", "--user-data-dir="+t.TempDir())
 	chromium.ExtraFiles, chromium.SysProcAttr = []*os.File{commands, replies}, &syscall.SysProcAttr{Setpgid: true}
-	if err := errors.Join(chromium.Start(), commands.Close(), replies.Close()); err != nil {
-		t.Fatal(err)
-	}
+	must(t, errors.Join(chromium.Start(), commands.Close(), replies.Close()))
 	t.Cleanup(func() {
 		_ = syscall.Kill(-chromium.Process.Pid, syscall.SIGKILL)
 		_, _, _ = chromium.Wait(), to.Close(), from.Close()

@@ -107,7 +107,7 @@ func TestChaos(t *testing.T) {
 	if err := <-waited; err != nil {
 		t.Errorf("a client that waited throughout: %v", err)
 	}
-	eventually(t, "no process is left", func() bool { return len(c.Processes(id)) == 0 })
+	awaitNoProcess(t, c, id)
 	eventually(t, "no container is left", func() bool {
 		return !slices.ContainsFunc(decode[[]client.Node](t, u.ok("nodes", "--json")), func(n client.Node) bool { return n.Containers > 0 })
 	})
@@ -228,9 +228,7 @@ func (x *chaos) checkCharges() {
 		started[s.instance] = true
 	}
 	instances, err := x.app.Instances(x.t.Context())
-	if err != nil {
-		x.t.Fatal(err)
-	}
+	must(x.t, err)
 	charged := 0
 	for _, i := range instances {
 		due, blamed := x.blamed[i.ID]
@@ -246,9 +244,7 @@ func (x *chaos) checkCharges() {
 		}
 	}
 	status, err := x.app.Status(x.t.Context())
-	if err != nil {
-		x.t.Fatal(err)
-	}
+	must(x.t, err)
 	if failures := status.Services["worker"].Failures; failures != charged {
 		x.t.Fatalf("%d failures are counted, for %d charged instances", failures, charged)
 	}

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -101,9 +100,7 @@ func (r *round) heal() {
 		if r.cluster.Running(daemon) {
 			continue
 		}
-		if err := r.cluster.Restart(r.t.Context(), daemon); err != nil {
-			r.t.Fatal(err)
-		}
+		must(r.t, r.cluster.Restart(r.t.Context(), daemon))
 	}
 }
 
@@ -149,25 +146,15 @@ func (r *round) freezeAgent() string {
 	return "the agent of " + s.instance + " freezes"
 }
 
-// master returns the id of the master's process, or 0.
-func (r *round) master() int {
-	for _, pid := range r.cluster.Processes(r.app.ID()) {
-		if command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.HasSuffix(string(command), "\x00master\x00") {
-			return pid
-		}
-	}
-	return 0
-}
-
 func (r *round) killMaster() string {
-	if !r.signal(r.master(), syscall.SIGKILL) {
+	if !r.signal(findMaster(r.cluster, r.app.ID()), syscall.SIGKILL) {
 		return ""
 	}
 	return "the master is killed"
 }
 
 func (r *round) freezeMaster() string {
-	pid := r.master()
+	pid := findMaster(r.cluster, r.app.ID())
 	if !r.signal(pid, syscall.SIGSTOP) {
 		return ""
 	}
@@ -196,9 +183,7 @@ func (r *round) killDaemon(daemon string) string {
 	if !r.cluster.Running(daemon) || (other != "" && !r.cluster.Running(other)) {
 		return ""
 	}
-	if err := r.cluster.Kill(daemon); err != nil {
-		r.t.Fatal(err)
-	}
+	must(r.t, r.cluster.Kill(daemon))
 	return daemon + " is killed"
 }
 
@@ -211,9 +196,7 @@ func (r *round) killNode() string {
 	if r.killDaemon(node) == "" {
 		return ""
 	}
-	if err := r.cluster.KillContainers(node); err != nil {
-		r.t.Fatal(err)
-	}
+	must(r.t, r.cluster.KillContainers(node))
 	r.excused = true
 	return node + " dies with its containers"
 }

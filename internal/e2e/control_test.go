@@ -1,152 +1,119 @@
-//go:build cluster
-
 package e2e
 
 import (
 	"crypto/rand"
-	"crypto/tls"
-	"io"
-	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/yarnctl/yarnctl/client"
-	"github.com/yarnctl/yarnctl/internal/appkey"
-	"github.com/yarnctl/yarnctl/internal/testcluster"
-	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-func TestControl(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		app := testControl(t, u)
-		contains(t, hadoop(t, c, "yarn", "application", "-status", app), "Final-State : FAILED", "Diagnostics : the loss diverged")
-	})
+func testControl(t *testing.T, u *user) (app string) {
+	t.Helper()
+	app = u.running(u.spec(`
+services:
+  worker:
+    instances: 2
+    max_restarts: 1
+    resources: {memory: 128, vcores: 1}
+    env: {FLAVOUR: plain}
+    stop: {script: echo draining}
+    script: |
+      echo "rank $YARNCTL_RANK is $FLAVOUR, beside: $(ls | grep left-over)"
+      touch left-over
+      if [[ $FLAVOUR == odd && $YARNCTL_RESTARTS == 0 ]]; then exit 1; fi
+      # The outer shell dies of SIGTERM at once. The inner one must still get its grace.
+      bash -c 'trap "sleep 0.2; echo saved; exit" TERM; echo ready; sleep 1000 & wait'
+      echo unreachable
+`))
+	expect := func(want ...string) {
+		t.Helper()
+		eventually(t, "these run: "+strings.Join(want, " "), func() bool { return slices.Equal(ids(u.inState(app, client.InstanceRunning)), want) })
+	}
+	expect("worker_0", "worker_1")
+	u.ok("scale", app, "worker", "4")
+	expect("worker_0", "worker_1", "worker_2", "worker_3")
+	u.awaitLog(app, "[worker_3] ready")
+	u.ok("scale", app, "worker", "2", "--remove", "worker_0")
+	expect("worker_1", "worker_2")
+	if got := u.ok("logs", app, "worker_3"); got != "rank 3 is plain, beside: \nready\ndraining\nsaved\n" {
+		t.Errorf("a graceful stop printed:\n%s", got)
+	}
+
+	if added := u.ok("add", app, "worker", "FLAVOUR=odd"); added != "worker_4\n" {
+		t.Errorf("add printed %q", added)
+	}
+	expect("worker_1", "worker_2", "worker_5")
+	u.awaitLog(app, "[worker_5] rank 0 is odd, beside: \n")
+	if all := u.ps(app); all[5].ContainerID != all[4].ContainerID || !all[4].Charged {
+		t.Errorf("want a charged restart in place: %+v", all[4:])
+	}
+
+	u.ok("kill", app, "worker_1")
+	expect("worker_2", "worker_5")
+	u.ok("progress", app, "0.25")
+	if status := u.status(app); status.Progress != 0.25 ||
+		status.Services["worker"] != (client.ServiceStatus{Wanted: 2, Running: 2, Failures: 1, MaxRestarts: 1}) {
+		t.Errorf("status %+v", status)
+	}
+	contains(t, u.exits(2, "scale", app, "wroker", "1").stderr, `no service "wroker"`, "worker")
+	contains(t, u.exits(2, "scale", app, "worker", "--", "-1").stderr, "cannot have -1 instances")
+	contains(t, u.exits(2, "kill", app, "worker_99").stderr, `no instance "worker_99"`)
+	contains(t, u.exits(2, "logs", app, "wroker").stderr, `no service or instance "wroker"`)
+
+	u.ok("scale", app, "worker", "0")
+	expect()
+	contains(t, u.exits(4, "wait", app, "--timeout", "1s").stderr, "is left as it is", "no service has any instances")
+	u.ok("stop", app, "--status", "failed", "--message", "the loss diverged")
+	contains(t, u.exits(1, "wait", app).stderr, "the loss diverged")
+	contains(t, u.exits(2, "scale", app, "worker", "1").stderr, "has ended")
+	return app
 }
 
-func TestInterruptStopsTheApplication(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		app := testInterrupt(t, u)
-		eventually(t, "no process is left", func() bool { return len(c.Processes(app)) == 0 })
-	})
+func testInterrupt(t *testing.T, u *user) (app string) {
+	t.Helper()
+	name := "interrupted-" + rand.Text()
+	run := u.start("run", "--set", "name="+name, u.spec(`
+services:
+  polite:
+    resources: {memory: 128, vcores: 1}
+    script: trap 'echo goodbye; exit' TERM; echo hello; sleep 1000 & wait
+`))
+	eventually(t, "the script runs", func() bool { return strings.Contains(run.stdout.String(), "hello") })
+	app = u.own(u.status(name).ID)
+	must(t, run.cmd.Process.Signal(os.Interrupt))
+	if r := run.wait(); r.code != 130 || r.stdout != "[polite_0] hello\n[polite_0] goodbye\n" {
+		t.Errorf("an interrupted run: %v", r)
+	}
+	if status := u.status(app); status.FinalStatus != client.Killed {
+		t.Errorf("status %+v", status)
+	}
+	return app
 }
 
-func TestKillNeedsNoMaster(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		staging := scratchPath("Staging Dir")
-		app := testKill(t, u, "--set", "staging_dir=hdfs://"+staging, "--set", "tags=[Nightly]")
-		if status := u.status(app); !slices.Equal(status.Tags, []string{"nightly"}) || status.State != client.StateKilled {
-			t.Errorf("status %+v", status)
-		}
-		listing := hadoop(t, c, "hdfs", "dfs", "-ls", "-R", strings.ReplaceAll(staging, " ", "*"))
-		contains(t, listing, "history/"+app)
-		lacks(t, listing, "apps/"+app)
-		eventually(t, "no process is left", func() bool { return len(c.Processes(app)) == 0 })
-	})
+func testKill(t *testing.T, u *user, flags ...string) (app string) {
+	t.Helper()
+	app = u.running(u.spec(sleeper), flags...)
+	u.awaitLog(app, "awake")
+	waiter := u.start("wait", app)
+	u.ok("kill", app)
+	if r := waiter.wait(); r.code != 5 {
+		t.Errorf("a waiter: %v", r)
+	}
+	if status := u.status(app); status.FinalStatus != client.Killed || status.Verdict.Cause != client.CauseKilled {
+		t.Errorf("status %+v", status)
+	}
+	if killed := ids(u.inState(app, client.InstanceKilled)); !slices.Equal(killed, []string{"sleeper_0"}) {
+		t.Errorf("killed instances: %q", killed)
+	}
+	contains(t, u.ok("logs", app), "[sleeper_0] awake")
+	return app
 }
 
-func TestLookAndMove(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		name := "look-" + rand.Text()
-		app := u.running(u.spec(sleeper), "--set", "name="+name, "--set", "queue=fruit.apples")
-		if got := u.status(name); got.ID != app || got.User != testcluster.User || got.Queue != "root.fruit.apples" {
-			t.Errorf("status by name: %+v", got)
-		}
-		u.ok("mv", app, "bananas")
-		if listed := decode[[]client.Report](t, u.ok("ls", "--json", "--name", name, "--queue", "bananas")); len(listed) != 1 || listed[0].ID != app {
-			t.Errorf("ls after mv: %+v", listed)
-		}
-		contains(t, u.exits(2, "mv", app, "kiwis").stderr, "default, fruit.apples, fruit.bananas, fruit.oranges")
-		contains(t, u.exits(2, "status", "no-such-name").stderr, `no application named "no-such-name"`)
-		contains(t, u.exits(2, "status", "application_1_0001").stderr, "does not know application_1_0001")
-		contains(t, u.ok("__complete", "scale", app, ""), "sleeper\n")
+func TestLocalControl(t *testing.T) { testControl(t, localUser(t)) }
 
-		nodes := decode[[]client.Node](t, u.ok("nodes", "--json"))
-		if len(nodes) != 2 || nodes[0].ID != c.Nodes()[1].Address || nodes[0].Total.Memory != 8192 || nodes[0].State != "RUNNING" {
-			t.Errorf("nodes: %+v", nodes)
-		}
-		queues := decode[[]client.Queue](t, u.ok("queues", "--json"))
-		if len(queues) != 6 || queues[3].Name != "root.fruit.apples" || queues[3].Capacity != 0.5 || !queues[3].Leaf || queues[2].Leaf {
-			t.Errorf("queues: %+v", queues)
-		}
-	})
-}
+func TestLocalInterrupt(t *testing.T) { testInterrupt(t, localUser(t)) }
 
-func TestMasterAnswersOnlyToItsKey(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		own, _ := appkey.Generate()
-		other, _ := appkey.Generate()
-		u.write("cert.pem", string(own.GetCertificate()))
-		u.write("key.pem", string(own.GetPrivateKey()))
-		app := u.running(u.spec(sleeper + "master: {security: {cert_file: cert.pem, key_file: key.pem}}\n"))
-		at := regexp.MustCompile(`(?s)RPC Port : (\d+).*AM Host : (\S+)`).FindStringSubmatch(hadoop(t, c, "yarn", "application", "-status", app))
-		scale := func(scheme string, key *pb.Key) (string, error) {
-			config := &tls.Config{InsecureSkipVerify: true}
-			if key != nil {
-				pair, _ := tls.X509KeyPair(key.GetCertificate(), key.GetPrivateKey())
-				config.Certificates = []tls.Certificate{pair}
-			}
-			web := &http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
-			response, err := web.Post(scheme+"://"+at[2]+":"+at[1]+"/yarnctl.v1.MasterService/Scale", "application/json",
-				strings.NewReader(`{"service": "sleeper", "count": 2}`))
-			if err != nil {
-				return "", err
-			}
-			defer response.Body.Close()
-			body, err := io.ReadAll(response.Body)
-			return response.Status + string(body), err
-		}
-		for name, key := range map[string]*pb.Key{"no key": nil, "another application's key": other} {
-			if answer, err := scale("https", key); err == nil {
-				t.Errorf("a call with %s was answered: %s", name, answer)
-			}
-		}
-		if answer, _ := scale("http", nil); strings.HasPrefix(answer, "200") {
-			t.Errorf("a call without TLS was answered: %s", answer)
-		}
-		if wanted := u.status(app).Services["sleeper"].Wanted; wanted != 1 {
-			t.Errorf("a refused call took effect: %d wanted", wanted)
-		}
-		if answer, err := scale("https", own); err != nil || !strings.Contains(answer, "sleeper_1") {
-			t.Errorf("a call with the caller's own key: %s, %v", answer, err)
-		}
-	})
-}
-
-func TestACLsOpenTheReportButNotTheKey(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		bob := newUser(t, c.Env("bob")...)
-		closed := u.running(u.spec(sleeper))
-		open := u.running(u.spec(sleeper + "acls: {enable: true, view_users: [bob], modify_users: [bob]}\n"))
-		if hidden, shown := bob.status(closed), bob.status(open); hidden.Containers != 0 || shown.Containers != 2 {
-			t.Errorf("bob sees %d containers without an ACL and %d with one", hidden.Containers, shown.Containers)
-		}
-		contains(t, bob.exits(3, "scale", open, "sleeper", "2").stderr, "only testuser can read the key")
-		bob.exits(3, "kill", closed)
-		bob.ok("kill", open)
-		u.exits(5, "wait", open)
-		if state := u.status(closed).State; state != client.StateRunning {
-			t.Errorf("the application without an ACL is %s", state)
-		}
-	})
-}
-
-func TestSubmitAsAnotherUser(t *testing.T) {
-	onBoth(t, func(t *testing.T, _ *testcluster.Cluster, u *user) {
-		app := u.running(u.spec(sleeper), "--set", "user=alice")
-		u.ok("scale", app, "sleeper", "2")
-		if status := u.status(app); status.User != "alice" || status.Services["sleeper"].Wanted != 2 {
-			t.Errorf("status %+v", status)
-		}
-		contains(t, u.exits(3, "submit", u.spec(sleeper), "--set", "user=bob").stderr, "impersonate")
-	})
-}
-
-func TestKeytabServesWithoutATicket(t *testing.T) {
-	c := testcluster.Kerberos(t)
-	u := clusterUser(t, c).with("KRB5CCNAME=FILE:" + os.DevNull + "/none")
-	u.flags = []string{"--keytab", c.Keytab(testcluster.User), "--principal", c.Principal(testcluster.User)}
-	contains(t, u.ok("run", u.spec(sleeper), "--set", "services.sleeper.script=echo logged in"), "[sleeper_0] logged in")
-}
+func TestLocalKill(t *testing.T) { testKill(t, localUser(t)) }

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -39,12 +38,8 @@ func TestDoctor(t *testing.T) {
 			"failed queue", "use one of default", "failed staging", "skipped run")
 		contains(t, u.configured(c, map[string]string{"yarn.log-aggregation-enable": "false"}).doctor(0), "warning logs")
 
-		closed, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		closed.Close()
-		contains(t, u.configured(c, map[string]string{"yarn.resourcemanager.address": closed.Addr().String()}).doctor(3),
+		closed := closedAddress(t)
+		contains(t, u.configured(c, map[string]string{"yarn.resourcemanager.address": closed.String()}).doctor(3),
 			"failed resourcemanager", "connection refused", "check that YARN is running", "skipped queue", "ok staging")
 
 		if c.Secure() {

@@ -2,13 +2,10 @@ package e2e
 
 import (
 	"bytes"
-	"context"
 	"crypto/rand"
 	"errors"
 	"io"
 	"os"
-	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -19,23 +16,6 @@ import (
 	"github.com/yarnctl/yarnctl/client"
 )
 
-// unstarted returns a command that the caller may give other streams before it starts it.
-func (u *user) unstarted(args ...string) *process {
-	ctx, cancel := context.WithTimeout(u.t.Context(), patience)
-	u.t.Cleanup(cancel)
-	p := &process{t: u.t, cmd: exec.CommandContext(ctx, binary, slices.Concat(u.flags, args)...)}
-	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = u.dir, u.env, &p.stdout, &p.stderr
-	return p
-}
-
-func (p *process) startWith(stdin io.Reader) *process {
-	p.t.Helper()
-	if p.cmd.Stdin = stdin; p.cmd.Start() != nil {
-		p.t.Fatalf("cannot start %q", p.cmd.Args)
-	}
-	return p
-}
-
 // awaitGone waits for the end of the processes whose ids a command printed.
 func awaitGone(t *testing.T, printed string, count int) {
 	t.Helper()
@@ -44,9 +24,7 @@ func awaitGone(t *testing.T, printed string, count int) {
 	}
 	for field := range strings.FieldsSeq(printed) {
 		pid, err := strconv.Atoi(field)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		eventually(t, "the process "+field+" has gone", func() bool { return errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) })
 	}
 }
@@ -102,9 +80,7 @@ func testExecTerminal(t *testing.T, u *user, app string) {
 	p := u.with("TERM=vt100").unstarted("exec", app, "sleeper_0", "--", "env", "PS1=ready> ", "bash", "--norc")
 	p.cmd.Stdout, p.cmd.Stderr = nil, nil
 	terminal, err := pty.StartWithSize(p.cmd, &pty.Winsize{Rows: 31, Cols: 101})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer terminal.Close()
 	go func() { _, _ = io.Copy(&p.stdout, terminal) }()
 	answers := func(keys, want string) {
@@ -117,9 +93,7 @@ func testExecTerminal(t *testing.T, u *user, app string) {
 	}
 	eventually(t, "the shell prompts", func() bool { return strings.Contains(p.stdout.String(), "ready> ") })
 	answers("echo $TERM $(stty size)\r", "vt100 31 101\r\n")
-	if err := pty.Setsize(terminal, &pty.Winsize{Rows: 42, Cols: 132}); err != nil {
-		t.Fatal(err)
-	}
+	must(t, pty.Setsize(terminal, &pty.Winsize{Rows: 42, Cols: 132}))
 	answers("until [[ $(stty size) == 42* ]]; do sleep 0.02; done; stty size\r", "42 132\r\n")
 	answers("bash -c 'echo asleep$((1+1)); exec sleep 1000'\r", "asleep2")
 	answers("\x03", "ready> ")
@@ -143,13 +117,9 @@ func TestSpecTurnsExecAndForwardOff(t *testing.T) {
 	for _, off := range []string{"exec", "forward"} {
 		id := u.running(u.spec(sleeper), "--set", "access."+off+"=false")
 		app, err := c.Application(t.Context(), id)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		master, err := app.Endpoint(t.Context())
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		port, _ := strconv.Atoi(master.Address[strings.LastIndexByte(master.Address, ':')+1:])
 		errs := map[string]error{}
 		_, errs["exec"] = app.Exec(t.Context(), "sleeper", client.ExecOptions{Command: []string{"true"}, Stderr: os.Stderr})

@@ -60,14 +60,12 @@ func checkFailoverInMidRun(t *testing.T, c *testcluster.Cluster, u *user) {
 	if report := u.doctor(0); strings.Count(report, "is a standby") != 2 || strings.Count(report, "is active") != 2 {
 		t.Errorf("want two active servers and two standbys in:\n%s", report)
 	}
-	app := u.running(u.spec(idleSpec))
+	app := u.running(u.spec(sleeper))
 	before := u.awaitRunning(app, 1)
 	for _, kind := range []string{"rm", "nn"} {
-		if err := c.Failover(t.Context(), kind); err != nil {
-			t.Fatal(err)
-		}
+		must(t, c.Failover(t.Context(), kind))
 	}
-	u.ok("scale", app, "w", "3")
+	u.ok("scale", app, "sleeper", "3")
 	after := u.awaitRunning(app, 3)
 	if diff := cmp.Diff(before[0], after[0]); diff != "" {
 		t.Errorf("the first instance changed (-before +after):\n%s", diff)
@@ -78,15 +76,13 @@ func checkFailoverInMidRun(t *testing.T, c *testcluster.Cluster, u *user) {
 	contains(t, u.doctor(0), "warning resourcemanager", "warning namenode")
 	u.ok("stop", app)
 	u.ok("wait", app)
-	contains(t, u.ok("logs", app), "started")
+	contains(t, u.ok("logs", app), "awake")
 }
 
 func checkFailoverInMidSubmission(t *testing.T, c *testcluster.Cluster, u *user) {
 	for _, daemon := range []string{"rm1", "rm2"} {
 		if !c.Running(daemon) {
-			if err := c.Restart(t.Context(), daemon); err != nil {
-				t.Fatal(err)
-			}
+			must(t, c.Restart(t.Context(), daemon))
 		}
 	}
 	tap, failedOver := newWiretap(t), make(chan error, 1)
@@ -97,12 +93,10 @@ func checkFailoverInMidSubmission(t *testing.T, c *testcluster.Cluster, u *user)
 	})
 	tap.onLargeRequest.Store(new(func() { failedOver <- c.Failover(t.Context(), "rm") }))
 
-	app := relayed.submit(u.spec("name: once" + idleSpec))
+	app := relayed.submit(u.spec("name: once" + sleeper))
 	select {
 	case err := <-failedOver:
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 	default:
 		t.Fatal("the submission was not interrupted")
 	}

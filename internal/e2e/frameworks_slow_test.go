@@ -36,9 +36,7 @@ func numbersAfter(t *testing.T, pattern, text string) []float64 {
 	var numbers []float64
 	for _, match := range regexp.MustCompile(pattern+`([\d.]+)`).FindAllStringSubmatch(text, -1) {
 		number, err := strconv.ParseFloat(match[1], 64)
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		numbers = append(numbers, number)
 	}
 	if len(numbers) == 0 {

@@ -3,9 +3,10 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"encoding/json"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,8 +15,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/yarnctl/yarnctl/client"
 )
 
 // patience bounds every command and every wait. It is far above what any takes on an idle machine.
@@ -107,17 +106,26 @@ func (r result) String() string {
 	return fmt.Sprintf("exit code %d\nstdout:\n%.4000s\nstderr:\n%.4000s", r.code, r.stdout, r.stderr)
 }
 
-func (u *user) start(args ...string) *process {
-	u.t.Helper()
+// unstarted returns a command that the caller may give other streams before it starts it.
+func (u *user) unstarted(args ...string) *process {
 	// Not the test's context, which has ended by the time that cleanups run commands.
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	u.t.Cleanup(cancel)
 	p := &process{t: u.t, cmd: exec.CommandContext(ctx, binary, slices.Concat(u.flags, args)...)}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = u.dir, u.env, &p.stdout, &p.stderr
-	if err := p.cmd.Start(); err != nil {
-		u.t.Fatal(err)
-	}
 	return p
+}
+
+func (p *process) startWith(stdin io.Reader) *process {
+	p.t.Helper()
+	p.cmd.Stdin = stdin
+	must(p.t, p.cmd.Start())
+	return p
+}
+
+func (u *user) start(args ...string) *process {
+	u.t.Helper()
+	return u.unstarted(args...).startWith(nil)
 }
 
 func (p *process) wait() result {
@@ -156,125 +164,53 @@ func (u *user) ok(args ...string) string {
 	return u.exits(0, args...).stdout
 }
 
-func decode[T any](t *testing.T, text string) T {
-	t.Helper()
-	var value T
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatalf("%v in:\n%s", err, text)
-	}
-	return value
+func (u *user) read(name string) string {
+	u.t.Helper()
+	return fileText(u.t, filepath.Join(u.dir, name))
 }
 
 // write saves a file in the user's folder and returns its path.
 func (u *user) write(name, content string) string {
 	u.t.Helper()
 	path := filepath.Join(u.dir, name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
-		u.t.Fatal(err)
-	}
+	must(u.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)))
 	return path
 }
 
-// spec saves a spec, formatted as by fmt.Sprintf if there are arguments.
-func (u *user) spec(text string, args ...any) string {
+// prepare runs shell commands in the user's folder, with this machine's programs.
+func (u *user) prepare(commands string, args ...string) string {
 	u.t.Helper()
-	if len(args) > 0 {
-		text = fmt.Sprintf(text, args...)
+	shell := exec.Command("bash", append([]string{"-ec", commands, "bash"}, args...)...)
+	shell.Dir = u.dir
+	out, err := shell.CombinedOutput()
+	if err != nil {
+		u.t.Fatalf("%v from:\n%s\n%s", err, commands, out)
 	}
-	return u.write("spec.yaml", text)
+	return string(out)
 }
 
-// submit submits a spec file, and kills the application at the end of the test.
-func (u *user) submit(path string, flags ...string) string {
+func (u *user) digest(name string) string {
 	u.t.Helper()
-	return u.own(strings.TrimSpace(u.ok(append([]string{"submit", path}, flags...)...)))
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(u.read(name))))
 }
 
-// own kills an application at the end of the test, and shows its state if the test failed.
-func (u *user) own(app string) string {
-	u.t.Cleanup(func() {
-		if u.t.Failed() {
-			u.t.Logf("%s%s%s", u.run("status", app).stdout, u.run("ps", app).stdout, u.run("logs", app, "--master").stdout)
-		}
-		u.run("kill", app)
-	})
-	return app
-}
-
-// running submits a spec file and waits until it runs.
-func (u *user) running(path string, flags ...string) string {
-	u.t.Helper()
-	app := u.submit(path, flags...)
-	u.ok("wait", app, "--for", "running")
-	return app
-}
-
-func (u *user) status(app string) client.Status {
-	u.t.Helper()
-	return decode[client.Status](u.t, u.ok("status", app, "--json"))
-}
-
-func (u *user) ps(app string) []client.Instance {
-	u.t.Helper()
-	return decode[[]client.Instance](u.t, u.ok("ps", app, "--json"))
-}
-
-// inState returns an application's instances in one state.
-func (u *user) inState(app string, state client.InstanceState) []client.Instance {
-	u.t.Helper()
-	return slices.DeleteFunc(u.ps(app), func(i client.Instance) bool { return i.State != state })
-}
-
-// awaitRunning waits until exactly that many instances run, and returns them.
-func (u *user) awaitRunning(app string, count int) []client.Instance {
-	u.t.Helper()
-	var running []client.Instance
-	eventually(u.t, fmt.Sprintf("%d instances run", count), func() bool {
-		running = u.inState(app, client.InstanceRunning)
-		return len(running) == count
-	})
-	return running
-}
-
-// awaitLog waits until an application's logs hold the text.
-func (u *user) awaitLog(app, text string) {
-	u.t.Helper()
-	eventually(u.t, fmt.Sprintf("the logs hold %q", text), func() bool { return strings.Contains(u.run("logs", app).stdout, text) })
-}
-
-// failure waits for an application to fail, and returns its status.
-func (u *user) failure(app string) client.Status {
-	u.t.Helper()
-	status := decode[client.Status](u.t, u.exits(1, "wait", app, "--json").stdout)
-	if status.Verdict == nil {
-		u.t.Fatalf("there is no verdict in %+v", status)
-	}
-	return status
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
+// inCheckout returns the absolute path of a file of the repository.
+func inCheckout(t *testing.T, name string) string {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	path, err := filepath.Abs(filepath.Join("../..", name))
+	must(t, err)
+	return path
 }
 
-func contains(t *testing.T, text string, parts ...string) {
+// runProgram runs a command that must succeed, with more variables, and returns its standard output.
+func runProgram(t *testing.T, dir string, env []string, name string, args ...string) string {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
+	var stderr strings.Builder
+	command := exec.CommandContext(t.Context(), name, args...)
+	command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), env...), &stderr
+	out, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s\n%s", name, args, err, out, stderr.String())
 	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q should not be in:\n%s", part, text)
-		}
-	}
+	return strings.TrimSpace(string(out))
 }

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/yarnctl/yarnctl/client"
@@ -46,9 +45,7 @@ services:
 			early = u.samples(app)
 			return len(early.ByInstance()) == 3
 		})
-		if err := syscall.Kill(masterPID(t, c, app), syscall.SIGKILL); err != nil {
-			t.Fatal(err)
-		}
+		killMaster(t, c, app)
 		u.write("killed", "")
 		eventually(t, "the next master has seen a second end", func() bool { return len(u.inState(app, client.InstanceSucceeded)) == 2 })
 		u.write("end", "")

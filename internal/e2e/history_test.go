@@ -3,10 +3,7 @@ package e2e
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,11 +24,7 @@ func (u *user) events(app string) client.Events {
 func (u *user) saved(command, app, name string) string {
 	u.t.Helper()
 	u.ok(command, app, "-o", name)
-	content, err := os.ReadFile(filepath.Join(u.dir, name))
-	if err != nil {
-		u.t.Fatal(err)
-	}
-	return string(content)
+	return u.read(name)
 }
 
 func (u *user) samples(app string) client.Usage {
@@ -60,36 +53,6 @@ func (u *user) ui(app string) string {
 	})
 	eventually(u.t, "ui prints its address", func() bool { return strings.HasSuffix(p.stdout.String(), "\n") })
 	return strings.TrimSpace(p.stdout.String())
-}
-
-// browse returns a page's status and then its body.
-func browse(t *testing.T, address string) string {
-	t.Helper()
-	response, err := (&http.Client{Timeout: patience}).Get(address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return fmt.Sprintf("%s\n%s", response.Status, body)
-}
-
-// dashboard is a page for a link to lead to. It takes up any protocol that is asked for, and greets in it.
-func dashboard(t *testing.T) string {
-	t.Helper()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Upgrade") == "" {
-			fmt.Fprint(w, "the dashboard at ", r.URL.Path)
-		} else if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			defer conn.Close()
-			fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\nhello\n")
-		}
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
 }
 
 // hungry holds 64 MB for a moment, which no periodic sample need see, and works a little.
@@ -126,9 +89,7 @@ services:
 	host, token, _ := strings.Cut(strings.TrimPrefix(address, "http://"), "/")
 	contains(t, browse(t, "http://"+host+"/state.json"), "403 Forbidden")
 	conn, err := net.Dial("tcp", host)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer conn.Close()
 	fmt.Fprintf(conn, "GET /%spages/my-board/ws HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n", token)
 	reader := bufio.NewReader(conn)

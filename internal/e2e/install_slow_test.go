@@ -34,9 +34,7 @@ func TestInstalledOutsideTheCheckout(t *testing.T) {
 	}
 	t.Run("go", func(t *testing.T) {
 		dir := t.TempDir()
-		if err := os.CopyFS(dir, os.DirFS(inCheckout(t, "examples/go-client"))); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.CopyFS(dir, os.DirFS(inCheckout(t, "examples/go-client"))))
 		runProgram(t, dir, nil, "go", "mod", "init", "example.test/submitter")
 		runProgram(t, dir, nil, "go", "mod", "edit", "-replace", "github.com/yarnctl/yarnctl="+checkout, "-require", "github.com/yarnctl/yarnctl@v0.0.0")
 		runProgram(t, dir, []string{"CGO_ENABLED=0"}, "go", "build", "-mod=mod", "-trimpath")
@@ -54,9 +52,7 @@ func TestDaskExampleFromAPackedEnvironment(t *testing.T) {
 	for _, name := range []string{"simple", "kerberos"} {
 		t.Run(name, func(t *testing.T) {
 			options, err := testcluster.SharedOptions(name)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 			env := pythonEnv(t, testcluster.Start(t, options))
 			contains(t, runProgram(t, dir, env, python, inCheckout(t, "examples/dask/dataframe.py"), "environment.tar.gz"),
 				"Totals: [1349955000, 1349985000, 1350015000]")

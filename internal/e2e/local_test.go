@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,15 +11,10 @@ import (
 	"testing"
 
 	"github.com/yarnctl/yarnctl/client"
-	"github.com/yarnctl/yarnctl/spec"
 )
 
-func TestLocalControl(t *testing.T)   { testControl(t, localUser(t)) }
-func TestLocalInterrupt(t *testing.T) { testInterrupt(t, localUser(t)) }
-func TestLocalKill(t *testing.T)      { testKill(t, localUser(t)) }
-
 func TestLocalHelloExample(t *testing.T) {
-	path, _ := filepath.Abs("../../examples/hello/spec.yaml")
+	path := inCheckout(t, "examples/hello/spec.yaml")
 	contains(t, localUser(t).ok("run", path), "[greeter_0] Hello from greeter_0, rank 0 of 2", "[greeter_1] Hello from greeter_1, rank 1 of 2")
 }
 
@@ -130,9 +124,7 @@ func TestLocalRunStopsOnlyWhenItsReaderGoes(t *testing.T) {
 	run := u.start("run", u.spec(sleeper), "--set", "services.sleeper.script=echo awake; until test -e "+u.dir+"/done; do sleep 0.1; done")
 	eventually(t, "the script runs", func() bool { return strings.Contains(run.stdout.String(), "awake") })
 	// A write to a connection that has broken raises the same signal.
-	if err := run.cmd.Process.Signal(syscall.SIGPIPE); err != nil {
-		t.Fatal(err)
-	}
+	must(t, run.cmd.Process.Signal(syscall.SIGPIPE))
 	u.write("done", "")
 	if r := run.wait(); r.code != 0 {
 		t.Errorf("after SIGPIPE: %v", r)
@@ -157,50 +149,32 @@ func TestLocalLogIsRawForOneInstance(t *testing.T) {
 	}
 }
 
-func TestValidate(t *testing.T) {
-	u := newUser(t)
-	filled := decode[spec.Spec](t, u.ok("validate", "--json", u.spec(sleeper), "--set", "services.sleeper.resources.memory=2 GiB"))
-	if s := filled.Services["sleeper"]; s.Resources.Memory != 2048 || *s.Instances != 1 || filled.Queue != "default" {
-		t.Errorf("filled in: %+v", filled)
-	}
-	r := u.exits(2, "validate", u.spec(sleeper+"    max_restart: 3\n    instances: -1\n"))
-	contains(t, r.stderr, "spec.yaml:6:", "max_restarts", "spec.yaml:7:")
-	contains(t, u.exits(2, "validate", "missing.yaml").stderr, "missing.yaml")
-	contains(t, u.ok("schema"), `"max_restarts"`)
+func TestHadoopEnvIsFoundOnTheNode(t *testing.T) {
+	u := localUser(t)
+	u.prepare(`mkdir -p jdk/lib/server hadoop/{bin,etc,share,lib/native}; touch jdk/lib/server/libjvm.so hadoop/share/{a.jar,b.jar,notes.txt}
+		printf '#!/bin/sh\necho WARNING: old >&2\necho "%s/etc:%s/share/*:/absent/*"\n' "$PWD/hadoop" "$PWD/hadoop" > hadoop/bin/hadoop; chmod +x hadoop/bin/hadoop`)
+	path := u.oneWorker(fmt.Sprintf("hadoop_env: true, env: {JAVA_HOME: %[1]s/jdk, HADOOP_HOME: %[1]s/hadoop, CLASSPATH: mine.jar, LD_LIBRARY_PATH: /own}", u.dir),
+		`echo "<$CLASSPATH> <$LD_LIBRARY_PATH> <$ARROW_LIBHDFS_DIR>"`)
+	r := u.exits(1, "run", path)
+	contains(t, r.stderr, "lacks libhdfs.so", u.dir+"/hadoop/lib/native")
+	lacks(t, r.stderr, "libjvm")
+
+	u.write("hadoop/lib/native/libhdfs.so", "")
+	contains(t, strings.ReplaceAll(u.ok("run", path), u.dir, ""),
+		"<mine.jar:/hadoop/etc:/hadoop/share/a.jar:/hadoop/share/b.jar> </own:/jdk/lib/server:/hadoop/lib/native> </hadoop/lib/native>")
 }
 
-func TestUsage(t *testing.T) {
-	u := newUser(t)
-	contains(t, u.exits(2, "scale", "app", "worker").stderr, "N is missing", "yarnctl scale --help")
-	contains(t, u.exits(2, "stauts").stderr, "status")
-	contains(t, u.exits(2, "wait", "app", "--timeout", "soon").stderr, "--timeout")
-	contains(t, u.ok("completion", "bash"), "__start_yarnctl")
-	contains(t, u.ok("version"), "yarnctl ")
-	contains(t, u.exits(2, "agent").stderr, "not a container")
-}
-
-// oneMessage checks that a failure is told in a single line.
-func oneMessage(t *testing.T, r result, parts ...string) {
-	t.Helper()
-	if contains(t, r.stderr, parts...); strings.Count(r.stderr, "\n") != 1 || r.stdout != "" {
-		t.Errorf("want one line: %v", r)
+func TestLocalRunFetchesSourcesAndSavesOutputs(t *testing.T) {
+	aws, _ := loopbackS3(t)
+	u, web, _ := loopbackWeb(localUser(t).with(aws...))
+	u.prepare(`echo packed > a; tar -cjf a.tar.bz2 a`)
+	u.ok("fs", "put", u.write("b", "object\n"), "s3://bucket/b")
+	app := u.submit(u.oneWorker(fmt.Sprintf(`files: {a: {source: "%s/a.tar.bz2", type: archive}, b: "s3://bucket/b"}, outputs: {out: results, never: results}`, web),
+		"mkdir out; cat a/a b > out/both; ln -s both out/link; ln -s . out/circle; mkfifo out/pipe"))
+	u.ok("wait", app)
+	contains(t, u.ok("logs", app), "left no never", "left out out/circle", "left out out/pipe", "saved out to")
+	if got := u.prepare(`cd "results/$1/w_0/out"; ls -A; cat link`, app); got != "both\nlink\npacked\nobject\n" {
+		t.Errorf("the outputs are %q", got)
 	}
-}
-
-func TestNoClusterIsSaidPlainly(t *testing.T) {
-	u := newUser(t)
-	path := u.spec(sleeper)
-	u = u.with("HADOOP_CONF_DIR=" + filepath.Join(u.dir, "conf"))
-	oneMessage(t, u.exits(3, "submit", path), filepath.Join(u.dir, "conf"), "HADOOP_CONF_DIR")
-
-	closed, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	closed.Close()
-	property := `<configuration><property><name>%s</name><value>%s</value></property></configuration>`
-	u.write("conf/yarn-site.xml", fmt.Sprintf(property, "yarn.resourcemanager.address", closed.Addr()))
-	u.write("conf/core-site.xml", fmt.Sprintf(property, "fs.defaultFS", "hdfs://"+closed.Addr().String()))
-	oneMessage(t, u.exits(3, "submit", path), "ResourceManager", closed.Addr().String())
-	oneMessage(t, u.exits(3, "ls"), "ResourceManager", closed.Addr().String())
+	contains(t, u.exits(2, "run", u.oneWorker(`outputs: {out: "hdfs:///x"}`, "true")).stderr, "--set services.w.outputs.out=PATH")
 }

@@ -3,8 +3,12 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"encoding/base64"
 	"encoding/hex"
+	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,23 +17,6 @@ import (
 	"github.com/yarnctl/yarnctl/client"
 	"github.com/yarnctl/yarnctl/internal/testcluster"
 )
-
-const idleSpec = `
-services:
-  w:
-    resources: {memory: 128 MiB, vcores: 1}
-    script: echo started; exec sleep 600
-`
-
-// wantOneSentence checks a refused login, whose message must end in the fix.
-func wantOneSentence(t *testing.T, r result, cause, fix string) {
-	t.Helper()
-	_, after, found := strings.Cut(r.stderr, cause)
-	if r.code != 3 || !found || !strings.Contains(after, fix) || strings.Count(r.stderr, "\n") != 1 || strings.Contains(r.stderr, "Exception") {
-		t.Errorf("want one sentence with %q and then %q, got %v", cause, fix, r)
-	}
-	t.Log(r.stderr)
-}
 
 func TestARefusedLoginNamesItsCauseAndFix(t *testing.T) {
 	c := testcluster.Kerberos(t)
@@ -42,25 +29,28 @@ func TestARefusedLoginNamesItsCauseAndFix(t *testing.T) {
 		"does not know the service principal yarn/localhost", "check the service's principal setting")
 
 	wantOneSentence(t, u.withoutTicket().run("ls"), "no Kerberos ticket", "kinit")
+	absent := filepath.Join(u.dir, "absent")
+	wantOneSentence(t, u.with("KRB5CCNAME=FILE:"+absent).run("submit", u.spec(sleeper)), absent, "kinit")
 	whole := fileText(t, filepath.Join(c.Dir(), testcluster.User+".ccache"))
 	wantOneSentence(t, u.with("KRB5CCNAME="+u.write("cut", whole[:len(whole)-40])).run("ls"), "truncated", "kinit")
 	wantOneSentence(t, u.with("HADOOP_PROXY_USER=bob").run("ls"), "does not let you act as bob", "hadoop.proxyuser")
-	wantOneSentence(t, u.run("submit", u.spec("user: bob"+idleSpec)), "does not let you act as bob", "hadoop.proxyuser")
+	wantOneSentence(t, u.run("submit", u.spec("user: bob"+sleeper)), "does not let you act as bob", "hadoop.proxyuser")
 	wantOneSentence(t, u.configured(c, map[string]string{"hadoop.rpc.protection": "integrity"}).run("ls"),
 		"requires hadoop.rpc.protection=privacy but ours is integrity", "core-site.xml")
 
 	eventually(t, "the ticket has expired", func() bool { return expiring.run("ls").code != 0 })
 	wantOneSentence(t, expiring.run("ls"), "expired", "kinit")
+	wantOneSentence(t, expiring.run("submit", u.spec(sleeper)), "expired", "kinit")
 }
 
 func TestAnotherUsersApplication(t *testing.T) {
 	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		app := u.running(u.spec("user: alice" + idleSpec))
-		if status := u.status(app); status.User != "alice" || status.Services["w"].Running != 1 {
+		app := u.running(u.spec("user: alice" + sleeper))
+		if status := u.status(app); status.User != "alice" || status.Services["sleeper"].Running != 1 {
 			t.Errorf("someone who may impersonate its owner sees %+v", status)
 		}
-		u.awaitLog(app, "started")
-		u.ok("scale", app, "w", "2")
+		u.awaitLog(app, "awake")
+		u.ok("scale", app, "sleeper", "2")
 		newUser(t, c.Env("alice")...).awaitRunning(app, 2)
 		contains(t, u.with("HADOOP_PROXY_USER=alice").ok("ls"), app)
 
@@ -68,13 +58,13 @@ func TestAnotherUsersApplication(t *testing.T) {
 		if status := bob.status(app); status.State != client.StateRunning || len(status.Services) != 0 || !strings.Contains(strings.Join(status.Warnings, ""), "only alice") {
 			t.Errorf("someone who may not sees %+v", status)
 		}
-		contains(t, bob.exits(3, "scale", app, "w", "3").stderr, "only alice")
+		contains(t, bob.exits(3, "scale", app, "sleeper", "3").stderr, "only alice")
 		bob.exits(3, "kill", app)
-		lacks(t, bob.run("logs", app).stdout, "started")
+		lacks(t, bob.run("logs", app).stdout, "awake")
 
 		u.ok("stop", app)
 		u.ok("wait", app)
-		contains(t, u.ok("logs", app), "started")
+		contains(t, u.ok("logs", app), "awake")
 	})
 }
 
@@ -109,7 +99,7 @@ func TestTracesHoldNoSecret(t *testing.T) {
 	c := testcluster.Kerberos(t)
 	u := clusterUser(t, c)
 	keytab := c.Keytab(testcluster.User)
-	r := u.with("KRB5_TRACE=/dev/stderr").exits(0, "submit", u.spec(idleSpec), "-v", "--keytab", keytab, "--renew-tokens")
+	r := u.with("KRB5_TRACE=/dev/stderr").exits(0, "submit", u.spec(sleeper), "-v", "--keytab", keytab, "--renew-tokens")
 	app := u.own(strings.TrimSpace(r.stdout))
 	contains(t, r.stderr, "logged in", "submitApplication")
 	eventually(t, "the master has used the keytab", func() bool {
@@ -133,5 +123,50 @@ func TestPrivacyHidesCallsToTheMasters(t *testing.T) {
 				t.Errorf("%q was on the wire: %v", secret, seen)
 			}
 		}
+	})
+}
+
+// withRealms returns the user with a krb5.conf that gives each realm's KDC.
+func (u *user) withRealms(home string, kdcs map[string]string) *user {
+	u.t.Helper()
+	var text strings.Builder
+	fmt.Fprintf(&text, "[libdefaults]\ndefault_realm = %s\ndns_lookup_kdc = false\n[realms]\n", home)
+	for realm, address := range kdcs {
+		fmt.Fprintf(&text, "%s = {\nkdc = %s\n}\n", realm, address)
+	}
+	return u.with("KRB5_CONFIG=" + u.write("krb5-"+rand.Text(), text.String()))
+}
+
+func (u *user) withoutTicket() *user {
+	return u.with("KRB5CCNAME=FILE:" + filepath.Join(u.dir, "ccache-"+rand.Text()))
+}
+
+// kinit returns the user with a new ticket cache, filled by MIT's kinit.
+func (u *user) kinit(args ...string) *user {
+	u.t.Helper()
+	u = u.withoutTicket()
+	cmd := exec.CommandContext(u.t.Context(), "kinit", args...)
+	cmd.Env = u.env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		u.t.Fatalf("kinit %q: %v\n%s", args, err, out)
+	}
+	return u
+}
+
+func TestKeytabServesWithoutATicket(t *testing.T) {
+	c := testcluster.Kerberos(t)
+	u := clusterUser(t, c).with("KRB5CCNAME=FILE:" + os.DevNull + "/none")
+	u.flags = []string{"--keytab", c.Keytab(testcluster.User), "--principal", c.Principal(testcluster.User)}
+	contains(t, u.ok("run", u.spec(sleeper), "--set", "services.sleeper.script=echo logged in"), "[sleeper_0] logged in")
+}
+
+func TestSubmitAsAnotherUser(t *testing.T) {
+	onBoth(t, func(t *testing.T, _ *testcluster.Cluster, u *user) {
+		app := u.running(u.spec(sleeper), "--set", "user=alice")
+		u.ok("scale", app, "sleeper", "2")
+		if status := u.status(app); status.User != "alice" || status.Services["sleeper"].Wanted != 2 {
+			t.Errorf("status %+v", status)
+		}
+		contains(t, u.exits(3, "submit", u.spec(sleeper), "--set", "user=bob").stderr, "impersonate")
 	})
 }

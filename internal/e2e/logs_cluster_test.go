@@ -9,20 +9,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/yarnctl/yarnctl/client"
 	"github.com/yarnctl/yarnctl/internal/testcluster"
 )
-
-func awaitAggregation(t *testing.T, c *testcluster.Cluster, app string) {
-	t.Helper()
-	eventually(t, "the nodes have given their logs up", func() bool {
-		left, _ := filepath.Glob(filepath.Join(c.Dir(), "nm*", "logs", app, "*", "*"))
-		return len(left) == 0
-	})
-}
 
 // chattySpec has five instances on each node, with logs far longer than the ends that the master keeps.
 func chattySpec(c *testcluster.Cluster) string {
@@ -100,13 +91,9 @@ func TestLogOptions(t *testing.T) {
 	yarn := client.New(client.Options{})
 	defer yarn.Close()
 	handle, err := yarn.Application(t.Context(), app)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	for file, err := range handle.LogFiles(t.Context()) {
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 		data, err := io.ReadAll(file)
 		if want := fmt.Sprintf("LogLength:%d\nLogContents:\n%s\nEnd of LogType:%s\n", file.Size, data, file.Name); err != nil || !strings.Contains(printed, want) {
 			t.Errorf("yarn logs does not print %s of %s as %.200q (%v)", file.Name, file.Container, data, err)
@@ -139,9 +126,7 @@ func testLogsOnS3(t *testing.T, c *testcluster.Cluster, u *user, app string) (cu
 	wantEveryLineOnce(t, "from S3", onS3.run("logs", app), 5*len(c.Nodes()))
 
 	for _, upload := range uploads {
-		if err := os.Truncate(upload, int64(len(fileText(t, upload))/2)); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.Truncate(upload, int64(len(fileText(t, upload))/2)))
 	}
 	put()
 	cut = onS3.exits(1, "logs", app)
@@ -193,9 +178,7 @@ func TestLogOfAMasterThatNeverSaved(t *testing.T) {
 	u := clusterUser(t, c)
 	app := u.running(u.spec(sleeper), "--set", "max_attempts=2")
 	u.ok("fs", "rm", ".yarnctl/apps/"+app+"/manifest")
-	if err := syscall.Kill(masterPID(t, c, app), syscall.SIGKILL); err != nil {
-		t.Fatal(err)
-	}
+	killMaster(t, c, app)
 	u.failure(app)
 	check := func() {
 		t.Helper()

@@ -1,10 +1,9 @@
-//go:build cluster
+//go:build cluster && long
 
 package e2e
 
 import (
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/yarnctl/yarnctl/client"
@@ -43,9 +42,7 @@ services:
 `, u.dir))
 	follower := u.start("logs", "-f", app)
 	eventually(t, "all are under way", func() bool { return strings.Count(follower.stdout.String(), "line 6000\n") == 3 })
-	if err := syscall.Kill(masterPID(t, c, app), syscall.SIGKILL); err != nil {
-		t.Fatal(err)
-	}
+	killMaster(t, c, app)
 	u.ok("scale", app, "steady", "4")
 	u.write("go-on", "")
 	wantEveryLineOnce(t, "following", follower.wait(), 4)

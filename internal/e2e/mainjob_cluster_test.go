@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -26,13 +24,13 @@ services:
       exec sleep 600
 `
 
-// checkMainJob stages, submits, restarts, scales, reads logs and stops. The flags go to submit.
-func checkMainJob(t *testing.T, c *testcluster.Cluster, u *user, flags ...string) {
+// checkMainJob stages, submits, restarts, scales, reads logs and stops.
+func checkMainJob(t *testing.T, c *testcluster.Cluster, u *user) {
 	t.Helper()
 	// More than the master and the history keep of a log, so that its start must come from a node or from HDFS.
 	u.write("greeting.txt", "the staged file\n"+strings.Repeat("padding\n", 40_000))
 	path := u.spec(mainJobSpec)
-	app := u.submit(path, flags...)
+	app := u.submit(path)
 	eventually(t, "two failures have been made good", func() bool {
 		status := u.status(app)
 		if status.State.Ended() {
@@ -40,7 +38,7 @@ func checkMainJob(t *testing.T, c *testcluster.Cluster, u *user, flags ...string
 		}
 		return status.Services["worker"].Failures == 2 && status.Services["worker"].Running == 2
 	})
-	plan := decode[client.Plan](t, u.ok(append([]string{"plan", path, "--json"}, flags...)...))
+	plan := decode[client.Plan](t, u.ok("plan", path, "--json"))
 	for _, file := range plan.Files {
 		if file.Action != "cached" {
 			t.Errorf("a second submission would not reuse %+v", file)
@@ -71,17 +69,8 @@ func checkMainJob(t *testing.T, c *testcluster.Cluster, u *user, flags ...string
 	if instances := u.ps(app); len(instances) != 5 {
 		t.Errorf("want 5 instances in its history, got %+v", instances)
 	}
-	eventually(t, "the nodes have handed in their logs", func() bool { return !logsOnNodes(c, app) })
+	awaitAggregation(t, c, app)
 	checkLogs("after aggregation")
-}
-
-func logsOnNodes(c *testcluster.Cluster, app string) bool {
-	for _, node := range c.Nodes() {
-		if _, err := os.Stat(filepath.Join(node.LogDir, app)); err == nil {
-			return true
-		}
-	}
-	return false
 }
 
 func TestMainJobOnTheDefaultRelease(t *testing.T) {

@@ -43,8 +43,8 @@ func TestEncryptionZonesHTTPSAndLogins(t *testing.T) {
 	t.Run("ciphertext on disk", func(t *testing.T) { checkCiphertextOnDisk(t, c, clusterUser(t, c)) })
 	t.Run("the journal of a killed master", func(t *testing.T) {
 		u := clusterUser(t, c)
-		app := u.running(u.spec(idleSpec))
-		u.ok("scale", app, "w", "2") // journalled before it is answered
+		app := u.running(u.spec(sleeper))
+		u.ok("scale", app, "sleeper", "2") // journalled before it is answered
 		hadoop(t, c, "yarn", "application", "-kill", app)
 		if instances := u.ps(app); len(instances) != 2 {
 			t.Errorf("its journal holds %+v", instances)
@@ -60,9 +60,7 @@ func TestEncryptionZonesHTTPSAndLogins(t *testing.T) {
 	})
 	t.Run("a second realm", func(t *testing.T) {
 		corporate := testcluster.StartKDC(t, corporateRealm, 0)
-		if err := c.Trust(t.Context(), corporate); err != nil {
-			t.Fatal(err)
-		}
+		must(t, c.Trust(t.Context(), corporate))
 		u := clusterUser(t, c).withRealms(testcluster.Realm, map[string]string{testcluster.Realm: c.KDCAddress(), corporateRealm: corporate.Address})
 		principal := testcluster.User + "@" + corporateRealm
 		contains(t, u.kinit("-kt", corporate.Keytab, principal).doctor(0, "--run"), principal, "you are testuser", "3 tokens", "ok run")
@@ -80,9 +78,7 @@ func checkCiphertextOnDisk(t *testing.T, c *testcluster.Cluster, u *user) {
 	staged := strings.TrimSpace(hadoop(t, c, "hdfs", "dfs", "-find", ".yarnctl", "-name", telltalePath))
 	contains(t, hadoop(t, c, "hdfs", "dfs", "-cat", staged), telltaleContent)
 	blocks, err := c.BlockFiles(t.Context(), "/user/"+testcluster.User+"/"+staged)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	lacks(t, fileText(t, blocks[0]), telltaleContent)
 }
 

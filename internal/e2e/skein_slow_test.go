@@ -23,9 +23,7 @@ func newSkeinSuite(t *testing.T, options testcluster.Options) skeinSuite {
 	t.Helper()
 	venv := runProgram(t, "", nil, inCheckout(t, "scripts/skein-suites"))
 	packages, err := filepath.EvalSymlinks(filepath.Join(venv, "packages"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	c := testcluster.Start(t, options)
 	return skeinSuite{venv, packages, append(c.Env(testcluster.User),
 		"HADOOP_TESTING_VERSION=cdh6", "HADOOP_TESTING_CONFIG=", "SKEIN_CONFIG="+t.TempDir(), "XDG_CACHE_HOME="+t.TempDir(),
@@ -44,9 +42,7 @@ func (s skeinSuite) passes(t *testing.T, count int, tests string) {
 	// dask-yarn's tests would pack their whole environment under this name if it were missing.
 	u := newUser(t)
 	u.write("stub/bin/activate", fmt.Sprintf("source '%s/bin/activate'\n", s.venv))
-	if err := os.Chmod(u.write("stub/bin/python", fmt.Sprintf("#!/bin/sh\nexec '%s/bin/python' \"$@\"\n", s.venv)), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.Chmod(u.write("stub/bin/python", fmt.Sprintf("#!/bin/sh\nexec '%s/bin/python' \"$@\"\n", s.venv)), 0o700))
 	runProgram(t, u.dir, nil, "tar", "-C", "stub", "-czf", "dask-yarn-py311.tar.gz", "bin")
 
 	if !filepath.IsAbs(tests) {

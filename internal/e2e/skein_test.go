@@ -25,23 +25,10 @@ import (
 func dialGRPC(t *testing.T, key *pb.Key, address string) *connect.Client {
 	t.Helper()
 	config, err := appkey.TLS(key)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	transport := &http.Transport{TLSClientConfig: config, ForceAttemptHTTP2: true}
 	t.Cleanup(transport.CloseIdleConnections)
 	return connect.NewClient(connecthttp.NewTransport(&http.Client{Transport: transport, Timeout: patience}, "https://"+address, connecthttp.WithGRPC()))
-}
-
-// answered returns the reply to a call that must succeed.
-func answered[T any](reply T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return reply
-	}
 }
 
 // startSkeinDriver starts the user's global driver, and stops it at the end of the test.
@@ -49,11 +36,10 @@ func (u *user) startSkeinDriver() (skeindriver.Global, *pb.Key) {
 	u.t.Helper()
 	u.t.Cleanup(func() { u.ok("skein", "driver", "stop") })
 	global := decode[skeindriver.Global](u.t, u.ok("skein", "driver", "start", "--json"))
-	read := func(name string) []byte { return answered(os.ReadFile(filepath.Join(u.dir, ".skein", name)))(u.t) }
-	if saved := decode[skeindriver.Global](u.t, string(read("driver"))); saved != global {
+	if saved := decode[skeindriver.Global](u.t, u.read(".skein/driver")); saved != global {
 		u.t.Fatalf("the file says %v, and the command %v", saved, global)
 	}
-	return global, &pb.Key{Certificate: read("skein.crt"), PrivateKey: read("skein.pem")}
+	return global, &pb.Key{Certificate: []byte(u.read(".skein/skein.crt")), PrivateKey: []byte(u.read(".skein/skein.pem"))}
 }
 
 func TestSkeinProtocol(t *testing.T) {
@@ -79,9 +65,7 @@ func TestSkeinProtocol(t *testing.T) {
 
 	watch := answered(master.Watch(ctx))(t)
 	defer watch.Close()
-	if err := watch.Send(&skeinpb.WatchRequest{Request: &skeinpb.WatchRequest_Create{Create: &skeinpb.WatchCreateRequest{Start: "k", End: "l"}}}); err != nil {
-		t.Fatal(err)
-	}
+	must(t, watch.Send(&skeinpb.WatchRequest{Request: &skeinpb.WatchRequest_Create{Create: &skeinpb.WatchCreateRequest{Start: "k", End: "l"}}}))
 	expect := func(kind skeinpb.WatchResponse_Type) {
 		t.Helper()
 		if got := answered(watch.Receive())(t); got.GetType() != kind {
@@ -169,9 +153,7 @@ func TestSkeinRunHandsOtherUsesOn(t *testing.T) {
 	u := newUser(t)
 	tools := filepath.Join(u.dir, "it's here")
 	for _, name := range []string{"bin/java", "bin/yarn", "jdk/bin/java", "jdk/bin/jar"} {
-		if err := os.Chmod(u.write("it's here/"+name, "#!/bin/sh\nprintf '%s|' "+name+` "$@"; echo; exit 7`), 0o700); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.Chmod(u.write("it's here/"+name, "#!/bin/sh\nprintf '%s|' "+name+` "$@"; echo; exit 7`), 0o700))
 	}
 	u.write("it's here/jdk/lib/libjvm.so", "")
 	script := `java -jar 'a b'; yarn logs; "$JAVA_HOME/bin/java" -version; "$JAVA_HOME/bin/jar"; test -f "$JAVA_HOME/lib/libjvm.so" && yarn classpath --glob && yarn top`
@@ -191,14 +173,10 @@ func TestSkeinRunStartsOurDriverWithNoJava(t *testing.T) {
 	u := newUser(t, "SKEIN_CERTIFICATE="+string(key.GetCertificate()), "SKEIN_KEY="+string(key.GetPrivateKey()), "SKEIN_CALLBACK_PORT="+callbackPort)
 	// Its standard input is empty, so the driver ends as soon as it has called back.
 	r := u.exits(0, "skein", "run", "--", "/bin/sh", "-c", "yarn classpath --glob && java -Dskein.log.level=INFO -Xmx1g com.anaconda.skein.Driver --jar skein.jar")
-	if err := callback.SetDeadline(time.Now().Add(patience)); err != nil {
-		t.Fatal(err)
-	}
+	must(t, callback.SetDeadline(time.Now().Add(patience)))
 	conn := answered(callback.Accept())(t)
 	defer conn.Close()
 	var port uint32
-	if err := binaryencoding.Read(conn, binaryencoding.BigEndian, &port); err != nil {
-		t.Fatal(err)
-	}
+	must(t, binaryencoding.Read(conn, binaryencoding.BigEndian, &port))
 	contains(t, r.stderr, fmt.Sprintf("address=127.0.0.1:%d\n", port))
 }

@@ -3,10 +3,7 @@
 package e2e
 
 import (
-	"encoding/json"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,14 +17,10 @@ import (
 func packVirtualenv(u *user) string {
 	u.t.Helper()
 	u.write("activate", `export PATH="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd):$PATH"`)
-	pack := exec.Command("bash", "-ec", `python3 -m venv --without-pip env
+	u.prepare(`python3 -m venv --without-pip env
 		cp activate env/bin/activate
 		echo 'ANSWER = 42' > "$(echo env/lib/python*/site-packages)/shipped.py"
 		tar -czf env.tar.gz -C env . && rm -r env`)
-	pack.Dir = u.dir
-	if out, err := pack.CombinedOutput(); err != nil {
-		u.t.Fatalf("making a virtualenv needs python3: %v\n%s", err, out)
-	}
 	return filepath.Join(u.dir, "env.tar.gz")
 }
 
@@ -97,109 +90,10 @@ services:
 		report := hadoop(t, c, "yarn", "application", "-status", app)
 		contains(t, report, "Final-State : FAILED", "flaky_0 on "+v.Node+", exit code 7", "logging in with ***", "the last words")
 		lacks(t, report, "hunter2", "+ exit 7")
-		eventually(t, "no process is left", func() bool { return len(c.Processes(app)) == 0 })
+		awaitNoProcess(t, c, app)
 		listing := hadoop(t, c, "hdfs", "dfs", "-ls", ".yarnctl/apps", ".yarnctl/history")
 		contains(t, listing, "history/"+app)
 		lacks(t, listing, "apps/"+app)
-	})
-}
-
-func TestTextArrivesByteForByte(t *testing.T) {
-	values := []string{
-		`say "two words" and 'more'`, `$(echo EXPANDED) ${HOME} pa$word`, "`echo TICKED`", `{{USER}} {"a": {"b": 1}}`,
-		`<LOG_DIR> <CPS> \n back\slash\`, "first line\nsecond line\n", "naïve 数据 🙂",
-	}
-	env, script, want := map[string]string{}, "", ""
-	for n, value := range values {
-		env[fmt.Sprint("VALUE", n)] = value
-		script += fmt.Sprintf("printf '%%s|' \"$VALUE%d\"; cat <<'END'\n%s\nEND\n", n, value)
-		want += value + "|" + value + "\n"
-	}
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		text, _ := json.Marshal(map[string]any{
-			"master": map[string]any{"script": script + "sleep 1000", "env": env},
-			"services": map[string]any{"echo": map[string]any{
-				"resources": map[string]any{"memory": 128, "vcores": 1}, "script": script + "sleep 1000", "env": env,
-			}},
-		})
-		app := u.running(u.write("spec.json", string(text)))
-		for _, instance := range []string{"echo_0", "application.master_0"} {
-			var got string
-			eventually(t, instance+" has printed everything", func() bool {
-				got = u.ok("logs", app, instance)
-				return strings.Count(got, "🙂") == 2
-			})
-			if got != want {
-				t.Errorf("%s printed:\n%s\nwant:\n%s", instance, got, want)
-			}
-		}
-
-		var launchScripts []string
-		for _, node := range c.Nodes() {
-			found, _ := filepath.Glob(filepath.Join(node.LogDir, app, "*", "launch_container.sh"))
-			launchScripts = append(launchScripts, found...)
-		}
-		if len(launchScripts) != 2 {
-			t.Fatalf("want the launch scripts of the master and the service, found %q", launchScripts)
-		}
-		for _, path := range launchScripts {
-			content, _ := os.ReadFile(path)
-			contains(t, string(content), "exec ./.yarnctl-")
-			lacks(t, string(content), "VALUE0", "two words", "EXPANDED", "TICKED", "second line", "数据", "PRIVATE KEY")
-		}
-	})
-}
-
-func TestServicesOfEqualMemoryAreToldTheirOwnCores(t *testing.T) {
-	onBoth(t, func(t *testing.T, _ *testcluster.Cluster, u *user) {
-		r := u.exits(0, "run", u.spec(`
-services:
-  narrow:
-    resources: {memory: 200, vcores: 1}
-    script: &tell echo $YARNCTL_VCORES $YARNCTL_MEMORY_MB $SKEIN_RESOURCE_VCORES $SKEIN_CONTAINER_ID
-  wide:
-    resources: {memory: 200, vcores: 4}
-    script: *tell
-`))
-		contains(t, r.stdout, "[narrow_0] 1 200 1 narrow_0\n", "[wide_0] 4 200 4 wide_0\n")
-	})
-}
-
-// The first node checks virtual memory at ratio 2.1 and the second at 5; both check physical memory.
-func TestSmallContainersSurviveTheMemoryChecks(t *testing.T) {
-	onBoth(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
-		strict, emr := c.Nodes()[0], c.Nodes()[1]
-		// YARN samples every 3 s, and kills on the second sample over the limit.
-		r := u.exits(0, "run", "--json", u.spec(`
-services:
-  strict:
-    resources: {memory: 128 MiB, vcores: 1}
-    nodes: [%q]
-    script: &idle |
-      sleep 10
-      awk '/VmRSS/ {print "agent", $2}' /proc/$PPID/status
-  emr:
-    resources: {memory: 64 MiB, vcores: 1}
-    nodes: [%[2]q]
-    script: *idle
-  tiny:
-    resources: {memory: 32 MiB, vcores: 1}
-    nodes: [%[2]q]
-    script: *idle
-`, strict.Host, emr.Host))
-		status := decode[client.Status](t, r.stdout)
-		if status.Attempt != 1 {
-			t.Errorf("the master was replaced: attempt %d", status.Attempt)
-		}
-		for _, instance := range u.ps(status.ID) {
-			want := map[bool]string{true: strict.Address, false: emr.Address}[instance.Service == "strict"]
-			var residentKiB int
-			_, err := fmt.Sscanf(u.ok("logs", status.ID, instance.ID), "agent %d", &residentKiB)
-			t.Logf("%s: the idle agent has %d KiB resident", instance.ID, residentKiB)
-			if err != nil || instance.Node != want || residentKiB > 20_000 {
-				t.Errorf("%+v: its agent has %d KiB resident (%v)", instance, residentKiB, err)
-			}
-		}
 	})
 }
 
@@ -236,15 +130,7 @@ services:
 
 func TestHelloExample(t *testing.T) {
 	onBoth(t, func(t *testing.T, _ *testcluster.Cluster, u *user) {
-		path, _ := filepath.Abs("../../examples/hello/spec.yaml")
+		path := inCheckout(t, "examples/hello/spec.yaml")
 		contains(t, u.ok("run", path), "Hello from greeter_0, rank 0 of 2", "Hello from greeter_1, rank 1 of 2")
 	})
-}
-
-func TestRacksConfine(t *testing.T) {
-	u := clusterUser(t, testcluster.Simple(t))
-	u.running(u.spec(sleeper), "--set", "services.sleeper.racks=[/default-rack]")
-	u.running("spec.yaml", "--set", "services.sleeper.racks=[/far]", "--set", "services.sleeper.relax_locality=true")
-	app := u.submit("spec.yaml", "--set", "services.sleeper.racks=[/far]")
-	eventually(t, "it waits for its rack", func() bool { return strings.Contains(u.status(app).WaitingReason, "no running node among /far") })
 }

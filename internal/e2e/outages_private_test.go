@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -25,13 +24,6 @@ services:
     stop: {script: echo draining}
     script: echo "started on $NM_HOST"; sleep 1000
 `
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // spreadOut starts an application with a worker on each node, and returns the node that its master is not on.
 func spreadOut(t *testing.T, c *testcluster.Cluster, u *user) (app string, other testcluster.Node) {
@@ -110,9 +102,8 @@ func TestOutages(t *testing.T) {
 		u := clusterUser(t, c)
 		app := u.running(u.spec(pair))
 		u.ok("kv", "put", app, "key", "kept")
-		master := masterPID(t, c, app)
 		must(t, c.Kill("dn"))
-		must(t, syscall.Kill(master, syscall.SIGKILL))
+		killMaster(t, c, app)
 		must(t, c.Restart(t.Context(), "dn"))
 		eventually(t, "a master answers", func() bool { return u.run("kv", "get", app, "key").stdout == "kept\n" })
 		u.awaitRunning(app, 2)

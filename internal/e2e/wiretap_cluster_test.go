@@ -8,9 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,55 +15,7 @@ import (
 	"testing"
 
 	"github.com/yarnctl/yarnctl/client"
-	"github.com/yarnctl/yarnctl/internal/testcluster"
 )
-
-func fileText(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
-
-// configured returns the user with a copy of the cluster's three main site files, and other settings on top.
-func (u *user) configured(c *testcluster.Cluster, settings map[string]string) *user {
-	u.t.Helper()
-	dir := "conf-" + rand.Text()
-	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "yarn-site.xml"} {
-		text := fileText(u.t, filepath.Join(c.ConfDir(), name))
-		u.write(filepath.Join(dir, name), strings.Replace(text, "</configuration>", siteProperties(settings)+"</configuration>", 1))
-	}
-	return u.with("HADOOP_CONF_DIR=" + filepath.Join(u.dir, dir))
-}
-
-// withRealms returns the user with a krb5.conf that gives each realm's KDC.
-func (u *user) withRealms(home string, kdcs map[string]string) *user {
-	u.t.Helper()
-	var text strings.Builder
-	fmt.Fprintf(&text, "[libdefaults]\ndefault_realm = %s\ndns_lookup_kdc = false\n[realms]\n", home)
-	for realm, address := range kdcs {
-		fmt.Fprintf(&text, "%s = {\nkdc = %s\n}\n", realm, address)
-	}
-	return u.with("KRB5_CONFIG=" + u.write("krb5-"+rand.Text(), text.String()))
-}
-
-func (u *user) withoutTicket() *user {
-	return u.with("KRB5CCNAME=FILE:" + filepath.Join(u.dir, "ccache-"+rand.Text()))
-}
-
-// kinit returns the user with a new ticket cache, filled by MIT's kinit.
-func (u *user) kinit(args ...string) *user {
-	u.t.Helper()
-	u = u.withoutTicket()
-	cmd := exec.CommandContext(u.t.Context(), "kinit", args...)
-	cmd.Env = u.env
-	if out, err := cmd.CombinedOutput(); err != nil {
-		u.t.Fatalf("kinit %q: %v\n%s", args, err, out)
-	}
-	return u
-}
 
 // wiretap relays connections on loopback, and records both directions.
 type wiretap struct {
@@ -83,9 +32,7 @@ func newWiretap(t *testing.T) *wiretap { return &wiretap{t: t, streams: map[stri
 // relay listens at one address on behalf of another, and returns the port.
 func (w *wiretap) relay(address, target string) int {
 	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		w.t.Fatal(err)
-	}
+	must(w.t, err)
 	w.t.Cleanup(func() { listener.Close() })
 	go func() {
 		for {

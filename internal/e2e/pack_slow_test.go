@@ -15,9 +15,7 @@ import (
 func packers(u *user) string {
 	u.t.Helper()
 	cache, err := os.UserCacheDir()
-	if err != nil {
-		u.t.Fatal(err)
-	}
+	must(u.t, err)
 	prefix := filepath.Join(cache, "yarnctl", "tools", "packers-1")
 	u.prepare(`[ -x "$1/bin/uv" ] || micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge python=3.11 conda-pack uv`, prefix)
 	return filepath.Join(prefix, "bin")
@@ -25,7 +23,7 @@ func packers(u *user) string {
 
 func TestPythonEnvExample(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{})
-	example, _ := filepath.Abs("../../examples/python-env")
+	example := inCheckout(t, "examples/python-env")
 	for kind, create := range map[string]string{
 		"conda":      `micromamba create --quiet --yes --prefix "$PWD/env" --override-channels --channel conda-forge --file environment.yml`,
 		"virtualenv": `python3 -m venv env; env/bin/pip install --quiet numpy`,

@@ -24,9 +24,7 @@ func TestClosedClientLeavesNoGoroutine(t *testing.T) {
 	defer cancel()
 	check := func(_ any, err error) {
 		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+		must(t, err)
 	}
 	s, err := spec.Parse([]byte(sleeper), spec.ParseOptions{})
 	check(nil, err)
