@@ -7,23 +7,23 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 )
 
 func (b *bench) logMeasures() []measure {
-	ours := []tool{b.yarnctl}
-	var chatty string
-	// printed times a command on the logs of one finished application, which has 10 times 20,000 lines.
+	ours, streaming := []tool{b.yarnctl}, kept(b.streamGigabyte)
+	chatty := kept(func(ctx context.Context, _ tool) (string, error) {
+		return b.aggregated(ctx, "seq -f 'line %.0f' 20000", 10)
+	})
+	// printed times a command on the logs of that finished application.
 	printed := func(command ...string) func(context.Context, tool) (float64, error) {
-		return func(ctx context.Context, _ tool) (seconds float64, err error) {
-			if chatty == "" {
-				if chatty, err = b.aggregated(ctx, "seq -f 'line %.0f' 20000", 10); err != nil {
-					return 0, err
-				}
+		return func(ctx context.Context, t tool) (float64, error) {
+			app, err := chatty(ctx, t)
+			if err != nil {
+				return 0, err
 			}
 			return timed(func() error {
-				out, err := b.run(ctx, append(command, chatty)...)
+				out, err := b.run(ctx, append(command, app)...)
 				if count := strings.Count(out, "line 20000"); err == nil && count != 10 {
 					err = fmt.Errorf("%q printed the ends of %d logs", command, count)
 				}
@@ -31,23 +31,12 @@ func (b *bench) logMeasures() []measure {
 			})
 		}
 	}
-	var large *gigabyte
-	streamed := func(figure func(*gigabyte) float64) func(context.Context, tool) (float64, error) {
-		return func(ctx context.Context, _ tool) (_ float64, err error) {
-			if large == nil {
-				if large, err = b.streamGigabyte(ctx); err != nil {
-					return 0, err
-				}
-			}
-			return figure(large), nil
-		}
-	}
 	return []measure{
 		{name: "logs -f, the slowest of 50 lines", unit: "ms", tools: ours, run: b.lineLatency},
 		{name: "logs of a finished application", unit: "s", tools: ours, run: printed(b.yarnctl.binary, "logs")},
 		{name: "the same with yarn logs", unit: "s", tools: ours, run: printed("env", "yarn", "logs", "-applicationId")},
-		{name: "1 GB of logs, time", unit: "s", tools: ours, once: true, run: streamed(func(g *gigabyte) float64 { return g.seconds })},
-		{name: "1 GB of logs, peak memory", unit: "MB", tools: ours, once: true, run: streamed(func(g *gigabyte) float64 { return g.peakMB })},
+		{name: "1 GB of logs, time", unit: "s", tools: ours, once: true, run: part(streaming, func(g gigabyte) float64 { return g.seconds })},
+		{name: "1 GB of logs, peak memory", unit: "MB", tools: ours, once: true, run: part(streaming, func(g gigabyte) float64 { return g.peakMB })},
 	}
 }
 
@@ -106,10 +95,10 @@ func (c *byteCount) Write(p []byte) (int, error) {
 }
 
 // streamGigabyte merges four logs of 2.5 million lines, of 100 bytes each, from HDFS.
-func (b *bench) streamGigabyte(ctx context.Context) (*gigabyte, error) {
+func (b *bench) streamGigabyte(ctx context.Context, _ tool) (gigabyte, error) {
 	app, err := b.aggregated(ctx, "yes "+strings.Repeat("x", 99)+" | head -n 2500000", 4)
 	if err != nil {
-		return nil, err
+		return gigabyte{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, commandWithin)
 	defer cancel()
@@ -118,8 +107,7 @@ func (b *bench) streamGigabyte(ctx context.Context) (*gigabyte, error) {
 	logs.Stdout = &printed
 	seconds, err := timed(logs.Run)
 	if want := byteCount(10_000_000 * (100 + len("[worker_0] "))); err != nil || printed != want {
-		return nil, errors.Join(err, fmt.Errorf("yarnctl logs printed %d of %d bytes", printed, want))
+		return gigabyte{}, errors.Join(err, fmt.Errorf("yarnctl logs printed %d of %d bytes", printed, want))
 	}
-	usage, _ := logs.ProcessState.SysUsage().(*syscall.Rusage)
-	return &gigabyte{seconds, float64(usage.Maxrss) * 1024 / 1e6}, nil
+	return gigabyte{seconds, peakMB(logs)}, nil
 }

@@ -12,19 +12,9 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"github.com/yarnctl/yarnctl/internal/testcluster"
 )
-
-// measure is one row of the table. It is run for each tool that it applies to.
-type measure struct {
-	name, unit string
-	tools      []tool
-	// once is set for a measure that takes too long to repeat.
-	once bool
-	run  func(ctx context.Context, t tool) (float64, error)
-}
 
 func main() {
 	binary := flag.String("yarnctl", "bin/yarnctl", "the binary to measure")
@@ -75,36 +65,4 @@ func run(ctx context.Context, binary, python string, rounds int, only string) er
 		}
 	}
 	return nil
-}
-
-func (m measure) report(ctx context.Context, rounds int) error {
-	if m.once {
-		rounds = 1
-	}
-	cells, medians := []string{"", "", ""}, []float64{}
-	for n, t := range m.tools {
-		var results []float64
-		for range rounds {
-			result, err := m.run(ctx, t)
-			if err != nil {
-				return err
-			}
-			results = append(results, result)
-		}
-		slices.Sort(results)
-		medians = append(medians, results[len(results)/2])
-		cells[n] = figure(medians[n]) + " " + m.unit
-	}
-	if len(medians) == 2 {
-		cells[2] = figure(medians[1] / medians[0])
-	}
-	fmt.Printf("| %s | %s | %s | %s |\n", m.name, cells[0], cells[1], cells[2])
-	return nil
-}
-
-func figure(value float64) string {
-	if value >= 100 {
-		return fmt.Sprintf("%.0f", value)
-	}
-	return fmt.Sprintf("%.3g", value)
 }

@@ -35,6 +35,7 @@ func (s shell) run(ctx context.Context, args ...string) (string, error) {
 
 // tool is one of the two contestants.
 type tool interface {
+	name() string
 	submit(ctx context.Context, spec string) (app string, err error)
 	// ended returns when a client that was already watching saw the final state.
 	ended(ctx context.Context, app string) (time.Time, error)
@@ -51,6 +52,8 @@ type yarnctl struct {
 	shell
 	binary string
 }
+
+func (yarnctl) name() string { return "yarnctl" }
 
 func (y yarnctl) do(ctx context.Context, args ...string) error {
 	_, err := y.run(ctx, append([]string{y.binary}, args...)...)
@@ -82,6 +85,8 @@ type skein struct {
 	shell
 	python string
 }
+
+func (skein) name() string { return "skein" }
 
 func (s skein) cli(ctx context.Context, args ...string) (string, error) {
 	return s.run(ctx, append([]string{s.python, "-m", "skein.cli"}, args...)...)

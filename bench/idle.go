@@ -12,13 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/yarnctl/yarnctl/internal/capacity"
-	"github.com/yarnctl/yarnctl/internal/hadoop"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
-	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
-	"github.com/yarnctl/yarnctl/internal/testcluster"
-	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
-	"github.com/yarnctl/yarnctl/spec"
 )
 
 const (
@@ -27,56 +21,17 @@ const (
 	idleFor   = 30 * time.Second
 )
 
-// floor is the time that YARN alone takes to start one container with no files.
-func (b *bench) floor(ctx context.Context, _ tool) (float64, error) {
-	settings, err := conf.LoadDir(b.cluster.ConfDir())
-	if err != nil {
-		return 0, err
-	}
-	cluster, err := hadoop.Open(settings, hadoop.Options{User: testcluster.User})
-	if err != nil {
-		return 0, err
-	}
-	defer cluster.Close()
-	rm := cluster.ResourceManager()
-	b.jobs++
-	j := job{stamps: filepath.Join(b.dir, fmt.Sprint("stamps", b.jobs)), submittedAt: time.Now()}
-	fresh, err := rm.NewApplication(ctx)
-	if err != nil {
-		return 0, err
-	}
-	id := fresh.GetApplicationId()
-	j.app = yarn.FormatApplicationID(id)
-	if _, err := rm.Submit(ctx, &hadooppb.ApplicationSubmissionContext{
-		ApplicationId: id, Queue: new("default"), Resource: capacity.ToResource(spec.Resources{Memory: 32, VCores: 1}),
-		AmContainerSpec: &hadooppb.ContainerLaunchContext{Command: []string{"date +%s%N >> " + j.stamps + "; exec sleep 1000"}},
-	}); err != nil {
-		return 0, err
-	}
-	started, err := j.launch(ctx, 1)
-	return started.Sub(j.submittedAt).Seconds(), errors.Join(err, rm.Kill(ctx, id, ""), b.awaitQuiet(ctx, j.app))
-}
-
 // idleness is what an application costs while its one script sleeps.
 type idleness struct{ callsPerSecond, percentOfCore float64 }
 
 func (b *bench) idleMeasures() []measure {
-	measured := map[bool]*idleness{}
-	ofIdleness := func(name, unit string, pick func(*idleness) float64) measure {
-		return measure{name: name, unit: unit, tools: []tool{b.yarnctl, b.skein}, once: true, run: func(ctx context.Context, t tool) (float64, error) {
-			if found := measured[isOurs(t)]; found != nil {
-				return pick(found), nil
-			}
-			return b.sleeping(ctx, t, "", func(j job, _ time.Time) (float64, error) {
-				found, err := b.idle(ctx, j.app)
-				measured[isOurs(t)] = &found
-				return pick(&found), err
-			})
-		}}
-	}
+	both := []tool{b.yarnctl, b.skein}
+	idling := kept(func(ctx context.Context, t tool) (idleness, error) {
+		return sleeping(ctx, b, t, func(j job, _ time.Time) (idleness, error) { return b.idle(ctx, j.app) })
+	})
 	return []measure{
-		ofIdleness("idle: calls to the ResourceManager", "/s", func(i *idleness) float64 { return i.callsPerSecond }),
-		ofIdleness("idle: CPU of all its processes", "% of a core", func(i *idleness) float64 { return i.percentOfCore }),
+		{name: "idle: calls to the ResourceManager", unit: "/s", tools: both, once: true, run: part(idling, func(i idleness) float64 { return i.callsPerSecond })},
+		{name: "idle: CPU of all its processes", unit: "% of a core", tools: both, once: true, run: part(idling, func(i idleness) float64 { return i.percentOfCore })},
 	}
 }
 
