@@ -11,7 +11,7 @@ FUZZTIME := 10s
 
 # The suites would compete for memory and for daemons.
 .NOTPARALLEL:
-.PHONY: build dist generate tools cluster-tools lint lint-python unit size portable test test-shared test-private test-long test-slow test-all \
+.PHONY: build dist generate tools packages lint lint-python unit size portable test test-shared test-private test-long test-slow test-all \
 	bench bench-scale fuzz sandbox sandbox-down clusters clusters-down $(CLUSTER)
 
 build:
@@ -23,11 +23,10 @@ dist:
 generate:
 	go generate ./proto
 
-tools: cluster-tools $(LINTER)
-	scripts/install-packages cc
+tools: packages $(LINTER)
 
-cluster-tools:
-	scripts/install-packages jdk maven kdc
+packages:
+	scripts/install-packages jdk maven kdc python archivers cc
 
 $(LINTER):
 	scripts/install-linter $(LINT_VERSION) $(TOOLS)/golangci-lint-$(LINT_VERSION)
@@ -52,22 +51,22 @@ portable:
 
 test: tools build size lint lint-python unit test-shared test-private
 
-test-shared: cluster-tools $(CLUSTER)
+test-shared: packages $(CLUSTER)
 	$(CLUSTER) with scripts/test-tag cluster ''
 
-test-private: cluster-tools
+test-private: packages
 	scripts/test-tag private cluster
 
 test-all: test portable test-long test-slow
 
-test-long: cluster-tools $(CLUSTER)
+test-long: packages $(CLUSTER)
 	$(CLUSTER) with scripts/test-tag long cluster
 
-test-slow: cluster-tools
+test-slow: packages
 	scripts/install-packages kcm faketime network chromium
 	scripts/test-tag slow cluster,private
 
-bench: build cluster-tools bench-scale
+bench: build packages bench-scale
 	python3 -m venv '$(TOOLS)/bench'
 	'$(TOOLS)/bench/bin/pip' install --quiet skein==0.8.2
 	PYTHONPATH='$(CURDIR)/python' go run ./bench -python '$(TOOLS)/bench/bin/python' $(BENCHFLAGS)
@@ -86,7 +85,7 @@ sandbox: $(CLUSTER)
 sandbox-down: $(CLUSTER)
 	$(CLUSTER) down '$(SANDBOX)/cluster'
 
-clusters: cluster-tools $(CLUSTER)
+clusters: packages $(CLUSTER)
 	$(CLUSTER) shared '$(SANDBOX)'
 	@echo "export YARNCTL_TEST_CLUSTERS='$(SANDBOX)'"
 
