@@ -97,7 +97,7 @@ func OfScript(subject Subject, exit *pb.Exit) *pb.Failure {
 
 // OfOutputs says why an instance's outputs are missing.
 func OfOutputs(subject Subject, exit *pb.Exit) string {
-	return "its outputs were not saved: " + keepStart(printable(subject.mask(strings.ReplaceAll(exit.GetOutputsError(), "\n", "; "))), 2*maxLine)
+	return "its outputs were not saved: " + keepStart(subject.mask(printable(strings.ReplaceAll(exit.GetOutputsError(), "\n", "; "))), 2*maxLine)
 }
 
 // OfContainer explains an end that YARN reported. The agent's last report, if any, supplies the output.
@@ -141,7 +141,7 @@ func OfLoss(summary string) *pb.Failure {
 // OfRefusal explains a container that its node would not start.
 func OfRefusal(subject Subject, reason string) *pb.Failure {
 	return subject.finish(&pb.Failure{
-		Cause: Launch, Summary: "its node refused to start the container", Excerpt: subject.mask(deepestCause(reason)),
+		Cause: Launch, Summary: "its node refused to start the container", Excerpt: deepestCause(subject.mask(reason)),
 	})
 }
 

@@ -32,7 +32,7 @@ var (
 	// harmlessName is taken out of a name first: a tokenizer and an author are no secrets.
 	harmlessName   = lazy(`(?i)tokeni[sz]|authors?($|_)`)
 	assignment     = lazy(`\b([A-Za-z_]\w*)=('[^'\n]*'?|\S+)`)
-	urlPassword    = lazy(`(://[^/\s:@]+:)[^/\s@]+@`)
+	urlPassword    = lazy(`(://[^/\s:]*:)[^/\s]+@`)
 	terminalEscape = lazy(`\x1b\[[0-?]*[ -/]*[@-~]`)
 	shellTrace     = lazy(`^\++ `)
 	// PyTorch puts the rank before each line of a traceback.
@@ -46,12 +46,14 @@ func (s Subject) mask(text string) string {
 	for name, value := range s.Env {
 		if isSecret(name, value) {
 			// Line by line, because an excerpt may hold only part of a value such as a PEM key.
-			secrets = slices.AppendSeq(secrets, strings.SplitSeq(value, "\n"))
+			for line := range strings.Lines(value) {
+				secrets = append(secrets, strings.TrimSpace(line), strings.TrimSpace(printable(line)))
+			}
 		}
 	}
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); len(secret) >= minSecret {
+		if len(secret) >= minSecret {
 			text = strings.ReplaceAll(text, secret, "***")
 		}
 	}
@@ -89,11 +91,14 @@ func (s Subject) outputLines(tail *pb.LogTail) []string {
 		// The first line is cut, and half a secret would escape the mask.
 		_, text, _ = strings.Cut(text, "\n")
 	}
-	var lines []string
-	for line := range strings.Lines(s.mask(withoutTraces(text))) {
+	// Secrets are looked for in the text as it will be shown, or a colour or a progress bar could hide one.
+	var shown, lines []string
+	for line := range strings.Lines(text) {
 		line = strings.TrimRight(line, "\r\n")
 		line = line[strings.LastIndexByte(line, '\r')+1:] // a progress bar's last state
-		line = rankPrefix().ReplaceAllString(printable(line), "")
+		shown = append(shown, rankPrefix().ReplaceAllString(printable(line), ""))
+	}
+	for line := range strings.SplitSeq(s.mask(strings.Join(withoutTraces(shown), "\n")), "\n") {
 		if strings.TrimSpace(line) != "" {
 			lines = append(lines, keepStart(line, maxLine))
 		}
@@ -102,12 +107,11 @@ func (s Subject) outputLines(tail *pb.LogTail) []string {
 }
 
 // withoutTraces drops the lines of set -x, with those over which a quoted argument of theirs runs on.
-func withoutTraces(text string) string {
-	lines := slices.Collect(strings.Lines(text))
-	var kept strings.Builder
+func withoutTraces(lines []string) []string {
+	var kept []string
 	for n := 0; n < len(lines); n++ {
 		if !shellTrace().MatchString(lines[n]) {
-			kept.WriteString(lines[n])
+			kept = append(kept, lines[n])
 			continue
 		}
 		// A quote that never closes was no trace's, but part of a diff, say.
@@ -118,7 +122,7 @@ func withoutTraces(text string) string {
 			}
 		}
 	}
-	return kept.String()
+	return kept
 }
 
 // printable makes a line safe for a terminal and valid for protobuf.

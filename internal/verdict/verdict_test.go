@@ -43,6 +43,9 @@ func TestExcerpt(t *testing.T) {
 		"an assignment to a secret name is masked": {"logging in... + export DB_PASSWORD=hunter2 N=1234\n", "logging in... + export DB_PASSWORD=*** N=1234"},
 		"ordinary values are not masked":           {"transformers said false\n", "transformers said false"},
 		"a URL's password is masked":               {"cannot reach postgres://me:pw123@db/x\n", "cannot reach postgres://me:***@db/x"},
+		"a URL needs no user, and may hold an @":   {"redis://:pw123@db mysql://me@corp:p@ss@db/x\n", "redis://:***@db mysql://me@corp:***@db/x"},
+		"colours hide no secret from the mask":     {"\x1b[1mPASSWORD\x1b[0m=hunter2 wJalr\x1b[31mXUtnFEMI\n", "PASSWORD=*** ***"},
+		"a trace is known by how it is shown":      {"\x1b[33m+ \x1b[0mcurl -u me:pw x\n50%\r+ curl -u me:pw y\nfailed\n", "failed"},
 		"a progress bar gives its last line":       {"10%\r50%\r\x1b[31m90%\x1b[0m\r\n", "90%"},
 		"binary output is made printable":          {"a\x00\xff\x07b\n", "a\uFFFDb"},
 	} {
@@ -55,6 +58,12 @@ func TestExcerpt(t *testing.T) {
 func TestTheCutLineOfATailIsDropped(t *testing.T) {
 	got := OfScript(worker, &pb.Exit{Code: 1, Tail: &pb.LogTail{Offset: 9, Data: []byte("rXUtnFEMI\nfailed\n")}}).GetExcerpt()
 	if got != "failed" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestARefusalIsMaskedBeforeItIsCut(t *testing.T) {
+	if got := OfRefusal(worker, strings.Repeat(".", 2*maxLine-10)+"wJalrXUtnFEMI").GetExcerpt(); !strings.HasSuffix(got, "***") {
 		t.Errorf("got %q", got)
 	}
 }
