@@ -101,6 +101,15 @@ func describeGroups(culprit *pb.Instance, failed []*pb.Instance) []string {
 	return paragraphs
 }
 
+// Also returns paragraphs on the first few of some further failures, each after a blank line.
+func Also(failed []*pb.Instance) string {
+	var text strings.Builder
+	for _, i := range failed[:min(len(failed), maxGroups-1)] {
+		text.WriteString("\n\nAlso: " + describe(i))
+	}
+	return text.String()
+}
+
 func spread(instances []*pb.Instance) string {
 	nodes := map[string]bool{}
 	for _, instance := range instances {
@@ -115,24 +124,6 @@ func describe(i *pb.Instance) string {
 		text += "\n" + indent(excerpt)
 	}
 	return text
-}
-
-// Count puts a number before a noun: "1 node", "2 nodes".
-func Count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func indent(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		if line != "" {
-			lines[i] = "  " + line
-		}
-	}
-	return strings.Join(lines, "\n")
 }
 
 // maxDiagnostics bounds what goes into YARN's report, which the ResourceManager stores and lists.

@@ -65,16 +65,16 @@ func Field(service, name string) string {
 // OfScript explains an end that the agent reported.
 func OfScript(subject Subject, exit *pb.Exit) *pb.Failure {
 	if exit.GetNoNetwork() {
-		return subject.ofNoNetwork(exit.GetLaunchError())
+		return ofNoNetwork(exit.GetLaunchError())
 	}
 	if exit.GetUnwell() != nil {
 		return subject.ofUnwell(exit)
 	}
 	if problem := exit.GetLaunchError(); problem != "" {
-		return subject.finish(&pb.Failure{Cause: Launch, Summary: "its script could not be started", Excerpt: subject.mask(problem)})
+		return finish(&pb.Failure{Cause: Launch, Summary: "its script could not be started", Excerpt: subject.mask(problem)})
 	}
 	if exit.GetCode() == 0 && exit.GetOutputsError() != "" {
-		return subject.finish(&pb.Failure{
+		return finish(&pb.Failure{
 			Cause: Exit, Summary: OfOutputs(subject, exit),
 			Hint: "The script itself succeeded. Check the paths under " + Field(subject.Service, "outputs") + ", and that you may write there.",
 		})
@@ -86,13 +86,13 @@ func OfScript(subject Subject, exit *pb.Exit) *pb.Failure {
 	if signal != "" {
 		failure.Summary = fmt.Sprintf("killed by %s (exit code %d)", signal, exit.GetCode())
 	}
-	failure.Hint = cmp.Or(subject.signalHint(signal), subject.outputHint(excerpt), subject.codeHint(exit.GetCode()))
+	failure.Hint = cmp.Or(subject.signalHint(signal), subject.outputHint(excerpt), codeHint(exit.GetCode()))
 	failure.Echo = isEcho(gist)
 	failure.Signature = failure.GetSummary() + " " + shape(gist)
 	if exit.GetOutputsError() != "" {
 		failure.Summary += "; " + OfOutputs(subject, exit)
 	}
-	return subject.finish(failure)
+	return finish(failure)
 }
 
 // OfOutputs says why an instance's outputs are missing.
@@ -105,13 +105,13 @@ func OfContainer(subject Subject, status int32, diagnostics string, started bool
 	diagnostics = subject.mask(diagnostics)
 	switch status {
 	case StatusNotLocalized:
-		return subject.finish(ofLocalization(diagnostics))
+		return finish(ofLocalization(diagnostics))
 	case statusPhysicalMemory, statusVirtualMemory:
 		failure := subject.ofMemory(status == statusVirtualMemory, diagnostics)
 		failure.Excerpt = strings.Join(lastLines(subject.outputLines(last.GetTail()), plainLines), "\n")
-		return subject.finish(failure)
+		return finish(failure)
 	case statusExcessLogs:
-		return subject.finish(&pb.Failure{
+		return finish(&pb.Failure{
 			Cause: Exit, Summary: "killed by YARN for writing too much log",
 			Hint: "Print less, or write the output to a file in the container's folder.",
 		})
@@ -128,7 +128,7 @@ func OfContainer(subject Subject, status int32, diagnostics string, started bool
 		return OfLoss("YARN stopped its container")
 	}
 	if !started || status == statusLaunchFailed {
-		return subject.finish(subject.ofLaunch(status, diagnostics))
+		return finish(subject.ofLaunch(status, diagnostics))
 	}
 	return OfScript(subject, &pb.Exit{Code: status, Tail: last.GetTail()})
 }
@@ -140,13 +140,13 @@ func OfLoss(summary string) *pb.Failure {
 
 // OfRefusal explains a container that its node would not start.
 func OfRefusal(subject Subject, reason string) *pb.Failure {
-	return subject.finish(&pb.Failure{
+	return finish(&pb.Failure{
 		Cause: Launch, Summary: "its node refused to start the container", Excerpt: deepestCause(subject.mask(reason)),
 	})
 }
 
 // finish bounds a failure's size, since every ended instance keeps one.
-func (Subject) finish(f *pb.Failure) *pb.Failure {
+func finish(f *pb.Failure) *pb.Failure {
 	f.Excerpt = keepEnd(f.GetExcerpt(), maxExcerpt)
 	if f.GetSignature() == "" {
 		f.Signature = f.GetCause() + " " + shape(f.GetSummary())

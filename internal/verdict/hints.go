@@ -75,7 +75,7 @@ func (s Subject) outputHint(excerpt []string) string {
 	return ""
 }
 
-func (Subject) codeHint(code int32) string {
+func codeHint(code int32) string {
 	switch code {
 	case 126:
 		return "A command was found but could not be run. Check that it is executable and built for the nodes."

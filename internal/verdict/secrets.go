@@ -1,0 +1,81 @@
+package verdict
+
+import (
+	"slices"
+	"strings"
+)
+
+// minSecret spares a value such as "1": masking that would hide exit codes and protect nothing.
+const minSecret = 4
+
+var (
+	secretName = lazy(`(?i)secret|passw|passphrase|token|credential|private|auth|(^|_)(key|pwd|pass|pat|dsn)($|_)|apikey`)
+	// harmlessName is taken out of a name first: a tokenizer and an author are no secrets.
+	harmlessName = lazy(`(?i)tokeni[sz]|authors?($|_)`)
+	assignment   = lazy(`\b([A-Za-z_]\w*)=('[^'\n]*'?|\S+)`)
+	urlPassword  = lazy(`(://[^/\s:]*:)[^/\s]+@`)
+	shellTrace   = lazy(`^\++ `)
+)
+
+// mask hides the values of secret-looking variables, and passwords in URLs.
+func (s Subject) mask(text string) string {
+	var secrets []string
+	for name, value := range s.Env {
+		if isSecret(name, value) {
+			// Line by line, because an excerpt may hold only part of a value such as a PEM key.
+			for line := range strings.Lines(value) {
+				secrets = append(secrets, strings.TrimSpace(line), strings.TrimSpace(printable(line)))
+			}
+		}
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range secrets {
+		if len(secret) >= minSecret {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	// Secrets that the spec never saw: from a trace that follows other output on its line, or a dump of variables.
+	text = assignment().ReplaceAllStringFunc(text, func(pair string) string {
+		if name, value, _ := strings.Cut(pair, "="); len(value) >= minSecret && isSecret(name, value) {
+			return name + "=***"
+		}
+		return pair
+	})
+	return urlPassword().ReplaceAllString(text, "$1***@")
+}
+
+func isSecret(name, value string) bool {
+	isSwitch := strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
+	return !isSwitch && secretName().MatchString(harmlessName().ReplaceAllString(name, ""))
+}
+
+// withoutTraces drops the lines of set -x, with those over which a quoted argument of theirs runs on.
+func withoutTraces(lines []string) []string {
+	var kept []string
+	for n := 0; n < len(lines); n++ {
+		if !shellTrace().MatchString(lines[n]) {
+			kept = append(kept, lines[n])
+			continue
+		}
+		// A quote that never closes was no trace's, but part of a diff, say.
+		for end, quoted := n, false; end < len(lines); end++ {
+			if quoted = inQuote(lines[end], quoted); !quoted {
+				n = end
+				break
+			}
+		}
+	}
+	return kept
+}
+
+// inQuote reports whether a shell's trace is inside single quotes at the end of a line, given that of its start.
+func inQuote(line string, quoted bool) bool {
+	for n := 0; n < len(line); n++ {
+		if line[n] == '\'' {
+			quoted = !quoted
+		} else if line[n] == '\\' && !quoted {
+			n++
+		}
+	}
+	return quoted
+}
