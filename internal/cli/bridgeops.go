@@ -44,7 +44,7 @@ func (b *bridge) onCluster(ctx context.Context) (any, error) {
 
 func (b *bridge) loadSpec() (*spec.Spec, error) {
 	if b.Path != "" {
-		return (&specSource{sets: b.Set}).load(nil, b.Path)
+		return loadSpecFile(b.Path, b.Set)
 	}
 	s, err := spec.Parse(b.Spec, spec.ParseOptions{Dir: ".", Set: b.Set})
 	if bad, ok := errors.AsType[*spec.Error](err); ok {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"runtime"
 	"runtime/debug"
@@ -19,32 +18,6 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-// maxStdin is above the largest spec, so that the parser is the one to refuse.
-const maxStdin = 64 << 20
-
-// specSource reads the SPEC argument.
-type specSource struct{ sets []string }
-
-func (s *specSource) addFlags(command *cobra.Command) {
-	command.Flags().StringArrayVar(&s.sets, "set", nil, "change a field of the spec, as `path=value`; may be repeated")
-}
-
-// load reads standard input for "-".
-func (s *specSource) load(stdin io.Reader, path string) (*spec.Spec, error) {
-	if path != "-" {
-		loaded, err := spec.Load(path, s.sets...)
-		if _, bad := errors.AsType[*spec.Error](err); err != nil && !bad {
-			err = usageError{err}
-		}
-		return loaded, err
-	}
-	text, err := io.ReadAll(io.LimitReader(stdin, maxStdin))
-	if err != nil {
-		return nil, usageError{fmt.Errorf("reading the spec from standard input: %w", err)}
-	}
-	return spec.Parse(text, spec.ParseOptions{Filename: "<stdin>", Dir: ".", Set: s.sets})
-}
-
 func (p *program) validateCommand() *cobra.Command {
 	var source specSource
 	command := &cobra.Command{
@@ -54,8 +27,8 @@ func (p *program) validateCommand() *cobra.Command {
 		Example: `  yarnctl validate spec.yaml
   yarnctl validate spec.yaml --json    # the spec with its defaults filled in`,
 		Args: exactly("SPEC"), ValidArgsFunction: completeSpec,
-		RunE: func(_ *cobra.Command, args []string) error {
-			s, err := source.load(p.stdin, args[0])
+		RunE: func(command *cobra.Command, args []string) error {
+			s, err := source.load(command.Context(), p.stdin, args[0])
 			if bad, ok := errors.AsType[*spec.Error](err); ok && p.json {
 				return errors.Join(err, p.result(map[string]any{"problems": bad.Problems}, nil))
 			} else if err != nil {
@@ -88,7 +61,7 @@ staging directory. Show what YARN rounds each size to, how many fit now, and wha
 		Example: `  yarnctl plan spec.yaml`,
 		Args:    exactly("SPEC"), ValidArgsFunction: completeSpec,
 		RunE: func(command *cobra.Command, args []string) error {
-			s, err := source.load(p.stdin, args[0])
+			s, err := source.load(command.Context(), p.stdin, args[0])
 			if err != nil {
 				return err
 			}

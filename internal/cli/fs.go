@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -122,17 +121,6 @@ ends in a slash. Missing folders are made, and each file shows only once it is w
 	}
 	command.Flags().BoolVarP(&options.Overwrite, "force", "f", false, "replace files that exist")
 	return command
-}
-
-// untilDone lets Ctrl-C end a read of standard input. A read that is stuck ends with the process.
-func untilDone(ctx context.Context, r io.Reader) io.Reader {
-	out, in := io.Pipe()
-	context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })
-	go func() {
-		_, err := io.Copy(in, r)
-		in.CloseWithError(err)
-	}()
-	return out
 }
 
 func (p *program) fsRemoveCommand() *cobra.Command {

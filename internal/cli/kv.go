@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strconv"
 	"unicode/utf8"
@@ -165,20 +164,7 @@ func (p *program) valueOf(ctx context.Context, args []string) ([]byte, error) {
 	if len(args) > 0 {
 		return []byte(args[0]), nil
 	}
-	var value []byte
-	read := make(chan error, 1)
-	// A read of a terminal cannot be interrupted, so after Ctrl-C this ends with the process.
-	go func() {
-		var err error
-		value, err = io.ReadAll(io.LimitReader(p.stdin, maxStdin+1))
-		read <- err
-	}()
-	select {
-	case err := <-read:
-		return value, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return readStdin(ctx, p.stdin)
 }
 
 func (p *program) kvDelCommand() *cobra.Command {

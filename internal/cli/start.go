@@ -69,7 +69,7 @@ func (p *program) submitCommand() *cobra.Command {
 }
 
 func (p *program) submit(ctx context.Context, source *specSource, path string) (*client.Application, error) {
-	s, err := source.load(p.stdin, path)
+	s, err := source.load(ctx, p.stdin, path)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// specSource reads the SPEC argument.
+type specSource struct{ sets []string }
+
+func (s *specSource) addFlags(command *cobra.Command) {
+	command.Flags().StringArrayVar(&s.sets, "set", nil, "change a field of the spec, as `path=value`; may be repeated")
+}
+
+// load reads standard input for "-".
+func (s *specSource) load(ctx context.Context, stdin io.Reader, path string) (*spec.Spec, error) {
+	if path != "-" {
+		return loadSpecFile(path, s.sets)
+	}
+	text, err := readStdin(ctx, stdin)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return nil, usageError{fmt.Errorf("reading the spec from standard input: %w", err)}
+	}
+	return spec.Parse(text, spec.ParseOptions{Filename: "<stdin>", Dir: ".", Set: s.sets})
+}
+
+func loadSpecFile(path string, sets []string) (*spec.Spec, error) {
+	loaded, err := spec.Load(path, sets...)
+	if _, bad := errors.AsType[*spec.Error](err); err != nil && !bad {
+		err = usageError{err}
+	}
+	return loaded, err
+}
