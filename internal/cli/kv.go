@@ -2,12 +2,9 @@ package cli
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -34,33 +31,6 @@ func (p *program) completeOnlyApplication(command *cobra.Command, args []string,
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	return p.completeApplication(command, args, word)
-}
-
-// itemJSON holds a value as text if it is UTF-8, and otherwise in base64.
-type itemJSON struct {
-	Event       string  `json:"event,omitzero"`
-	Key         string  `json:"key"`
-	Value       *string `json:"value,omitzero"`
-	ValueBase64 string  `json:"value_base64,omitzero"`
-	Owner       string  `json:"owner"`
-}
-
-func toItemJSON(item client.Item, withValue bool) itemJSON {
-	converted := itemJSON{Key: item.Key, Owner: item.Owner}
-	if withValue && utf8.Valid(item.Value) {
-		converted.Value = new(string(item.Value))
-	} else if withValue {
-		converted.ValueBase64 = base64.StdEncoding.EncodeToString(item.Value)
-	}
-	return converted
-}
-
-// oneLine quotes text that would not read as one line.
-func oneLine(text string) string {
-	if strconv.CanBackquote(text) {
-		return text
-	}
-	return strconv.Quote(text)
 }
 
 func (p *program) kvGetCommand() *cobra.Command {
@@ -231,13 +201,6 @@ func (p *program) kvLsCommand() *cobra.Command {
 	return command
 }
 
-func itemLine(item client.Item, withValue bool) string {
-	if withValue {
-		return oneLine(item.Key) + "\t" + oneLine(string(item.Value))
-	}
-	return oneLine(item.Key)
-}
-
 func (p *program) kvWatchCommand() *cobra.Command {
 	var existing bool
 	command := &cobra.Command{
@@ -276,16 +239,4 @@ func (p *program) kvWatchCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&existing, "existing", false, "begin with a put for each key that is there already")
 	return command
-}
-
-func (p *program) printChange(change client.Change) error {
-	line := toItemJSON(change.Item, !change.Deleted)
-	if line.Event = "put"; change.Deleted {
-		line.Event = "delete"
-	}
-	if p.json {
-		return p.encoder().Encode(line)
-	}
-	_, err := fmt.Fprintf(p.stdout, "%s\t%s\n", line.Event, itemLine(change.Item, !change.Deleted))
-	return err
 }
