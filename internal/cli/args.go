@@ -2,18 +2,15 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/yarnctl/yarnctl/client"
+	"github.com/yarnctl/yarnctl/spec"
 )
-
-// completeWithin keeps the Tab key from hanging on a cluster that is down.
-const completeWithin = 2 * time.Second
 
 // exactly checks the arguments against their names, so that the error can name the missing one. A name in
 // brackets is optional, and one that ends in "...]" may be repeated.
@@ -29,55 +26,48 @@ func exactly(names ...string) cobra.PositionalArgs {
 	}
 }
 
-func completeSpec(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
+// withSubcommands makes a command refuse a word that is not one of them, where cobra would print help and succeed.
+func withSubcommands(command *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, subcommand := range subcommands {
+		names = append(names, subcommand.Name())
 	}
-	return []string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt
-}
-
-// completeApplication completes APP, and after it whatever the command's usage line names.
-func (p *program) completeApplication(command *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	ctx, cancel := context.WithTimeout(command.Context(), completeWithin)
-	defer cancel()
-	// Completion has no way to show an error, so each is passed over.
-	var words []string
-	switch {
-	case len(args) == 0:
-		reports, _ := p.client().List(ctx, client.ListOptions{})
-		for _, r := range recent(reports) {
-			words = append(words, r.ID+"\t"+plain(r.Name)+" "+string(r.State))
+	command.AddCommand(subcommands...)
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%q is not one of %s", args[0], strings.Join(names, ", "))
 		}
-	case len(args) > 1:
-	case strings.Contains(command.Use, "QUEUE"):
-		queues, _ := p.client().Queues(ctx)
-		for _, queue := range queues {
-			if queue.Leaf {
-				words = append(words, queue.Name)
-			}
-		}
-	default:
-		words = p.completeMembers(ctx, args[0], strings.Contains(command.Use, "SERVICE"), strings.Contains(command.Use, "INSTANCE"))
-	}
-	return words, cobra.ShellCompDirectiveNoFileComp
-}
-
-func (p *program) completeMembers(ctx context.Context, ref string, services, instances bool) []string {
-	app, err := p.client().Application(ctx, ref)
-	if err != nil {
 		return nil
 	}
-	var words []string
-	if status, err := app.Status(ctx); services && err == nil {
-		for name := range status.Services {
-			words = append(words, name)
-		}
+	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	return command
+}
+
+// durationFlag takes durations as a spec does: 90, 90s, 1h30m, 2d.
+type durationFlag struct{ spec.Duration }
+
+func (d *durationFlag) Set(text string) error { return d.UnmarshalText([]byte(text)) }
+func (*durationFlag) Type() string            { return "duration" }
+
+func (d *durationFlag) String() string {
+	if d.Duration == 0 {
+		return ""
 	}
-	if all, err := app.Instances(ctx); instances && err == nil {
-		for _, instance := range all {
-			words = append(words, instance.ID)
-		}
+	return d.Duration.String()
+}
+
+// bound treats the duration as a timeout, of which 0 is none.
+func (d *durationFlag) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if d.Duration == 0 {
+		return context.WithCancel(ctx)
 	}
-	slices.Sort(words)
-	return words
+	return context.WithTimeout(ctx, time.Duration(d.Duration))
+}
+
+// explain turns the error of a bounded context that ran out into one that says so.
+func (d *durationFlag) explain(bounded context.Context, err error, consequence string) error {
+	if err != nil && errors.Is(bounded.Err(), context.DeadlineExceeded) {
+		return timeoutError{fmt.Errorf("timed out after %s; %s", d, consequence)}
+	}
+	return err
 }

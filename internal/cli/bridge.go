@@ -27,6 +27,8 @@ type bridgeRequest struct {
 	Timeout *float64
 
 	App, Target, Queue, Message string
+	// Name and URL are those of a link.
+	Name, URL string
 	// Path or else Spec is the spec.
 	Path       string
 	Spec       json.RawMessage
@@ -68,7 +70,7 @@ func (p *program) bridgeCommand() *cobra.Command {
 		Use: "bridge", Short: "Serve one call of the Python package", Hidden: true, Args: exactly(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // there is work to do after the caller has died
-			b, in := &bridge{out: p.encoder()}, bufio.NewReader(p.stdin)
+			b, in := &bridge{out: newEncoder(p.stdout)}, bufio.NewReader(p.stdin)
 			line, _ := in.ReadBytes('\n')
 			if err := json.Unmarshal(line, &b.bridgeRequest); err != nil {
 				return b.send("error", map[string]string{"kind": "invalid", "message": "an argument has the wrong type: " + err.Error()})

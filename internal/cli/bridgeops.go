@@ -39,7 +39,7 @@ func (b *bridge) onCluster(ctx context.Context) (any, error) {
 		_ = b.announce(app.ID()) // if the caller has gone, ctx ends too
 		return nil, b.hold(ctx, app)
 	}
-	return nil, fmt.Errorf("there is no call %q; the package and the binary are from different releases", b.Op)
+	return nil, b.unknownOp()
 }
 
 func (b *bridge) loadSpec() (*spec.Spec, error) {
@@ -111,9 +111,9 @@ func (b *bridge) onApplication(ctx context.Context, app *client.Application) (an
 	case "usage":
 		return asArrow(app.Usage(ctx))
 	case "set_link":
-		return nil, app.SetLink(ctx, b.Message, b.Target)
+		return nil, app.SetLink(ctx, b.Name, b.URL)
 	case "remove_link":
-		return nil, app.RemoveLink(ctx, b.Message)
+		return nil, app.RemoveLink(ctx, b.Name)
 	case "endpoint":
 		return app.Endpoint(ctx)
 	case "scale":
@@ -138,7 +138,11 @@ func (b *bridge) onApplication(ctx context.Context, app *client.Application) (an
 		_ = b.announce(listener.Addr().String()) // if the caller has gone, ctx ends too
 		return nil, app.Forward(ctx, listener, b.Target, b.Port)
 	}
-	return nil, fmt.Errorf("there is no call %q; the package and the binary are from different releases", b.Op)
+	return nil, b.unknownOp()
+}
+
+func (b *bridge) unknownOp() error {
+	return fmt.Errorf("there is no call %q; the package and the binary are from different releases", b.Op)
 }
 
 // asArrow returns a table as an Arrow file, which JSON carries in base64.

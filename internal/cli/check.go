@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/yarnctl/yarnctl/client"
-	"github.com/yarnctl/yarnctl/internal/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -97,9 +94,7 @@ func (p *program) printPlan(plan *client.Plan) {
 	}
 	fmt.Fprintln(p.stdout)
 	p.table("ACTION SIZE FILE", rows)
-	for _, warning := range plan.Warnings {
-		p.note("warning: %s", warning)
-	}
+	p.warn(plan.Warnings)
 }
 
 func (p *program) schemaCommand() *cobra.Command {
@@ -113,28 +108,4 @@ func (p *program) schemaCommand() *cobra.Command {
 			return err
 		},
 	}
-}
-
-func (p *program) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "version",
-		Short:   "Print yarnctl's version",
-		Example: `  yarnctl version --json`,
-		Args:    exactly(), ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
-			_, protocol, _ := strings.Cut(strings.TrimSuffix(bootstrap.Protocol, ";"), "=")
-			return p.result(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform, "protocol": protocol}, func() {
-				fmt.Fprintf(p.stdout, "yarnctl %s (%s, %s)\n", version(), runtime.Version(), platform)
-			})
-		},
-	}
-}
-
-// version is what the Go toolchain stamped into the binary from the checkout.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
 }

@@ -4,30 +4,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/yarnctl/yarnctl/client"
-	"github.com/yarnctl/yarnctl/spec"
-)
-
-// The exit codes. Scripts rely on them.
-const (
-	exitFailed      = 1
-	exitUsage       = 2
-	exitUnreachable = 3
-	exitTimedOut    = 4
-	exitKilled      = 5
-	exitInterrupted = 130
 )
 
 // program is one run of the command line.
@@ -109,15 +96,14 @@ was killed; 130 interrupted.`,
 		}
 	}
 	group("Start", p.runCommand(), p.submitCommand(), p.waitCommand())
-	group("Check first", append([]*cobra.Command{p.validateCommand(), p.planCommand(), p.schemaCommand()}, p.setupCommands()...)...)
-	group("Look", slices.Concat([]*cobra.Command{p.lsCommand(), p.statusCommand(), p.psCommand(), p.logsCommand()},
-		p.historyCommands(), []*cobra.Command{p.nodesCommand(), p.queuesCommand()})...)
-	group("Control", append([]*cobra.Command{p.scaleCommand(), p.addCommand(), p.progressCommand(), p.stopCommand(), p.killCommand(), p.mvCommand()},
-		p.execCommands()...)...)
-	group("Coordinate", p.coordinateCommands()...)
-	group("Files", p.fileCommands()...)
-	group("Skein", p.skeinCommands()...)
-	root.AddCommand(p.versionCommand())
+	group("Check first", p.validateCommand(), p.planCommand(), p.schemaCommand(), p.configCommand(), p.doctorCommand())
+	group("Look", p.lsCommand(), p.statusCommand(), p.psCommand(), p.logsCommand(), p.eventsCommand(), p.usageCommand(),
+		p.uiCommand(), p.linkCommand(), p.nodesCommand(), p.queuesCommand())
+	group("Control", p.scaleCommand(), p.addCommand(), p.progressCommand(), p.stopCommand(), p.killCommand(), p.mvCommand(), p.execCommand())
+	group("Coordinate", p.kvCommand(), p.forwardCommand())
+	group("Files", p.packCommand(), p.cacheCommand(), p.fsCommand())
+	group("Skein", p.skeinCommand())
+	root.AddCommand(p.versionCommand(), p.bridgeCommand())
 	root.Version = version()
 	return root
 }
@@ -143,54 +129,4 @@ func (p *program) onApplication(run func(ctx context.Context, app *client.Applic
 		}
 		return run(command.Context(), app, args[1:])
 	}
-}
-
-// note prints progress.
-func (p *program) note(format string, args ...any) {
-	p.printing.Lock()
-	defer p.printing.Unlock()
-	fmt.Fprintf(p.stderr, "yarnctl: %s\n", plain(fmt.Sprintf(format, args...)))
-}
-
-type usageError struct{ error }
-
-// exitCode ends the program silently, with the code of a command that it ran.
-type exitCode int //nolint:errname // it is a code, not a failure
-
-func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
-
-// timeoutError says what a --timeout cut short.
-type timeoutError struct{ error }
-
-// fail prints an error and returns its exit code. This is the one place where errors get codes.
-func (p *program) fail(err error) int {
-	if code, ok := errors.AsType[exitCode](err); ok {
-		return int(code)
-	}
-	failed, didFail := errors.AsType[*client.FailedError](err)
-	_, badUsage := errors.AsType[usageError](err)
-	_, badSpec := errors.AsType[*spec.Error](err)
-	_, refused := errors.AsType[*client.RefusedError](err)
-	_, timedOut := errors.AsType[timeoutError](err)
-	switch {
-	case errors.Is(err, context.Canceled):
-		return exitInterrupted
-	case didFail, badSpec:
-		fmt.Fprintln(p.stderr, plain(err.Error()))
-	case refused:
-		fmt.Fprintf(p.stderr, "yarnctl: this spec cannot run here:\n%s\n", plain(err.Error()))
-	default:
-		p.note("%v", err)
-	}
-	switch {
-	case timedOut:
-		return exitTimedOut
-	case didFail && failed.Verdict.Cause == client.CauseKilled:
-		return exitKilled
-	case errors.Is(err, client.ErrUnreachable), errors.Is(err, client.ErrDenied):
-		return exitUnreachable
-	case badUsage, badSpec, refused, errors.Is(err, client.ErrNotFound), errors.Is(err, client.ErrInvalid), errors.Is(err, client.ErrEnded):
-		return exitUsage
-	}
-	return exitFailed
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/yarnctl/yarnctl/client"
 )
 
-func (p *program) execCommands() []*cobra.Command {
+func (p *program) execCommand() *cobra.Command {
 	var noTerminal bool
 	command := &cobra.Command{
 		Use:   "exec APP SERVICE|INSTANCE [-- COMMAND...]",
@@ -51,15 +51,7 @@ A service stands for its running instance of the lowest rank.`,
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w; put -- before a command that has flags of its own", err)
 	})
-	return []*cobra.Command{command}
-}
-
-// terminalOf returns a stream's descriptor if it is a terminal, and else -1.
-func terminalOf(stream any) int {
-	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		return int(file.Fd())
-	}
-	return -1
+	return command
 }
 
 // onTerminal returns an Exec that lends the command this terminal: every key, Ctrl-C too, and the window's size.

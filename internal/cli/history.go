@@ -19,10 +19,6 @@ import (
 	"github.com/yarnctl/yarnctl/internal/verdict"
 )
 
-func (p *program) historyCommands() []*cobra.Command {
-	return []*cobra.Command{p.eventsCommand(), p.usageCommand(), p.uiCommand(), p.linkCommand()}
-}
-
 // historyTable is client.Events or client.Usage.
 type historyTable interface {
 	WriteArrow(io.Writer) error

@@ -11,38 +11,27 @@ import (
 	"github.com/yarnctl/yarnctl/client"
 )
 
-func (p *program) coordinateCommands() []*cobra.Command {
-	kv := &cobra.Command{
+func (p *program) kvCommand() *cobra.Command {
+	return withSubcommands(&cobra.Command{
 		Use:   "kv",
 		Short: "Read and write an application's key-value store",
 		Long: `Read and write an application's key-value store. It lasts as long as the application, and
 survives the loss of its master. A script names its own application "current".`,
 		Example: `  yarnctl kv put current address "$YARNCTL_ADDRESS:8000" --own
   yarnctl kv get current address --wait`,
-		Args: exactly(), RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
-	}
-	kv.AddCommand(p.kvGetCommand(), p.kvPutCommand(), p.kvDelCommand(), p.kvLsCommand(), p.kvWatchCommand())
-	return []*cobra.Command{kv, p.forwardCommand(), p.bridgeCommand()}
-}
-
-// completeOnlyApplication completes APP, and nothing after it.
-func (p *program) completeOnlyApplication(command *cobra.Command, args []string, word string) ([]string, cobra.ShellCompDirective) {
-	if len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	return p.completeApplication(command, args, word)
+	}, p.kvGetCommand(), p.kvPutCommand(), p.kvDelCommand(), p.kvLsCommand(), p.kvWatchCommand())
 }
 
 func (p *program) kvGetCommand() *cobra.Command {
 	var wait, raw bool
-	var timeout timeoutFlag
+	var timeout durationFlag
 	command := &cobra.Command{
 		Use:   "get APP KEY",
 		Short: "Print a key's value",
 		Long:  "Print a key's value and a newline. A key that is missing gives exit code 2.",
 		Example: `  address=$(yarnctl kv get current address --wait --timeout 5m)
   yarnctl kv get train model --raw > model.bin`,
-		Args: exactly("APP", "KEY"), ValidArgsFunction: p.completeOnlyApplication,
+		Args: exactly("APP", "KEY"), ValidArgsFunction: p.completeApplication,
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
 			ctx, cancel := timeout.bound(ctx)
 			defer cancel()
@@ -91,7 +80,7 @@ that instance ends. If a condition does not hold, nothing changes and the exit c
 		Example: `  yarnctl kv put train rate 0.01
   yarnctl kv put train model < model.bin
   yarnctl kv put current leader "$YARNCTL_INSTANCE" --own --if-missing`,
-		Args: exactly("APP", "KEY", "[VALUE]"), ValidArgsFunction: p.completeOnlyApplication,
+		Args: exactly("APP", "KEY", "[VALUE]"), ValidArgsFunction: p.completeApplication,
 	}
 	flags := command.Flags()
 	command.RunE = p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
@@ -145,7 +134,7 @@ func (p *program) kvDelCommand() *cobra.Command {
 		Long:  "Delete a key, or all with a prefix. It is no error if there is none.",
 		Example: `  yarnctl kv del train rate
   yarnctl kv del train results/ --prefix`,
-		Args: exactly("APP", "KEY"), ValidArgsFunction: p.completeOnlyApplication,
+		Args: exactly("APP", "KEY"), ValidArgsFunction: p.completeApplication,
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
 			keys := client.Key(args[0])
 			if prefix {
@@ -176,7 +165,7 @@ func (p *program) kvLsCommand() *cobra.Command {
 		Short: "List keys",
 		Example: `  yarnctl kv ls train
   yarnctl kv ls train results/ --values --json`,
-		Args: exactly("APP", "[PREFIX]"), ValidArgsFunction: p.completeOnlyApplication,
+		Args: exactly("APP", "[PREFIX]"), ValidArgsFunction: p.completeApplication,
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
 			op := client.OpGet(prefixIn(args))
 			if !values {
@@ -209,7 +198,7 @@ func (p *program) kvWatchCommand() *cobra.Command {
 		Long:  "Print each put and deletion, one a line, until the application ends. With --json, each line is a JSON object.",
 		Example: `  yarnctl kv watch train results/
   yarnctl kv watch train --existing --json`,
-		Args: exactly("APP", "[PREFIX]"), ValidArgsFunction: p.completeOnlyApplication,
+		Args: exactly("APP", "[PREFIX]"), ValidArgsFunction: p.completeApplication,
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
 			var first client.Txn
 			if existing {

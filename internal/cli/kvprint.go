@@ -54,7 +54,7 @@ func (p *program) printChange(change client.Change) error {
 		line.Event = "delete"
 	}
 	if p.json {
-		return p.encoder().Encode(line)
+		return newEncoder(p.stdout).Encode(line)
 	}
 	_, err := fmt.Fprintf(p.stdout, "%s\t%s\n", line.Event, itemLine(change.Item, !change.Deleted))
 	return err

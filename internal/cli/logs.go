@@ -2,19 +2,12 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"iter"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/yarnctl/yarnctl/client"
-	"github.com/yarnctl/yarnctl/internal/verdict"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
@@ -89,98 +82,4 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.Time{}, fmt.Errorf("--since takes an age such as 10m or 2d, or a time such as 2026-03-01T14:30, not %q", text)
-}
-
-// logStyle is how a line looks, after any prefix.
-type logStyle struct {
-	timestamps bool
-	// wholeLines ends every line with a newline, where the bytes need not be the script's own.
-	wholeLines bool
-}
-
-func (s logStyle) append(to []byte, line client.LogLine) []byte {
-	if s.timestamps && line.Time.IsZero() {
-		to = append(to, "- "...)
-	} else if s.timestamps {
-		to = append(line.Time.AppendFormat(to, "2006-01-02T15:04:05.000Z07:00"), ' ')
-	}
-	if to = append(to, line.Text...); s.wholeLines || !line.Unterminated {
-		to = append(to, '\n')
-	}
-	return to
-}
-
-// eachLine passes every line on. Gaps are reported where they occur, and make it fail at the end.
-func (p *program) eachLine(lines iter.Seq2[client.LogLine, error], take func(client.LogLine) error, flush func() error) error {
-	incomplete := map[client.LogLine]bool{}
-	for line, err := range lines {
-		if err == nil {
-			err = take(line)
-		} else if _, missing := errors.AsType[*client.MissingLogError](err); missing {
-			flushErr := flush()
-			p.note("%v", err)
-			incomplete[line], err = true, flushErr
-		}
-		if err != nil {
-			_ = flush() // the first error is the one to report
-			return err
-		}
-	}
-	if err := flush(); err != nil || len(incomplete) == 0 {
-		return err
-	}
-	return fmt.Errorf("%s could not be read whole", verdict.Count(len(incomplete), "log"))
-}
-
-type logPrinter struct {
-	*program
-	logStyle
-	out    io.Writer
-	asText bool
-	// bare is the instance whose lines get no prefix.
-	bare     string
-	prefixes map[[2]string]string
-	// unread is set once whoever was reading the output has gone.
-	unread bool
-}
-
-func (p *program) newLogPrinter(out io.Writer, asText bool) *logPrinter {
-	return &logPrinter{program: p, out: out, asText: asText, prefixes: map[[2]string]string{}}
-}
-
-// copy prints every line.
-func (l *logPrinter) copy(lines iter.Seq2[client.LogLine, error]) error {
-	out := &batcher{out: l.out, mu: &l.printing}
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	var text []byte
-	err := l.eachLine(lines, func(line client.LogLine) error {
-		if !l.asText {
-			return encoder.Encode(line)
-		}
-		style := l.logStyle
-		if text = text[:0]; line.Instance != l.bare || line.File != "" {
-			text, style.wholeLines = append(text, l.prefix(line)...), true
-		}
-		text = style.append(text, line)
-		_, err := out.Write(text)
-		return err
-	}, out.flush)
-	l.unread = errors.Is(out.flush(), syscall.EPIPE)
-	return err
-}
-
-func (l *logPrinter) prefix(line client.LogLine) string {
-	key := [2]string{line.Instance, line.File}
-	prefix, known := l.prefixes[key]
-	if !known {
-		prefix = "[" + plain(strings.TrimSpace(line.Instance+" "+line.File)) + "]"
-		if colours(l.out) {
-			palette := []int{36, 32, 33, 35, 34, 96, 92, 93, 95, 94} // no red, which would look like an error
-			prefix = fmt.Sprintf("\x1b[%dm%s\x1b[0m", palette[len(l.prefixes)%len(palette)], prefix)
-		}
-		prefix += " "
-		l.prefixes[key] = prefix
-	}
-	return prefix
 }

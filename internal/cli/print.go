@@ -21,15 +21,28 @@ func (p *program) result(value any, text func()) error {
 		text()
 		return nil
 	}
-	encoder := p.encoder()
+	encoder := newEncoder(p.stdout)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
 }
 
-func (p *program) encoder() *json.Encoder {
-	encoder := json.NewEncoder(p.stdout)
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
 	return encoder
+}
+
+// note prints progress.
+func (p *program) note(format string, args ...any) {
+	p.printing.Lock()
+	defer p.printing.Unlock()
+	fmt.Fprintf(p.stderr, "yarnctl: %s\n", plain(fmt.Sprintf(format, args...)))
+}
+
+func (p *program) warn(warnings []string) {
+	for _, warning := range warnings {
+		p.note("warning: %s", warning)
+	}
 }
 
 // table prints rows in aligned columns. An empty cell is a dash, so that awk and cut see every column.
@@ -60,10 +73,16 @@ func plain(text string) string {
 	}, text)
 }
 
-func colours(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd()))
+// terminalOf returns a stream's descriptor if it is a terminal, and else -1.
+func terminalOf(stream any) int {
+	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return int(file.Fd())
+	}
+	return -1
 }
+
+// takesEscapes reports whether w is a terminal that can erase a line and show colours.
+func takesEscapes(w io.Writer) bool { return terminalOf(w) >= 0 && os.Getenv("TERM") != "dumb" }
 
 // elapsed is how long something ran, or has run so far.
 func elapsed(start, end time.Time) string {

@@ -14,7 +14,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/skeindriver"
 )
 
-func (p *program) skeinCommands() []*cobra.Command {
+func (p *program) skeinCommand() *cobra.Command {
 	skein := withSubcommands(&cobra.Command{Use: "skein", Short: "Run programs that were written for Skein, unchanged and with no Java"},
 		p.skeinRunCommand(),
 		withSubcommands(&cobra.Command{Use: "driver", Short: "Start or stop the driver that the skein command and Client.from_global_driver() use"},
@@ -25,7 +25,7 @@ func (p *program) skeinCommands() []*cobra.Command {
 			return skeindriver.Run(command.Context(), args, p.options, p.stdin, p.stdout, p.stderr)
 		},
 	})
-	return []*cobra.Command{skein}
+	return skein
 }
 
 func (p *program) skeinRunCommand() *cobra.Command {

@@ -4,49 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/yarnctl/yarnctl/client"
-	"github.com/yarnctl/yarnctl/spec"
 )
-
-// timeoutFlag takes durations as a spec does: 90, 90s, 1h30m, 2d.
-type timeoutFlag struct{ spec.Duration }
-
-func (t *timeoutFlag) Set(text string) error { return t.UnmarshalText([]byte(text)) }
-func (*timeoutFlag) Type() string            { return "duration" }
-
-func (t *timeoutFlag) String() string {
-	if t.Duration == 0 {
-		return ""
-	}
-	return t.Duration.String()
-}
-
-func (t *timeoutFlag) bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	if t.Duration == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeout(ctx, time.Duration(t.Duration))
-}
-
-// explain turns the error of a bounded context that ran out into one that says so.
-func (t *timeoutFlag) explain(bounded context.Context, err error, consequence string) error {
-	if err != nil && errors.Is(bounded.Err(), context.DeadlineExceeded) {
-		return timeoutError{fmt.Errorf("timed out after %s; %s", t, consequence)}
-	}
-	return err
-}
 
 func (p *program) submitCommand() *cobra.Command {
 	var source specSource
-	var timeout timeoutFlag
+	var timeout durationFlag
 	command := &cobra.Command{
 		Use:   "submit SPEC",
 		Short: "Submit a spec, and print the application's id",
@@ -78,7 +45,7 @@ func (p *program) submit(ctx context.Context, source *specSource, path string) (
 }
 
 func (p *program) waitCommand() *cobra.Command {
-	var timeout timeoutFlag
+	var timeout durationFlag
 	var goal string
 	command := &cobra.Command{
 		Use:   "wait APP",
@@ -129,101 +96,4 @@ func (p *program) outcome(status *client.Status, failure error) error {
 			p.note("%s %s after %s: %s", status.ID, status.FinalStatus, elapsed(status.StartedAt, status.EndedAt), status.Diagnostics)
 		}
 	}))
-}
-
-func (p *program) runCommand() *cobra.Command {
-	var source specSource
-	var timeout timeoutFlag
-	command := &cobra.Command{
-		Use:   "run SPEC",
-		Short: "Submit a spec, stream its logs, and exit with its outcome",
-		Long: `Submit a spec, stream its logs, and exit with its outcome.
-
-Ctrl-C stops the application gracefully, and a second Ctrl-C kills it. With --json, the final status
-is the result, and logs go to standard error.`,
-		Example: `  yarnctl run spec.yaml
-  yarnctl run --local spec.yaml
-  yarnctl run spec.yaml --timeout 2h --set services.worker.env.EPOCHS=3`,
-		Args: exactly("SPEC"), ValidArgsFunction: completeSpec,
-		RunE: func(command *cobra.Command, args []string) error {
-			// A reader that goes away, as head does, must not end us before we have stopped the application.
-			// The signal itself means nothing, since a broken connection raises it too.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			ctx, cancel := timeout.bound(command.Context())
-			defer cancel()
-			app, err := p.submit(ctx, &source, args[0])
-			if err != nil {
-				return timeout.explain(ctx, err, "nothing was submitted")
-			}
-			p.note("submitted %s", app.ID())
-			return p.attend(ctx, app, &timeout)
-		},
-	}
-	source.addFlags(command)
-	command.Flags().Var(&timeout, "timeout", "stop the application after this long")
-	return command
-}
-
-// attend streams an application's logs until it ends, and stops it if ctx ends first.
-func (p *program) attend(ctx context.Context, app *client.Application, timeout *timeoutFlag) error {
-	var streaming sync.WaitGroup
-	ctx, interrupt := context.WithCancel(ctx)
-	defer interrupt()
-	// Logs outlast ctx, so that what scripts say while they stop is shown.
-	logging, stopLogging := context.WithCancel(context.WithoutCancel(ctx))
-	defer stopLogging()
-	streaming.Go(func() {
-		printer := p.newLogPrinter(p.stdout, true)
-		if p.json {
-			printer = p.newLogPrinter(p.stderr, true)
-		}
-		err := printer.copy(app.Logs(logging, client.LogOptions{Follow: true}))
-		if printer.unread {
-			interrupt()
-		} else if err != nil && logging.Err() == nil {
-			p.note("%v", err)
-		}
-	})
-
-	status, err := app.Wait(ctx, client.WaitOptions{})
-	impatient, stop := interruptible(context.WithoutCancel(ctx))
-	defer stop()
-	defer context.AfterFunc(impatient, stopLogging)()
-	if status == nil && ctx.Err() != nil {
-		why := "it was interrupted"
-		if err = timeout.explain(ctx, ctx.Err(), app.ID()+" was stopped"); !errors.Is(err, context.Canceled) {
-			why = "it reached the --timeout of " + timeout.String()
-			err = timeoutError{fmt.Errorf("%w%s", err, waitingReason(impatient, app))}
-		}
-		if status = p.abandon(impatient, app, why); status != nil && p.json {
-			err = errors.Join(err, p.result(status, nil))
-		}
-		status = nil
-	} else if status == nil {
-		stopLogging()
-		p.note("%s may still be running", app.ID())
-	}
-	streaming.Wait()
-	if status == nil {
-		return err
-	}
-	return p.outcome(status, err)
-}
-
-// abandon stops an application, and kills it if that fails or ctx ends.
-func (p *program) abandon(ctx context.Context, app *client.Application, why string) *client.Status {
-	p.note("stopping %s; press Ctrl-C to kill it at once", app.ID())
-	if app.Stop(ctx, client.Killed, app.ID()+" was stopped by yarnctl run: "+why) == nil {
-		if status, _ := app.Wait(ctx, client.WaitOptions{}); status != nil {
-			return status
-		}
-	}
-	const patience = 30 * time.Second
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancel()
-	if err := app.Kill(ctx); err != nil {
-		p.note("%s may still be running: %v", app.ID(), err)
-	}
-	status, _ := app.Status(ctx) // only for --json
-	return status
 }

@@ -123,11 +123,11 @@ class Application:
 
     def set_link(self, name: str, url: str) -> None:
         """Put a link on its web page, in place of any of that name. The master passes requests on to the URL."""
-        self._call("set_link", message=name, target=url)
+        self._call("set_link", name=name, url=url)
 
     def remove_link(self, name: str) -> None:
         """Take a link off its web page."""
-        self._call("remove_link", message=name)
+        self._call("remove_link", name=name)
 
     def scale(self, service: str, count: int, *, remove: Iterable[str] = ()) -> list[Instance]:
         """Set a service's number of instances, and return those added or told to stop. `remove` go first."""

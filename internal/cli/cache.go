@@ -14,59 +14,9 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-func (p *program) fileCommands() []*cobra.Command {
-	return []*cobra.Command{p.packCommand(), p.cacheCommand(), p.fsCommand()}
-}
-
-// withSubcommands makes a command refuse a word that is not one of them, where cobra would print help and succeed.
-func withSubcommands(command *cobra.Command, subcommands ...*cobra.Command) *cobra.Command {
-	var names []string
-	for _, subcommand := range subcommands {
-		names = append(names, subcommand.Name())
-	}
-	command.AddCommand(subcommands...)
-	command.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return fmt.Errorf("%q is not one of %s", args[0], strings.Join(names, ", "))
-		}
-		return nil
-	}
-	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
-	return command
-}
-
-func (p *program) packCommand() *cobra.Command {
-	var output string
-	var options client.PackOptions
-	command := &cobra.Command{
-		Use:   "pack ENV",
-		Short: "Pack a conda environment or a virtualenv, to ship under files",
-		Long: `Pack a conda environment or a virtualenv, uv's included, to ship under files. ENV is its folder, or
-the name of a conda environment. An unchanged environment gives the same bytes, so it is uploaded once.
-
-A conda environment needs conda-pack on PATH. A virtualenv needs its interpreter on the nodes.`,
-		Example: `  yarnctl pack "$CONDA_PREFIX" -o environment.tar.gz
-  yarnctl pack .venv --python /usr/bin/python3.11`,
-		Args: exactly("ENV"),
-		RunE: func(command *cobra.Command, args []string) error {
-			packed, err := client.Pack(command.Context(), args[0], output, options)
-			if err != nil {
-				return err
-			}
-			for _, warning := range packed.Warnings {
-				p.note("warning: %s", warning)
-			}
-			return p.result(packed, func() { fmt.Fprintf(p.stdout, "%s (%s, %s)\n", packed.Path, packed.Kind, byteSize(packed.Size)) })
-		},
-	}
-	command.Flags().StringVarP(&output, "output", "o", "environment.tar.gz", "the `file` to write")
-	command.Flags().StringVar(&options.Python, "python", "", "for a virtualenv, the interpreter's `path` on the nodes")
-	return command
-}
-
 func (p *program) cacheCommand() *cobra.Command {
 	options := client.PruneOptions{}
-	age := timeoutFlag{spec.Duration(30 * 24 * time.Hour)}
+	age := durationFlag{spec.Duration(30 * 24 * time.Hour)}
 	ls := &cobra.Command{
 		Use:     "ls",
 		Short:   "List the uploaded files, the last used first",

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/yarnctl/yarnctl/client"
 	"github.com/yarnctl/yarnctl/internal/bootstrap"
 )
@@ -29,7 +27,7 @@ type progressBar struct {
 // come before the client's first use.
 func (p *program) beginTransfers() (end func()) {
 	bar := &progressBar{p: p, files: map[string]client.Transfer{}}
-	if file, ok := p.stderr.(*os.File); ok && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd())) {
+	if takesEscapes(p.stderr) {
 		p.options.Progress = bar.update
 	}
 	// The HDFS library allocates every packet, and at the usual pace collecting them takes a third of the CPU.
