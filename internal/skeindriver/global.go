@@ -10,7 +10,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -29,40 +28,6 @@ const settleWithin = 30 * time.Second
 type Global struct {
 	Address string `json:"address"`
 	PID     int    `json:"pid"`
-}
-
-// configDir is Skein's folder.
-type configDir string
-
-func (c configDir) path(name string) string { return filepath.Join(string(c), name) }
-
-// lockConfig takes the lock under which Skein writes its credentials.
-func lockConfig(ctx context.Context) (dir configDir, unlock func() error, err error) {
-	if dir = configDir(os.Getenv("SKEIN_CONFIG")); dir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", nil, fmt.Errorf("finding Skein's folder; set SKEIN_CONFIG: %w", err)
-		}
-		dir = configDir(filepath.Join(home, ".skein"))
-	}
-	if err := os.MkdirAll(string(dir), 0o700); err != nil {
-		return "", nil, err
-	}
-	file, err := os.OpenFile(dir.path("skein.lock"), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return "", nil, err
-	}
-	err = poll(ctx, func() (bool, error) {
-		err := syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK})
-		if errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EACCES) {
-			return false, nil
-		}
-		return true, err
-	})
-	if err != nil {
-		return "", nil, errors.Join(fmt.Errorf("locking %s: %w", file.Name(), err), file.Close())
-	}
-	return dir, file.Close, nil
 }
 
 // StartGlobal runs the command as the global driver, unless ours is running. It makes credentials if there are none.
@@ -185,23 +150,6 @@ func ping(ctx context.Context, key *pb.Key, address string) error {
 	defer conn.Close()
 	_, err = skeinpbconnect.NewDriverClient(conn.Client).Ping(ctx, &skeinpb.Empty{})
 	return err
-}
-
-func (c configDir) key() (*pb.Key, error) {
-	certificate, certificateErr := os.ReadFile(c.path("skein.crt"))
-	private, err := os.ReadFile(c.path("skein.pem"))
-	if (certificateErr == nil) != (err == nil) {
-		return nil, fmt.Errorf("%s has only one of skein.crt and skein.pem that can be read; make new ones with: skein config gencerts --force", c)
-	}
-	return &pb.Key{Certificate: certificate, PrivateKey: private}, err
-}
-
-func (c configDir) makeKey() (*pb.Key, error) {
-	key, err := appkey.Generate()
-	if err != nil {
-		return nil, err
-	}
-	return key, errors.Join(os.WriteFile(c.path("skein.crt"), key.GetCertificate(), 0o600), os.WriteFile(c.path("skein.pem"), key.GetPrivateKey(), 0o600))
 }
 
 func poll(ctx context.Context, done func() (bool, error)) error {

@@ -26,12 +26,12 @@ func (d *driver) GetLogs(ctx context.Context, request *skeinpb.Application) (*sk
 		return nil, invalid("%s has not completed, so its logs are not whole; read them as they are with: yarnctl logs %[1]s", app.ID())
 	}
 	logs := logBundle{budget: logsBudget, share: logsBudget}
-	var gap error
+	var lastGap error
+	gaps := 0
 	for file, err := range app.LogFiles(ctx) {
 		if missing, ok := errors.AsType[*client.MissingLogError](err); ok {
-			gap = err
+			lastGap, gaps = err, gaps+1
 			err = logs.add(missing.Instance, "(missing)", strings.NewReader(missing.Reason))
-			logs.gaps++
 		} else if err == nil {
 			err = logs.add(file.Container, file.Name, file)
 		}
@@ -39,18 +39,18 @@ func (d *driver) GetLogs(ctx context.Context, request *skeinpb.Application) (*sk
 			return nil, err
 		}
 	}
-	if len(logs.files) == logs.gaps {
-		return nil, invalid("no logs of %s were found (%v); yarnctl logs %[1]s has the end of each", app.ID(), cmp.Or(gap, errors.New("there are none")))
+	if len(logs.files) == gaps {
+		return nil, invalid("no logs of %s were found (%v); yarnctl logs %[1]s has the end of each", app.ID(), cmp.Or(lastGap, errors.New("there are none")))
 	}
 	return &skeinpb.LogsResponse{Logs: logs.byContainer()}, nil
 }
 
 // logBundle keeps the end of each file, and as much of it as lets all of them fit the budget.
 type logBundle struct {
-	files []*logEnd
+	files        []*logEnd
+	budget, used int
 	// share is the most that one file may keep.
-	budget, share int
-	used, gaps    int
+	share int
 }
 
 type logEnd struct {

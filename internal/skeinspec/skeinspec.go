@@ -12,9 +12,9 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-// Grace is the stop.grace of Skein's services. Its programs expect a stop to be all but immediate: under Skein,
+// grace is the stop.grace of Skein's services. Its programs expect a stop to be all but immediate: under Skein,
 // YARN sends SIGKILL a quarter of a second after SIGTERM.
-const Grace = time.Second
+const grace = time.Second
 
 // Decode returns the spec that a message describes, unchecked.
 func Decode(from *skeinpb.ApplicationSpec) *spec.Spec {
@@ -70,7 +70,7 @@ func decodeService(from *skeinpb.Service) spec.Service {
 		Env: from.GetEnv(), Depends: from.GetDepends(), Instances: new(int(from.GetInstances())),
 		MaxRestarts: int(from.GetMaxRestarts()), AllowFailures: from.GetAllowFailures(),
 		NodeLabel: from.GetNodeLabel(), Nodes: from.GetNodes(), Racks: from.GetRacks(), RelaxLocality: from.GetRelaxLocality(),
-		Stop: spec.Stop{Grace: new(spec.Duration(Grace))},
+		Stop: spec.Stop{Grace: new(spec.Duration(grace))},
 	}
 }
 

@@ -28,10 +28,10 @@ func fullSpec() *spec.Spec {
 			LogLevel: spec.LogDebug, LogConfig: &spec.File{Source: "file:///log4j.properties"},
 		},
 		Services: map[string]spec.Service{
-			"first": {Script: "one", Resources: spec.Resources{Memory: 1, VCores: 1}, Instances: new(0), Stop: spec.Stop{Grace: new(spec.Duration(Grace))}},
+			"first": {Script: "one", Resources: spec.Resources{Memory: 1, VCores: 1}, Instances: new(0), Stop: spec.Stop{Grace: new(spec.Duration(grace))}},
 			"second": {
 				Script: "two", Resources: spec.Resources{Memory: 5, VCores: 6, GPUs: 7, FPGAs: 8}, Files: files, Env: map[string]string{"C": "d"},
-				Depends: []string{"first"}, Instances: new(9), MaxRestarts: -1, AllowFailures: true, Stop: spec.Stop{Grace: new(spec.Duration(Grace))},
+				Depends: []string{"first"}, Instances: new(9), MaxRestarts: -1, AllowFailures: true, Stop: spec.Stop{Grace: new(spec.Duration(grace))},
 				NodeLabel: "gpu", Nodes: []string{"node"}, Racks: []string{"rack"}, RelaxLocality: true,
 			},
 		},
