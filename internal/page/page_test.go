@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
@@ -149,11 +150,10 @@ func TestPageShowsTheStateAndNoSecret(t *testing.T) {
 			},
 		},
 	}
-	loads := 0
-	handler := New(Source{Load: func(context.Context) (*View, error) { loads++; return view, nil }})
+	handler := New(Source{Load: func(context.Context) (*View, error) { return view, nil }})
 	state, metrics := ask(handler, "GET", "/state.json", nil).Body.String(), ask(handler, "GET", "/metrics", nil).Body.String()
-	if strings.Contains(state+metrics, "SECRET") || loads == 0 {
-		t.Errorf("after %d loads:\n%s\n%s", loads, state, metrics)
+	if strings.Contains(state+metrics, "SECRET") {
+		t.Errorf("a secret is shown:\n%s\n%s", state, metrics)
 	}
 	var got content
 	if err := json.Unmarshal([]byte(state), &got); err != nil {
@@ -177,4 +177,19 @@ func TestPageShowsTheStateAndNoSecret(t *testing.T) {
 	if logs, put := ask(handler, "GET", "/logs", nil).Code, ask(handler, "PUT", "/", nil).Code; logs != 404 || put != 405 {
 		t.Errorf("logs gave %d, and a write %d", logs, put)
 	}
+}
+
+func TestViewersShareALoadWhileItIsFresh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		loads := 0
+		handler := New(Source{Load: func(context.Context) (*View, error) { loads++; return &View{}, nil }})
+		for want := 1; want <= 2; want++ {
+			ask(handler, "GET", "/state.json", nil)
+			ask(handler, "GET", "/metrics", nil)
+			if loads != want {
+				t.Errorf("got %d loads, want %d", loads, want)
+			}
+			time.Sleep(freshFor)
+		}
+	})
 }
