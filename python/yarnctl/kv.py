@@ -8,15 +8,30 @@ won = app.kv.transaction([kv.missing("leader")], [kv.put("leader", b"me", owner=
 from __future__ import annotations
 
 import base64
-import enum
 import time
-from collections.abc import Callable, ItemsView, Iterable, Iterator, Mapping, MutableMapping, ValuesView
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Union
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, MutableMapping, ValuesView
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from ._errors import BehindError, EndedError, FailedError, LimitError, TimedOutError
 from ._master import MasterLink
 from ._records import html_table
+from ._steps import (
+    Condition,
+    Step,
+    Unset,
+    Value,
+    as_key,
+    delete,
+    exists,
+    get,
+    key_range,
+    missing,
+    owner,
+    put,
+    set_owner,
+    value,
+)
 
 __all__ = [
     "Change",
@@ -36,18 +51,11 @@ __all__ = [
     "value",
 ]
 
-Value = Union[bytes, bytearray, memoryview, str]
-Returns = Literal["count", "keys", "items"]
-
 # How long the master holds a watch's call open when nothing changes, and how much longer it may take to answer.
 _HOLD = 10
 _SLACK = 40
 _MAX_CALL = 40 << 20
 _SHOWN = 50
-
-
-class _Unset(enum.Enum):
-    UNSET = enum.auto()
 
 
 class Item(NamedTuple):
@@ -84,115 +92,8 @@ class TransactionResult:
     revision: int
 
 
-@dataclass(frozen=True)
-class Condition:
-    """A test on one key, from `exists`, `missing`, `value` or `owner`."""
-
-    _json: Mapping[str, object]
-
-    def __bool__(self) -> bool:
-        raise TypeError("a condition is tested by the store: pass it to transaction()")
-
-
-@dataclass(frozen=True)
-class Step:
-    """A step of a transaction, from `get`, `put`, `set_owner` or `delete`."""
-
-    _json: Mapping[str, Any] = field(repr=False)
-
-
-def _text(key: object) -> str:
-    if not isinstance(key, str):
-        raise TypeError(f"a key must be a str, not {type(key).__name__}")
-    return key
-
-
-def _encode(data: Value) -> str:
-    if not isinstance(data, (bytes, bytearray, memoryview, str)):
-        raise TypeError(f"a value must be bytes or a str, not {type(data).__name__}")
-    return base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
-
-
 def _item(data: Mapping[str, str]) -> Item:
     return Item(data.get("key", ""), base64.b64decode(data.get("value", "")), data.get("owner"))
-
-
-def _range(key: str | None, prefix: str, start: str, end: str) -> dict[str, str]:
-    keys = {name: _text(bound) for name, bound in (("prefix", prefix), ("start", start), ("end", end)) if bound != ""}
-    return keys if key is None else {"key": _text(key), **keys}
-
-
-class _Operand:
-    def __init__(self, key: str, operand: Callable[[Any], Mapping[str, str]]) -> None:
-        self._key, self._operand = _text(key), operand
-
-    def _compare(self, operator: str, other: object) -> Condition:
-        return Condition({"key": self._key, "operator": operator, **self._operand(other)})
-
-    def __eq__(self, other: object) -> Condition:  # type: ignore[override]
-        return self._compare("EQUAL", other)
-
-    def __ne__(self, other: object) -> Condition:  # type: ignore[override]
-        return self._compare("NOT_EQUAL", other)
-
-    def __lt__(self, other: Value) -> Condition:
-        return self._compare("LESS", other)
-
-    def __le__(self, other: Value) -> Condition:
-        return self._compare("LESS_EQUAL", other)
-
-    def __gt__(self, other: Value) -> Condition:
-        return self._compare("GREATER", other)
-
-    def __ge__(self, other: Value) -> Condition:
-        return self._compare("GREATER_EQUAL", other)
-
-
-def value(key: str) -> _Operand:
-    """A key's value, to compare with bytes. That of a missing key equals None, and has no order."""
-    return _Operand(key, lambda other: {} if other is None else {"value": _encode(other)})
-
-
-def owner(key: str) -> _Operand:
-    """A key's owner, to compare with an instance's name or None."""
-    return _Operand(key, lambda other: {"owner": "" if other is None else _text(other)})
-
-
-def exists(key: str) -> Condition:
-    """The condition that a key is there."""
-    return value(key)._compare("NOT_EQUAL", None)
-
-
-def missing(key: str) -> Condition:
-    """The condition that a key is not there."""
-    return value(key)._compare("EQUAL", None)
-
-
-def get(
-    key: str | None = None, *, prefix: str = "", start: str = "", end: str = "", returns: Returns = "items"
-) -> Step:
-    """The step that reads a key, those with a prefix, or those from `start` up to but without `end`."""
-    return Step({"get": _range(key, prefix, start, end), "detail": returns.upper()})
-
-
-def delete(
-    key: str | None = None, *, prefix: str = "", start: str = "", end: str = "", returns: Returns = "count"
-) -> Step:
-    """The step that deletes the keys that `get` would read."""
-    return Step({"delete": _range(key, prefix, start, end), "detail": returns.upper()})
-
-
-def put(key: str, value: Value, *, owner: str | _Unset | None = _Unset.UNSET, returns: Returns = "count") -> Step:
-    """The step that sets a key's value. Unless an owner or None is given, a key that has an owner keeps it."""
-    fields = {"key": _text(key), "value": _encode(value)}
-    if owner is not _Unset.UNSET:
-        fields["owner"] = owner or ""
-    return Step({"put": fields, "detail": returns.upper()})
-
-
-def set_owner(key: str, owner: str | None) -> Step:
-    """The step that changes only the owner of a key, which must exist."""
-    return Step({"put": {"key": _text(key), "owner": owner or ""}, "detail": "COUNT"})
 
 
 class Store(MutableMapping[str, bytes]):
@@ -233,15 +134,15 @@ class Store(MutableMapping[str, bytes]):
 
     def item(self, key: str) -> Item:
         """Return a key's value and owner, or raise KeyError."""
-        for item in self._do(get(_text(key))).items:
+        for item in self._do(get(as_key(key))).items:
             return item
         raise KeyError(key)
 
-    def put(self, key: str, value: Value, *, owner: str | _Unset | None = _Unset.UNSET) -> None:
+    def put(self, key: str, value: Value, *, owner: str | Unset | None = Unset.UNSET) -> None:
         """Set a key. One that has an owner, such as "worker_3", is deleted when that instance ends."""
         self._do(put(key, value, owner=owner))
 
-    def swap(self, key: str, value: Value, *, owner: str | _Unset | None = _Unset.UNSET) -> bytes | None:
+    def swap(self, key: str, value: Value, *, owner: str | Unset | None = Unset.UNSET) -> bytes | None:
         """Set a key, and return the value that it had."""
         return next((item.value for item in self._do(put(key, value, owner=owner, returns="items")).items), None)
 
@@ -267,7 +168,7 @@ class Store(MutableMapping[str, bytes]):
         """Return a key's value as soon as there is one. Raises EndedError if the application ends first."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
-            found = self._transact((), (get(_text(key)),), (), deadline)
+            found = self._transact((), (get(as_key(key)),), (), deadline)
             for item in found.results[0].items:
                 return item.value
             try:
@@ -290,10 +191,11 @@ class Store(MutableMapping[str, bytes]):
 
         def until_the_end() -> Iterator[Change]:
             try:
-                yield from self._changes(_range(key, prefix, start, end), revision, None)
-            except EndedError as end_of_it:
-                if isinstance(end_of_it, FailedError):
-                    raise
+                yield from self._changes(key_range(key, prefix, start, end), revision, None)
+            except FailedError:
+                raise
+            except EndedError:
+                return
 
         return until_the_end()
 
@@ -318,7 +220,7 @@ class Store(MutableMapping[str, bytes]):
         self.put(key, value)
 
     def __delitem__(self, key: str) -> None:
-        if not self.delete(_text(key)):
+        if not self.delete(as_key(key)):
             raise KeyError(key)
 
     def __contains__(self, key: object) -> bool:
@@ -339,10 +241,10 @@ class Store(MutableMapping[str, bytes]):
     def clear(self) -> None:
         self._do(delete())
 
-    def pop(self, key: str, default: Any = _Unset.UNSET) -> Any:
-        for item in self._do(delete(_text(key), returns="items")).items:
+    def pop(self, key: str, default: Any = Unset.UNSET) -> Any:
+        for item in self._do(delete(as_key(key), returns="items")).items:
             return item.value
-        if default is _Unset.UNSET:
+        if default is Unset.UNSET:
             raise KeyError(key)
         return default
 

@@ -6,7 +6,6 @@ import asyncio
 import atexit
 import contextlib
 import os
-import socket
 import threading
 import time
 from collections.abc import Generator, Iterable, Mapping
@@ -24,10 +23,13 @@ from .._application import Application, Forward
 from .._bridge import Call
 from .._client import Client, SpecSource
 from .._errors import EndedError, InvalidError, UnreachableError, YarnctlError
-from . import _layout
-from ._follow import clients_of, dismiss, follow, in_thread, logger, wanted_workers
+from .._master import Endpoint
+from . import _layout, _local
+from ._clients import clients_of, dismiss
+from ._follow import follow, logger, wanted_workers
 from ._layout import SCHEDULER, WORKER, setting
 from ._node import ADDRESS_KEY, make_security
+from ._threads import in_thread
 
 _POLL_EVERY = 0.1
 # Closing must not hang on a scheduler that has gone silent.
@@ -216,7 +218,9 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         if WORKER not in services:
             raise InvalidError(f"{app.id} is not a Dask cluster: it has no service {WORKER}")
         if self._spec and SCHEDULER not in services:
-            await self._start_local_scheduler(endpoint.address, keys)
+            scheduler = await _local.start_scheduler(self._host, endpoint.address, self._options, keys, self._dashboard)
+            self._local_scheduler = scheduler
+            await in_thread(app.kv.put, ADDRESS_KEY, scheduler.address)
         address = (await in_thread(app.kv.wait, ADDRESS_KEY)).decode()
         self._security = keys if address.startswith("tls://") else Security()
         self.scheduler_comm = rpc(address, connection_args=self._security.get_connection_args("client"))
@@ -235,7 +239,7 @@ class YarnCluster(Cluster):  # type: ignore[misc]
             atexit.register(self._stop_at_exit)
         self._following = asyncio.ensure_future(self._follow())
 
-    def _await_master(self) -> Any:
+    def _await_master(self) -> Endpoint:
         """Wait for as long as the application is queued. The client's `notify` says what for."""
         while True:
             try:
@@ -243,17 +247,6 @@ class YarnCluster(Cluster):  # type: ignore[misc]
             except UnreachableError:
                 if self._closed.is_set() or self.application.status().state == "RUNNING":
                     raise
-
-    async def _start_local_scheduler(self, master: str, keys: Security) -> None:
-        self._local_scheduler = scheduler = await Scheduler(
-            host=self._host or await in_thread(_own_address, master),
-            port=self._options["port"],
-            protocol=self._options["protocol"],
-            security=keys if self._options["protocol"] == "tls" else None,
-            dashboard=True,
-            dashboard_address=f"{self._dashboard.hostname or '127.0.0.1'}:{self._dashboard.port or 0}",
-        )
-        await in_thread(self.application.kv.put, ADDRESS_KEY, scheduler.address)
 
     async def _follow(self) -> None:
         failure = await in_thread(follow, self.application, lambda names: setattr(self, "workers", names), self._closed)
@@ -399,13 +392,3 @@ class YarnCluster(Cluster):  # type: ignore[misc]
             self._closed.set()
             with contextlib.suppress(YarnctlError):  # the submission's process will see to it
                 self.application.stop(wait=False)
-
-
-def _own_address(peer: str) -> str:
-    """Return this machine's address on the route to a host:port. Nothing is sent."""
-    target = urlsplit("//" + peer)
-    found = socket.getaddrinfo(target.hostname, target.port, type=socket.SOCK_DGRAM)
-    family, kind, _, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
-    with socket.socket(family, kind) as probe:
-        probe.connect(address)
-        return str(probe.getsockname()[0])

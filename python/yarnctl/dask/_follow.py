@@ -1,15 +1,11 @@
-"""Learning of a cluster's workers and of its end the moment that the master does, and telling Dask's clients."""
+"""Learning of a cluster's workers and of its end the moment that the master does."""
 
 from __future__ import annotations
 
-import asyncio
-import concurrent.futures
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn, TypeVar
-
-from distributed import Client
+from typing import Any
 
 from .. import _errors
 from .._application import Application
@@ -18,27 +14,11 @@ from ._layout import WORKER
 
 logger = logging.getLogger("yarnctl.dask")
 
-_T = TypeVar("_T")
-
+# How long the master holds a call open when nothing changes, and how much longer it may take to answer.
 _HOLD = 5
 _SLACK = 15
 _RETRY_EVERY = 2
 _ENDED = ("INSTANCE_STATE_SUCCEEDED", "INSTANCE_STATE_FAILED", "INSTANCE_STATE_KILLED")
-
-
-def in_thread(function: Callable[..., _T], *arguments: Any, **keywords: Any) -> asyncio.Future[_T]:
-    """Like asyncio.to_thread, whose threads would keep the interpreter from exiting."""
-    future: concurrent.futures.Future[_T] = concurrent.futures.Future()
-
-    def run() -> None:
-        try:
-            future.set_result(function(*arguments, **keywords))
-        except BaseException as error:
-            future.set_exception(error)
-
-    future.set_running_or_notify_cancel()
-    threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(future)
 
 
 def _is_wanted(instance: Mapping[str, Any]) -> bool:
@@ -77,36 +57,3 @@ def follow(app: Application, show: Callable[[set[str]], object], stop: threading
         revision = reply["revision"]
         show(set(wanted))
     return None
-
-
-def clients_of(cluster: Any, address: str) -> list[Client]:
-    return [
-        client
-        for client in list(Client._instances)
-        if client.status != "closed"
-        and (client.cluster is cluster or getattr(client.scheduler, "address", 0) == address)
-    ]
-
-
-async def dismiss(client: Any, error: Exception | None) -> None:
-    """Close a client. Whoever waits on it, or uses it later, gets the error, for which Dask has no public way."""
-
-    def refuse(_: object) -> NoReturn:
-        assert error is not None
-        raise error.with_traceback(None)
-
-    def fail_futures() -> None:
-        for state in list(client.futures.values()):
-            state.set_error(error, None)
-        client.futures.clear()  # or closing would cancel them, and hide the error
-
-    async def on_its_loop() -> None:
-        if error is None:
-            await client._close()
-            return
-        fail_futures()
-        await client._close()
-        client._send_to_scheduler = refuse
-        fail_futures()
-
-    await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(on_its_loop(), client.loop.asyncio_loop))
