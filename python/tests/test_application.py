@@ -101,3 +101,13 @@ def test_interrupt_returns_at_once_and_leaves_nothing(client, eventually):
             assert time.monotonic() - start < 3
             eventually(lambda: not psutil.Process().children(), within=5)
         assert not app.status().ended
+
+
+def test_a_watch_ends_with_the_application_and_later_errors_stand_alone(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    with yarnctl.Client(local=True).submit(spec("sleep 600")) as app:
+        changes = app.kv.watch()
+    assert list(changes) == []
+    with pytest.raises(yarnctl.EndedError) as raised:
+        app.kv["key"]
+    assert raised.value.__context__ is None

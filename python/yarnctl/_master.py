@@ -112,12 +112,13 @@ class MasterLink:
             try:
                 connection = self._idle.pop()
             except IndexError:
-                connection = _Connection(*self._find(deadline))
-                connection.connect()
-                return connection
+                break  # connecting here would put the IndexError into the traceback of every failure
             if connection.usable():
                 return connection
             connection.close()
+        connection = _Connection(*self._find(deadline))
+        connection.connect()
+        return connection
 
     def call(
         self,
