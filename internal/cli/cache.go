@@ -75,6 +75,6 @@ func (p *program) printPruned(pruned client.Pruned, dryRun bool) {
 	if dryRun {
 		did = "Would remove"
 	}
-	fmt.Fprintf(p.stdout, "%s %s (%s), %s and the history of %s.\n", did, verdict.Count(len(pruned.Entries), "upload"), byteSize(size),
+	fmt.Fprintf(&p.text, "%s %s (%s), %s and the history of %s.\n", did, verdict.Count(len(pruned.Entries), "upload"), byteSize(size),
 		verdict.Count(len(pruned.StagingDirs), "staging folder"), verdict.Count(len(pruned.Histories), "application"))
 }

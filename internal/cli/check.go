@@ -40,7 +40,7 @@ func (p *program) validateCommand() *cobra.Command {
 				if s.Master.Script != "" {
 					summary += ", and a script in the master"
 				}
-				fmt.Fprintf(p.stdout, "%s is valid: %s\n", args[0], summary)
+				fmt.Fprintf(&p.text, "%s is valid: %s\n", args[0], summary)
 			})
 		},
 	}
@@ -86,13 +86,13 @@ func (p *program) printPlan(plan *client.Plan) {
 	for _, name := range slices.Sorted(maps.Keys(plan.Services)) {
 		rows = append(rows, row(name, plan.Services[name]))
 	}
-	fmt.Fprintln(p.stdout)
+	fmt.Fprintln(&p.text)
 	p.table("SERVICE INSTANCES MEMORY ROUNDED VCORES GPUS FIT-NOW", rows)
 	rows = nil
 	for _, file := range plan.Files {
 		rows = append(rows, []any{file.Action, byteSize(file.Size), strings.TrimPrefix(file.Source, "file://")})
 	}
-	fmt.Fprintln(p.stdout)
+	fmt.Fprintln(&p.text)
 	p.table("ACTION SIZE FILE", rows)
 	p.warn(plan.Warnings)
 }

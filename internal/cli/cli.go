@@ -21,6 +21,8 @@ import (
 type program struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// text is stdout for the text of a result.
+	text checkedWriter
 	// printing keeps progress from landing in the middle of a line of logs.
 	printing sync.Mutex
 
@@ -39,7 +41,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	}
 	ctx, stop := interruptible(context.Background())
 	defer stop()
-	p := &program{stdin: stdin, stdout: stdout, stderr: stderr}
+	p := &program{stdin: stdin, stdout: stdout, stderr: stderr, text: checkedWriter{to: stdout}}
 	root := p.commands()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)

@@ -53,7 +53,7 @@ func (p *program) printConfig(c *client.Config) {
 	for _, key := range slices.Sorted(maps.Keys(c.Settings)) {
 		rows = append(rows, []any{strings.TrimPrefix(c.Settings[key].Source, c.Dir+"/"), key, c.Settings[key].Value})
 	}
-	fmt.Fprintln(p.stdout)
+	fmt.Fprintln(&p.text)
 	p.table("FILE SETTING VALUE", rows)
 	p.warn(c.Warnings)
 }

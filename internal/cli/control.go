@@ -60,7 +60,7 @@ func (p *program) addCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return p.result(instance, func() { fmt.Fprintln(p.stdout, instance.ID) })
+			return p.result(instance, func() { fmt.Fprintln(&p.text, instance.ID) })
 		}),
 	}
 }

@@ -45,7 +45,7 @@ small file in the staging directory. The exit code is that of the first failure;
 
 func (p *program) printCheck(check client.Check) {
 	line := func(status, name, text string) {
-		fmt.Fprintf(p.stdout, "%-8s %-16s %s\n", status, name, strings.Join(strings.Fields(plain(text)), " "))
+		fmt.Fprintf(&p.text, "%-8s %-16s %s\n", status, name, strings.Join(strings.Fields(plain(text)), " "))
 	}
 	status := string(check.Status)
 	if check.Status == client.CheckFailed {

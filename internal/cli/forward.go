@@ -39,7 +39,7 @@ A service in place of INSTANCE stands for its running instance of the lowest ran
 			}
 			defer listener.Close()
 			address := listener.Addr().String()
-			if err := p.result(map[string]string{"address": address}, func() { fmt.Fprintln(p.stdout, address) }); err != nil {
+			if err := p.result(map[string]string{"address": address}, func() { fmt.Fprintln(&p.text, address) }); err != nil {
 				return err
 			}
 			p.note("forwarding %s to %s; press Ctrl-C to stop", address, args[0])

@@ -133,8 +133,8 @@ func (p *program) printUsage(instances, services []client.UsageSummary) {
 		}
 	}
 	p.table("INSTANCE TIME PEAK-MIB ASKED-MIB CPU-TIME MEAN-CORES PEAK-CORES VCORES", rows)
-	fmt.Fprintln(p.stdout)
+	fmt.Fprintln(&p.text)
 	for _, s := range services {
-		fmt.Fprintf(p.stdout, "%s: %s\n", plain(s.Service), s.Advice)
+		fmt.Fprintf(&p.text, "%s: %s\n", plain(s.Service), s.Advice)
 	}
 }

@@ -181,7 +181,7 @@ func (p *program) kvLsCommand() *cobra.Command {
 			}
 			return p.result(items, func() {
 				for _, item := range found.Items {
-					fmt.Fprintln(p.stdout, itemLine(item, values))
+					fmt.Fprintln(&p.text, itemLine(item, values))
 				}
 			})
 		}),

@@ -128,11 +128,11 @@ func (p *program) printStatus(s *client.Status) {
 		rows = append(rows, []any{name, service.Wanted, service.Running, service.Pending, service.Failures, limit})
 	}
 	if len(rows) > 0 {
-		fmt.Fprintln(p.stdout)
+		fmt.Fprintln(&p.text)
 		p.table("SERVICE WANTED RUNNING PENDING FAILURES MAX-RESTARTS", rows)
 	}
 	if s.State.Ended() && s.Diagnostics != "" {
-		fmt.Fprintf(p.stdout, "\n%s\n", plain(s.Diagnostics))
+		fmt.Fprintf(&p.text, "\n%s\n", plain(s.Diagnostics))
 	}
 }
 

@@ -27,7 +27,7 @@ A conda environment needs conda-pack on PATH. A virtualenv needs its interpreter
 				return err
 			}
 			p.warn(packed.Warnings)
-			return p.result(packed, func() { fmt.Fprintf(p.stdout, "%s (%s, %s)\n", packed.Path, packed.Kind, byteSize(packed.Size)) })
+			return p.result(packed, func() { fmt.Fprintf(&p.text, "%s (%s, %s)\n", packed.Path, packed.Kind, byteSize(packed.Size)) })
 		},
 	}
 	command.Flags().StringVarP(&output, "output", "o", "environment.tar.gz", "the `file` to write")

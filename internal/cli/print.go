@@ -15,11 +15,24 @@ import (
 	"github.com/yarnctl/yarnctl/internal/appstate"
 )
 
+// checkedWriter keeps its first error, so that text can be printed in many steps and checked once.
+type checkedWriter struct {
+	to  io.Writer
+	err error
+}
+
+func (w *checkedWriter) Write(data []byte) (n int, err error) {
+	if w.err == nil {
+		n, w.err = w.to.Write(data)
+	}
+	return n, w.err
+}
+
 // result prints a value as JSON if that was asked for, and else has text print it for people.
 func (p *program) result(value any, text func()) error {
 	if !p.json {
 		text()
-		return nil
+		return p.text.err
 	}
 	encoder := newEncoder(p.stdout)
 	encoder.SetIndent("", "  ")
@@ -47,7 +60,7 @@ func (p *program) warn(warnings []string) {
 
 // table prints rows in aligned columns. An empty cell is a dash, so that awk and cut see every column.
 func (p *program) table(header string, rows [][]any) {
-	w := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
+	w := tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
 	if header != "" {
 		fmt.Fprintln(w, strings.ReplaceAll(header, " ", "\t"))
 	}
@@ -60,7 +73,7 @@ func (p *program) table(header string, rows [][]any) {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	_ = w.Flush() // a closed pipe has ended the process by now
+	_ = w.Flush() // result returns the error
 }
 
 // plain keeps other people's text, such as an application's name, from steering the terminal.

@@ -78,7 +78,7 @@ who hold the key in $SKEIN_CONFIG, or else ~/.skein. Its log is driver.log there
 			if err != nil {
 				return err
 			}
-			return p.result(global, func() { fmt.Fprintln(p.stdout, global.Address) })
+			return p.result(global, func() { fmt.Fprintln(&p.text, global.Address) })
 		},
 	}
 }

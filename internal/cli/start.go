@@ -27,7 +27,10 @@ func (p *program) submitCommand() *cobra.Command {
 			if err != nil {
 				return timeout.explain(ctx, err, "nothing was submitted")
 			}
-			return p.result(map[string]string{"id": app.ID()}, func() { fmt.Fprintln(p.stdout, app.ID()) })
+			if err := p.result(map[string]string{"id": app.ID()}, func() { fmt.Fprintln(&p.text, app.ID()) }); err != nil {
+				return fmt.Errorf("%s was submitted, but its id could not be printed: %w", app.ID(), err)
+			}
+			return nil
 		},
 	}
 	source.addFlags(command)

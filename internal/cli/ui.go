@@ -22,7 +22,9 @@ application that has ended too, and runs until it is interrupted.`,
 		Args: exactly("APP"), ValidArgsFunction: p.completeApplication,
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, _ []string) error {
 			return app.ServeUI(ctx, int(port), func(url string) {
-				_ = p.result(map[string]string{"url": url}, func() { fmt.Fprintln(p.stdout, url) }) // a closed pipe has ended the process
+				if err := p.result(map[string]string{"url": url}, func() { fmt.Fprintln(&p.text, url) }); err != nil {
+					p.note("cannot print the address %s: %v", url, err)
+				}
 				p.note("serving the page of %s; press Ctrl-C to stop", app.ID())
 			})
 		}),

@@ -21,7 +21,7 @@ func (p *program) versionCommand() *cobra.Command {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			_, protocol, _ := strings.Cut(strings.TrimSuffix(bootstrap.Protocol, ";"), "=")
 			return p.result(map[string]string{"version": version(), "go": runtime.Version(), "platform": platform, "protocol": protocol}, func() {
-				fmt.Fprintf(p.stdout, "yarnctl %s (%s, %s)\n", version(), runtime.Version(), platform)
+				fmt.Fprintf(&p.text, "yarnctl %s (%s, %s)\n", version(), runtime.Version(), platform)
 			})
 		},
 	}
