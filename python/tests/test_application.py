@@ -42,7 +42,7 @@ def test_scripts_coordinate(client):
         changes = app.kv.watch(prefix="up/")
         app.kv["leave/0"] = b""
         assert next(changes)[:2] == ("up/0", None)
-        assert [i.id for i in app.scale("w", 0)] == ["w_1"]
+        assert [i.id for i in app.scale("w", 0, remove="w_1")] == ["w_1"]
         with pytest.raises(yarnctl.NotFoundError):
             app.scale("x", 1)
     assert app.status().final_status == "SUCCEEDED"

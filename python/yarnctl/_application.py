@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from ._bridge import Bridge, Call
 from ._errors import EndedError, FailedError, YarnctlError
 from ._master import MasterLink
-from ._records import Instance, Listing, LogLine, Status, Transition
+from ._records import Instance, Listing, LogLine, Status, Transition, as_list
 from .kv import Store
 
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ class Application:
 
     def scale(self, service: str, count: int, *, remove: Iterable[str] = ()) -> list[Instance]:
         """Set a service's number of instances, and return those added or told to stop. `remove` go first."""
-        changed = self._call("scale", target=service, count=count, victims=list(remove))
+        changed = self._call("scale", target=service, count=count, victims=as_list(remove))
         return Listing(Instance._from_json(each) for each in changed)
 
     def add_instance(self, service: str, env: Mapping[str, str] | None = None) -> Instance:

@@ -9,7 +9,7 @@ from typing import Any, Union
 
 from ._application import Application, held
 from ._bridge import Bridge, Call
-from ._records import Listing, Report
+from ._records import Listing, Report, as_list
 from ._spec import Spec
 
 SpecSource = Union[str, "os.PathLike[str]", Mapping[str, Any], Spec]
@@ -100,7 +100,7 @@ class Client:
         self, *, states: Iterable[str] = (), user: str = "", name: str = "", queue: str = "", any_type: bool = False
     ) -> Sequence[Report]:
         """List the applications that YARN remembers, newest first. `any_type` includes Spark's and others'."""
-        states = [state.upper() for state in ([states] if isinstance(states, str) else states)]
+        states = [state.upper() for state in as_list(states)]
         options = {"states": states, "user": user, "name": name, "queue": queue, "anyType": any_type}
         return Listing(Report._from_json(each) for each in self._bridge.call("list", list=options))
 

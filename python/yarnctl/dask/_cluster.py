@@ -24,6 +24,7 @@ from .._bridge import Call
 from .._client import Client, SpecSource
 from .._errors import EndedError, InvalidError, UnreachableError, YarnctlError
 from .._master import Endpoint
+from .._records import as_list
 from . import _layout, _local
 from ._clients import clients_of, dismiss
 from ._follow import follow, logger, wanted_workers
@@ -263,7 +264,7 @@ class YarnCluster(Cluster):  # type: ignore[misc]
 
     def scale_down(self, workers: Iterable[str]) -> Any:
         """Retire workers by name. One whose results have nowhere to go is kept."""
-        return self.sync(self._scale_down, set(workers))
+        return self.sync(self._scale_down, set(as_list(workers)))
 
     async def _scale(self, n: int) -> None:
         async with self._scaling:
