@@ -145,8 +145,15 @@ func TestOverridesOfOneFormat(t *testing.T) {
 		t.Error(err)
 	}
 	wantSame(t, got, s.printed)
-	if got, want := Roots(s.cfg), []string{"/logs", "hdfs://other/elsewhere"}; !slices.Equal(got, want) {
-		t.Errorf("roots are %q, want %q", got, want)
+}
+
+func TestEveryRootIsNamedWithoutItsPassword(t *testing.T) {
+	s := loadSample(t, "3.4.2/TFile-none")
+	clear(s.files)
+	s.cfg = s.cfg.With("yarn.log-aggregation.file-formats", "Indexed,Other").
+		With("yarn.log-aggregation.Indexed.remote-app-log-dir", "s3a://key:secret@bucket/logs")
+	if _, err := collect(t, s.archive(), sampleApp); err == nil || !strings.Contains(err.Error(), "under s3a://bucket/logs or /logs:") {
+		t.Errorf("got %v", err)
 	}
 }
 

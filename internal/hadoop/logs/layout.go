@@ -14,17 +14,6 @@ import (
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 )
 
-// Roots returns the folders under which nodes aggregate logs, the one that they write to first.
-func Roots(cfg *conf.Config) []string {
-	var roots []string
-	for _, format := range formats(cfg) {
-		if root := rootOf(cfg, format); !slices.Contains(roots, root) {
-			roots = append(roots, root)
-		}
-	}
-	return roots
-}
-
 // formats always includes TFile, as Hadoop's readers do.
 func formats(cfg *conf.Config) []string {
 	names := cfg.List("yarn.log-aggregation.file-formats")
@@ -36,6 +25,17 @@ func formats(cfg *conf.Config) []string {
 
 func rootOf(cfg *conf.Config, format string) string {
 	return cmp.Or(cfg.Get("yarn.log-aggregation."+format+".remote-app-log-dir"), cfg.Get("yarn.nodemanager.remote-app-log-dir"))
+}
+
+// describeRoots names the folders under which nodes aggregate logs, the one that they write to first.
+func describeRoots(cfg *conf.Config) string {
+	var roots []string
+	for _, format := range formats(cfg) {
+		if root := conf.WithoutPassword(rootOf(cfg, format)); !slices.Contains(roots, root) {
+			roots = append(roots, root)
+		}
+	}
+	return strings.Join(roots, " or ")
 }
 
 // appFolders returns where each release of Hadoop would put an application under a format's root.
@@ -94,7 +94,7 @@ func (a *Archive) locate(ctx context.Context, app Application) (*folder, error) 
 		return nil, fmt.Errorf("%w: yarn.log-aggregation-enable is off, so only the nodes have logs, for a few hours", ErrGone)
 	}
 	return nil, fmt.Errorf("%w for %s of %s under %s: it started no container, or its logs have expired",
-		ErrGone, app.ID, app.User, strings.Join(Roots(a.cfg), " or "))
+		ErrGone, app.ID, app.User, describeRoots(a.cfg))
 }
 
 // locateFormat returns nil and no error if there is no such folder.
