@@ -1,7 +1,10 @@
 package hadoop
 
 import (
+	"errors"
 	"io"
+	"io/fs"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -11,6 +14,7 @@ import (
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
+	"github.com/yarnctl/yarnctl/krb"
 )
 
 func openOffline(t *testing.T, settings map[string]string, opts Options) *Cluster {
@@ -43,6 +47,30 @@ func TestUnreadableTokenFile(t *testing.T) {
 	t.Setenv("HADOOP_TOKEN_FILE_LOCATION", filepath.Join(t.TempDir(), "absent"))
 	if _, err := Open(conf.FromMap(nil), Options{}); err == nil || !strings.Contains(err.Error(), "HADOOP_TOKEN_FILE_LOCATION") {
 		t.Errorf("Open gives %v", err)
+	}
+}
+
+func TestAMissingLoginIsNoMissingFile(t *testing.T) {
+	absent := filepath.Join(t.TempDir(), "absent")
+	t.Setenv("KRB5CCNAME", absent)
+	for _, opts := range []Options{{}, {Keytab: absent}} {
+		_, err := openOffline(t, map[string]string{"hadoop.security.authentication": "kerberos"}, opts).User(t.Context())
+		if _, ok := errors.AsType[*krb.Error](err); !ok || errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("got %v, want a Kerberos error that is not fs.ErrNotExist", err)
+		}
+	}
+}
+
+func TestAnUntrustedKeyServerIsCalledSo(t *testing.T) {
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	t.Setenv("HADOOP_CONF_DIR", t.TempDir())
+	t.Setenv("SSL_CERT_FILE", filepath.Join(t.TempDir(), "mistyped.pem"))
+	_, err := openOffline(t, nil, Options{User: "me"}).unwrapKey(t.Context(), "kms://https@"+server.Listener.Addr().String()+"/kms", nil)
+	if err == nil || !strings.Contains(err.Error(), "is not trusted") || !strings.Contains(err.Error(), "mistyped.pem") {
+		t.Errorf("got %v, want the reason and the file", err)
 	}
 }
 

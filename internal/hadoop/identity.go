@@ -3,6 +3,7 @@ package hadoop
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -102,6 +103,10 @@ func (l *kerberosLogin) get(ctx context.Context) (_ *krb.Client, err error) {
 	}
 	if l.client == nil {
 		l.client, err = krb.Login(ctx, l.opts)
+	}
+	if failed, ok := errors.AsType[*krb.Error](err); ok && ctx.Err() == nil {
+		// Without what it wraps, or a missing ticket cache would pass for a missing file of the caller's.
+		return nil, &krb.Error{Cause: failed.Cause, Fix: failed.Fix}
 	}
 	return l.client, err
 }

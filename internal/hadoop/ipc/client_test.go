@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/yarnctl/yarnctl/krb"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
 )
 
@@ -174,6 +177,21 @@ func TestUnreachable(t *testing.T) {
 	err = echo(ctx, newClient(t, time.Hour, closed), "hello")
 	if _, ok := errors.AsType[*UnreachableError](err); !ok || !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("with a deadline: %v", err)
+	}
+}
+
+func TestAMissingKeytabIsNoMissingFile(t *testing.T) {
+	c := newClient(t, time.Minute, listen(t, func(conn net.Conn) {
+		offer := &hadooppb.RpcSasl{State: hadooppb.RpcSasl_NEGOTIATE.Enum(), Auths: []*hadooppb.RpcSasl_SaslAuth{{Method: new("KERBEROS"), Mechanism: new("GSSAPI")}}}
+		_, _ = conn.Write(replyFrame(saslCallID, encode(offer), nil))
+		_, _ = io.Copy(io.Discard, conn)
+	}))
+	keytab := filepath.Join(t.TempDir(), "absent")
+	c.opts.Login.Kerberos = func(ctx context.Context) (*krb.Client, error) { return krb.Login(ctx, krb.Options{Keytab: keytab}) }
+	err := echo(t.Context(), c, "hello")
+	_, refused := errors.AsType[*LoginError](err)
+	if _, kerberos := errors.AsType[*krb.Error](err); !refused || !kerberos || errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v, want a failed Kerberos login that is not fs.ErrNotExist", err)
 	}
 }
 

@@ -71,7 +71,9 @@ func (e *LoginError) Error() string {
 	return fmt.Sprintf("cannot log in to the %s at %s: %s", e.Service, e.Address, e.Reason)
 }
 
-func (e *LoginError) Unwrap() error { return e.Err }
+// As finds an error in Err. There is no Unwrap, by which errors.Is would take a missing keytab
+// for the absence of the file that the call was about.
+func (e *LoginError) As(target any) bool { return errors.As(e.Err, target) }
 
 // UnreachableError means that no member of a service served a call in time.
 // If the call's context ran out, errors.Is finds that too.
@@ -120,10 +122,11 @@ func plainly(err error) string {
 	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
 		return errSilent.Error()
 	}
-	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return errno.Error()
-	}
+	_, ofSocket := errors.AsType[*net.OpError](err) // and not of a file, such as a trust store
+	errno, numbered := errors.AsType[syscall.Errno](err)
 	switch {
+	case ofSocket && numbered:
+		return errno.Error()
 	case isStandby(err):
 		return "standby"
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
