@@ -150,9 +150,6 @@ func (app application) readLive(ctx context.Context, live *Live, name string, of
 		return "", err
 	}
 	data, err := io.ReadAll(file)
-	if file.Log != (Log{app.node.Address, app.container, name}) {
-		err = fmt.Errorf("opened %v", file.Log)
-	}
 	return string(data), errors.Join(err, file.Close())
 }
 

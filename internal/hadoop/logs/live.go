@@ -97,109 +97,98 @@ func parseListing(body io.Reader) ([]Entry, error) {
 	return entries, nil
 }
 
-// LiveFile is a log as it was when it was opened.
-type LiveFile struct {
-	File
-	io.Closer
-}
-
-// Open reads a log from offset to its present end; to follow it, open it again at Size. If the log ends
-// before offset, the result is empty. The context governs reading too.
-func (l *Live) Open(ctx context.Context, address, container, name string, offset int64) (*LiveFile, error) {
-	file, err := l.open(ctx, l.logsURL(address, container)+"/"+url.PathEscape(name), max(offset, 0))
+// Open reads a log from offset to its present end, and reading fails if fewer bytes than that can be had.
+// If the log ends before offset, the result is empty. The context governs reading too.
+func (l *Live) Open(ctx context.Context, address, container, name string, offset int64) (io.ReadCloser, error) {
+	content, err := l.open(ctx, l.logsURL(address, container)+"/"+url.PathEscape(name), max(offset, 0))
 	if err != nil {
 		return nil, fmt.Errorf("read %s of %s on %s: %w", name, container, address, err)
 	}
-	file.Container, file.Name = container, name
-	return file, nil
+	return content, nil
 }
 
 // open gets at an offset by asking for a tail, which is all that a node offers. Each reply tells the
 // file's length, and so how long the tail must be; a margin covers the growth until the next request.
-func (l *Live) open(ctx context.Context, fileURL string, offset int64) (*LiveFile, error) {
+func (l *Live) open(ctx context.Context, fileURL string, offset int64) (*tail, error) {
 	const firstMargin, lastMargin = 16 << 10, 1 << 30
 	size := offset // as far as is known
 	for margin := int64(firstMargin); ; margin *= 8 {
-		tail := size - offset + margin
+		length := size - offset + margin
 		if margin >= min(offset, lastMargin) {
-			tail = 0 // the whole file, which ends the loop
+			length = 0 // the whole file, which ends the loop
 		}
-		file, err := l.openTail(ctx, fileURL, tail)
+		t, err := l.openTail(ctx, fileURL, length)
 		if err != nil {
 			return nil, err
 		}
-		if file.Offset <= offset {
-			start := min(offset, file.Size)
-			if _, err := io.CopyN(io.Discard, file, start-file.Offset); err != nil {
-				return nil, errors.Join(err, file.Close())
+		size = t.fileSize
+		if start := size - t.left; start <= offset {
+			if _, err := io.CopyN(io.Discard, t, min(offset, size)-start); err != nil {
+				return nil, errors.Join(err, t.Close())
 			}
-			file.Offset = start
-			return file, nil
+			return t, nil
 		}
-		_ = file.Close()
-		size = file.Size
+		_ = t.Close()
 	}
 }
 
-// openTail opens the last bytes of a file, or all of it if tail is 0.
-func (l *Live) openTail(ctx context.Context, fileURL string, tail int64) (*LiveFile, error) {
-	if tail > 0 {
-		fileURL += "?size=-" + strconv.FormatInt(tail, 10)
+// tail reads the end of a file from a node's reply.
+type tail struct {
+	exactly
+	fileSize int64
+	body     io.ReadCloser
+}
+
+// openTail opens the last length bytes of a file, or all of it if length is 0.
+func (l *Live) openTail(ctx context.Context, fileURL string, length int64) (*tail, error) {
+	if length > 0 {
+		fileURL += "?size=-" + strconv.FormatInt(length, 10)
 	}
 	body, err := l.get(ctx, fileURL, "text/plain")
 	if err != nil {
 		return nil, err
 	}
 	content := bufio.NewReader(body)
-	file, err := parseFrame(content)
+	size, err := parseHeader(content)
 	if err != nil {
 		return nil, errors.Join(err, body.Close())
 	}
-	if tail > 0 {
-		file.Offset = max(file.Size-tail, 0)
+	if length == 0 || length > size {
+		length = size
 	}
-	rest := &exactly{from: content, left: file.Size - file.Offset}
-	file.Reader = rest
-	return &LiveFile{File: file, Closer: framedBody{body, rest}}, nil
+	return &tail{exactly{from: content, left: length}, size, body}, nil
 }
 
-// framedBody reads the footer before it closes, so that a follower keeps its connection.
-type framedBody struct {
-	io.ReadCloser
-	content *exactly
-}
-
-func (b framedBody) Close() error {
+// Close reads the footer first, so that a follower keeps its connection.
+func (t *tail) Close() error {
 	const longestFooter = 4 << 10
-	if b.content.left == 0 {
-		_, _ = io.CopyN(io.Discard, b.ReadCloser, longestFooter) // a failure costs only the connection
+	if t.left == 0 {
+		_, _ = io.CopyN(io.Discard, t.body, longestFooter) // a failure costs only the connection
 	}
-	return b.ReadCloser.Close()
+	return t.body.Close()
 }
 
-// parseFrame reads the lines before a log's bytes. A footer follows those with no separator,
-// so only the length tells where they end.
-func parseFrame(body *bufio.Reader) (File, error) {
+// parseHeader reads the lines before a log's bytes, and returns the size of the whole file. A footer
+// follows the bytes with no separator, so only the size tells where they end.
+func parseHeader(body *bufio.Reader) (int64, error) {
 	const mostLines = 16
-	file := File{Size: -1}
+	size := int64(-1)
 	for range mostLines {
 		raw, err := body.ReadSlice('\n')
 		if err != nil {
-			return file, fmt.Errorf("the reply is not a NodeManager's log: %w", unexpected(err))
+			return 0, fmt.Errorf("the reply is not a NodeManager's log: %w", unexpected(err))
 		}
 		key, value, _ := strings.Cut(strings.TrimSuffix(string(raw), "\n"), ":")
 		switch {
-		case key == "Container":
-			_, file.Node, _ = strings.Cut(value, " on ")
 		case key == "LogLength":
-			if file.Size, err = strconv.ParseInt(value, 10, 64); err != nil {
-				file.Size = -1
+			if size, err = strconv.ParseInt(value, 10, 64); err != nil {
+				size = -1
 			}
-		case key == "LogContents" && file.Size >= 0:
-			return file, nil
+		case key == "LogContents" && size >= 0:
+			return size, nil
 		}
 	}
-	return file, errors.New("the reply is not a NodeManager's log: it states no length")
+	return 0, errors.New("the reply is not a NodeManager's log: it states no length")
 }
 
 func (l *Live) logsURL(address, container string) string {

@@ -49,8 +49,8 @@ func TestOpenKeepsItsPlaceInAGrowingFile(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := io.ReadAll(file)
-		if err = errors.Join(err, file.Close()); err != nil || file.Offset != offset || string(got) != text.String()[offset:length.Load()] {
-			t.Errorf("growth %d: got %d bytes from %d, %v", growth, len(got), file.Offset, err)
+		if err = errors.Join(err, file.Close()); err != nil || string(got) != text.String()[offset:length.Load()] {
+			t.Errorf("growth %d: got %d bytes, %v", growth, len(got), err)
 		}
 	}
 }
@@ -100,8 +100,8 @@ func FuzzNodeReply(f *testing.F) {
 	f.Add("<a><containerLogsInfo><logAggregationType>LOCAL</logAggregationType><containerLogInfo>" +
 		"<fileName>out</fileName><fileSize>3</fileSize></containerLogInfo></containerLogsInfo></a>")
 	f.Fuzz(func(t *testing.T, reply string) {
-		if file, err := parseFrame(bufio.NewReader(strings.NewReader(reply))); err == nil && file.Size < 0 {
-			t.Errorf("accepted the length %d", file.Size)
+		if size, err := parseHeader(bufio.NewReader(strings.NewReader(reply))); err == nil && size < 0 {
+			t.Errorf("accepted the length %d", size)
 		}
 		if entries, err := parseListing(strings.NewReader(reply)); err != nil && entries != nil {
 			t.Errorf("got both %v and %v", entries, err)

@@ -10,10 +10,7 @@
 //	}
 package logs
 
-import (
-	"errors"
-	"io"
-)
+import "errors"
 
 // The reasons for a missing log that a caller can act on. Match them with errors.Is.
 var (
@@ -34,12 +31,4 @@ type Log struct {
 	Node      string // YARN's id for the node, host:port
 	Container string
 	Name      string
-}
-
-// File is a log's content, from Offset to Size. Reading fails if fewer bytes than that can be had.
-type File struct {
-	Log
-	Offset int64
-	Size   int64
-	io.Reader
 }
