@@ -90,14 +90,8 @@ func (c *Config) Bool(key string) bool {
 	})
 }
 
-// Int returns a decimal or 0x value; the block size may also end in k, m or g.
-// Anything else gives the default, or 0 if there is none.
-func (c *Config) Int(key string) int64 {
-	if currentName(key) == "dfs.blocksize" {
-		return typed(c, key, parseSize)
-	}
-	return typed(c, key, parseInt)
-}
+// Int returns a decimal or 0x value. Anything else gives the default, or 0 if there is none.
+func (c *Config) Int(key string) int64 { return typed(c, key, parseInt) }
 
 func typed[T any](c *Config, key string, parse func(string) (T, bool)) T {
 	for _, text := range []string{c.Get(key), c.expand(defaults[currentName(key)])} {
@@ -116,17 +110,6 @@ func parseInt(s string) (int64, bool) {
 	}
 	n, err := strconv.ParseInt(s, base, 64)
 	return n, err == nil
-}
-
-func parseSize(s string) (int64, bool) {
-	for i, unit := range []string{"k", "m", "g", "t"} {
-		if digits, ok := strings.CutSuffix(strings.ToLower(s), unit); ok {
-			shift := 10 * (i + 1)
-			n, err := strconv.ParseInt(digits, 10, 64-shift)
-			return n << shift, err == nil
-		}
-	}
-	return parseInt(s)
 }
 
 func (c *Config) lookup(key string) (property, bool) {
