@@ -46,7 +46,8 @@ func second[T any](_ T, err error) error { return err }
 func TestNamespace(t *testing.T) {
 	eachFileSystem(t, func(t *testing.T, _ *testcluster.Cluster, files *hdfs.FileSystem, dir string) {
 		ctx, odd := t.Context(), dir+"/a b#%20é"
-		check(t, files.MkdirAll(ctx, dir+"/x/y/", 0o700))
+		check(t, files.MkdirAll(ctx, dir+"/x", 0o750))
+		check(t, files.MkdirAll(ctx, dir+"/x/y/z/", 0o700))
 		check(t, files.WriteFile(ctx, odd, []byte("one"), hdfs.CreateOptions{Mode: 0o640, Replication: 2}))
 		check(t, files.WriteFile(ctx, dir+"/empty", nil, hdfs.CreateOptions{}))
 
@@ -54,19 +55,19 @@ func TestNamespace(t *testing.T) {
 		if got := fmt.Sprint(info.Name(), " ", info.Size(), " ", info.Mode(), " ", info.Owner(), " ", info.Replication()); got != "a b#%20é 3 -rw-r----- testuser 2" {
 			t.Errorf("Stat gives %s", got)
 		}
-		if age := time.Since(info.ModTime()); age < 0 || age > time.Minute || info.BlockSize() < smallBlock {
-			t.Errorf("Stat gives the time %v and the block size %d", info.ModTime(), info.BlockSize())
+		if age := time.Since(info.ModTime()); age < 0 || age > time.Minute {
+			t.Errorf("Stat gives the time %v", info.ModTime())
 		}
-		check(t, files.Chmod(ctx, dir+"/x", 0o750|fs.ModeSticky))
 		var listing []string
 		for _, entry := range must(files.ReadDir(ctx, dir))(t) {
 			listing = append(listing, entry.Mode().String()+" "+entry.Name())
 		}
-		if want := []string{"-rw-r----- a b#%20é", "-rw-r--r-- empty", "dtrwxr-x--- x"}; !slices.Equal(listing, want) {
+		if want := []string{"-rw-r----- a b#%20é", "-rw-r--r-- empty", "drwxr-x--- x"}; !slices.Equal(listing, want) {
 			t.Errorf("ReadDir gives %q, want %q", listing, want)
 		}
-		if n := must(files.DefaultReplication(ctx))(t); n != must(files.Stat(ctx, dir+"/empty"))(t).Replication() {
-			t.Errorf("the default replication, %d, was not used", n)
+
+		if mode := must(files.Stat(ctx, "/tmp"))(t).Mode(); mode&fs.ModeSticky == 0 {
+			t.Errorf("/tmp has the mode %v", mode)
 		}
 
 		wantError(t, second(files.Stat(ctx, dir+"/no")), fs.ErrNotExist, dir+"/no")

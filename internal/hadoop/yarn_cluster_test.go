@@ -142,12 +142,6 @@ func testApplicationMaster(t *testing.T, c *testcluster.Cluster, level string) {
 	}
 	elsewhere := &hadooppb.NodeId{Host: new("localhost"), Port: new(int32(1))}
 	wantError(t, nodes.GetContainerStatuses(ctx, elsewhere, ids)[1].Err, yarn.ErrNoNodeToken, "localhost:1")
-	errs := nodes.StopContainers(ctx, node, ids)
-	wantError(t, errs[0], yarn.ErrUnknownContainer, "")
-	check(t, errs[1])
-	if code := exitStatus(t, scheduler, sleeper); code != -105 {
-		t.Errorf("the exit status after a stop is %d", code)
-	}
 
 	finish(t, scheduler)
 	if report := must(user.ResourceManager().Report(ctx, app.id))(t); report.GetFinalApplicationStatus() != hadooppb.FinalApplicationStatus_APP_SUCCEEDED {
@@ -197,7 +191,7 @@ func TestSchedulerSurvivesLostReplies(t *testing.T) {
 	_, stranger := app.master(t, cfg)
 	wantError(t, second(stranger.Register(t.Context(), registration())), yarn.ErrAttemptOver, "was lost")
 
-	check(t, user.ResourceManager().FailAttempt(t.Context(), attempt))
+	check(t, user.ResourceManager().Kill(t.Context(), app.id, ""))
 	eventually(t, "the attempt to be over", func() bool { return errors.Is(second(scheduler.Allocate(t.Context(), nil)), yarn.ErrAttemptOver) })
 	eventually(t, "its token to be refused", func() bool {
 		am, late := app.master(t, cfg)

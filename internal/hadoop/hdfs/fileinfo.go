@@ -33,12 +33,6 @@ func (i *FileInfo) Sys() any { return i.status }
 // Owner returns the short name of the owner.
 func (i *FileInfo) Owner() string { return i.status.GetOwner() }
 
-// Group returns the name of the group.
-func (i *FileInfo) Group() string { return i.status.GetGroup() }
-
-// BlockSize returns the size of every block but the last.
-func (i *FileInfo) BlockSize() int64 { return int64(i.status.GetBlocksize()) }
-
 // Replication returns the number of replicas that were asked for.
 func (i *FileInfo) Replication() int { return int(i.status.GetBlockReplication()) }
 

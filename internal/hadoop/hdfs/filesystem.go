@@ -136,12 +136,6 @@ func (f *FileSystem) MkdirAll(ctx context.Context, name string, mode fs.FileMode
 	return f.call(ctx, "mkdir", name, "mkdirs", request, &hadooppb.MkdirsResponse{})
 }
 
-// Chmod sets the mode of a file or directory.
-func (f *FileSystem) Chmod(ctx context.Context, name string, mode fs.FileMode) error {
-	request := &hadooppb.SetPermissionRequest{Src: clean(name), Permission: permission(mode)}
-	return f.call(ctx, "chmod", name, "setPermission", request, &hadooppb.SetPermissionResponse{})
-}
-
 // Remove removes a file or an empty directory. It does not use the trash.
 func (f *FileSystem) Remove(ctx context.Context, name string) error {
 	removed, err := f.remove(ctx, name, false)
@@ -219,12 +213,6 @@ func (f *FileSystem) RecoverLease(ctx context.Context, name string) error {
 		err := f.namenode.Call(ctx, "isFileClosed", &hadooppb.IsFileClosedRequest{Src: clean(name)}, &closed)
 		return closed.GetResult(), err
 	}))
-}
-
-// DefaultReplication returns the number of replicas that the NameNode suggests.
-func (f *FileSystem) DefaultReplication(ctx context.Context) (int, error) {
-	defaults, err := f.serverDefaults(ctx)
-	return int(defaults.GetReplication()), err
 }
 
 func (f *FileSystem) serverDefaults(ctx context.Context) (*hadooppb.FsServerDefaults, error) {

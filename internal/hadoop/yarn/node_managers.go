@@ -172,8 +172,3 @@ func (n *NodeManagers) GetContainerStatuses(ctx context.Context, node *hadooppb.
 	}
 	return results
 }
-
-// StopContainers has a node send SIGTERM and, a moment later, SIGKILL. It does not wait for either.
-func (n *NodeManagers) StopContainers(ctx context.Context, node *hadooppb.NodeId, ids []*hadooppb.ContainerId) []error {
-	return n.batch(ctx, node, ids, "stopContainers", &hadooppb.StopContainersRequest{ContainerId: ids}, &hadooppb.StopContainersResponse{})
-}

@@ -108,11 +108,6 @@ func (rm *ResourceManager) Kill(ctx context.Context, id *hadooppb.ApplicationId,
 	})
 }
 
-// FailAttempt fails an attempt, so that YARN starts the next one if any remains.
-func (rm *ResourceManager) FailAttempt(ctx context.Context, id *hadooppb.ApplicationAttemptId) error {
-	return rm.call(ctx, "failApplicationAttempt", &hadooppb.FailApplicationAttemptRequest{ApplicationAttemptId: id}, &hadooppb.FailApplicationAttemptResponse{})
-}
-
 // Move moves an application to another queue.
 func (rm *ResourceManager) Move(ctx context.Context, id *hadooppb.ApplicationId, queue string) error {
 	request := &hadooppb.MoveApplicationAcrossQueuesRequest{ApplicationId: id, TargetQueue: &queue}
