@@ -62,14 +62,15 @@ func listen(t *testing.T, serve func(net.Conn)) string {
 	return listener.Addr().String()
 }
 
+// closedPort returns the near end of a connection: it refuses callers, and no listener can be given it.
 func closedPort(t *testing.T) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	conn, err := net.Dial("tcp", listen(t, func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer listener.Close()
-	return listener.Addr().String()
+	t.Cleanup(func() { conn.Close() })
+	return conn.LocalAddr().String()
 }
 
 func (s *fakeServer) serve(conn net.Conn) {
