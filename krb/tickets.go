@@ -1,6 +1,7 @@
 package krb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -22,6 +23,22 @@ func (c *Client) currentTGT() *ticket {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.tgt
+}
+
+// liveTGT returns a ticket-granting ticket that has not expired.
+func (c *Client) liveTGT(ctx context.Context) (*ticket, error) {
+	var err error
+	if c.keytab != "" && !c.isFresh(c.currentTGT()) {
+		err = c.authenticate(ctx)
+	}
+	tgt := c.currentTGT()
+	if c.now().Before(tgt.end) {
+		return tgt, nil
+	}
+	if c.keytab != "" {
+		return nil, cmp.Or[error](err, failf("check this machine's clock", "the new ticket of %s has already expired", c.self))
+	}
+	return nil, expired(c.self, c.cacheNames[0], tgt.end)
 }
 
 // keep remembers each ticket that outlasts the one held for its server.

@@ -15,13 +15,10 @@ import (
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
 )
 
-// oneTry is a patience that has run out by the first failure.
-const oneTry = time.Millisecond
-
 // ProbeResourceManager logs in to one ResourceManager and makes a call that changes nothing. A standby is no error.
 func (c *Cluster) ProbeResourceManager(ctx context.Context, m conf.ResourceManager) (active bool, err error) {
 	opts := c.resourceManagerOptions()
-	opts.Addresses, opts.Patience = []string{m.Address}, oneTry
+	opts.Addresses, opts.Patience = []string{m.Address}, ipc.OneTry
 	rm := yarn.NewResourceManager(opts)
 	defer rm.Close()
 	_, err = rm.Nodes(ctx, hadooppb.NodeState_NS_NEW)
@@ -43,7 +40,7 @@ func (c *Cluster) ProbeNameNode(ctx context.Context, authority, address string) 
 	if err != nil {
 		return false, err
 	}
-	opts.NameNode.Addresses, opts.NameNode.Patience = []string{address}, oneTry
+	opts.NameNode.Addresses, opts.NameNode.Patience = []string{address}, ipc.OneTry
 	fs := hdfs.New(opts)
 	defer fs.Close()
 	_, err = fs.Stat(ctx, "/")

@@ -90,14 +90,6 @@ func (c *Cluster) hdfsAuthorities(uris []string) ([]string, error) {
 	return authorities, nil
 }
 
-func (c *Cluster) managerAddresses() []string {
-	var addresses []string
-	for _, m := range c.managers {
-		addresses = append(addresses, m.Address)
-	}
-	return addresses
-}
-
 func (c *Cluster) resourceManagerToken(ctx context.Context) *hadooppb.Token {
 	return c.credentials.Load().FindByAddress(ctx, token.KindRM, c.managerAddresses()...)
 }

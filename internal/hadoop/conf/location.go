@@ -42,15 +42,12 @@ func (c *Config) DefaultFS() string {
 // follows viewfs mount tables.
 func (c *Config) Resolve(name string) (Location, error) {
 	l := parseLocation(name)
-	root := parseLocation(c.DefaultFS())
 	for range maxMountDepth {
 		if !path.IsAbs(l.Path) {
 			return Location{}, fmt.Errorf("%q is not an absolute path: start it with / or hdfs:///", WithoutPassword(name))
 		}
+		l = c.withDefaultFS(l)
 		l.Path = path.Clean(l.Path)
-		if l.Scheme = cmp.Or(l.Scheme, root.Scheme); l.Scheme == root.Scheme {
-			l.Authority = cmp.Or(l.Authority, root.Authority)
-		}
 		var err error
 		switch {
 		case l.Scheme == "":
@@ -70,6 +67,15 @@ func (c *Config) Resolve(name string) (Location, error) {
 		return l, nil
 	}
 	return Location{}, fmt.Errorf("the viewfs mounts of %q form a loop: fix the %s* settings", name, mountTablePrefix)
+}
+
+// withDefaultFS fills in the scheme and authority that l leaves out.
+func (c *Config) withDefaultFS(l Location) Location {
+	root := parseLocation(c.DefaultFS())
+	if l.Scheme = cmp.Or(l.Scheme, root.Scheme); l.Scheme == root.Scheme {
+		l.Authority = cmp.Or(l.Authority, root.Authority)
+	}
+	return l
 }
 
 // parseLocation splits a name as Hadoop's Path does: a colon before any slash ends the scheme.
@@ -110,11 +116,7 @@ func (c *Config) followMount(l Location) (Location, error) {
 // then need not be mounted itself.
 func (c *Config) ResolveTree(name string) ([]Location, error) {
 	var below []Location
-	l, root := parseLocation(name), parseLocation(c.DefaultFS())
-	if l.Scheme = cmp.Or(l.Scheme, root.Scheme); l.Scheme == root.Scheme {
-		l.Authority = cmp.Or(l.Authority, root.Authority)
-	}
-	if l.Scheme == "viewfs" {
+	if l := c.withDefaultFS(parseLocation(name)); l.Scheme == "viewfs" {
 		table, prefix := c.mountTable(l.Authority), strings.TrimSuffix(path.Clean(l.Path), "/")+"/"
 		for _, mount := range slices.Sorted(maps.Keys(table)) {
 			if target, err := c.Resolve(table[mount]); err == nil && strings.HasPrefix(mount, prefix) {

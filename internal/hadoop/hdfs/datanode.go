@@ -158,7 +158,7 @@ func (f *FileSystem) visibleLength(ctx context.Context, node *hadooppb.DatanodeI
 	opts := f.opts.NameNode
 	opts.Service, opts.Protocol = "DataNode", "org.apache.hadoop.hdfs.protocol.ClientDatanodeProtocol"
 	opts.Addresses, opts.Advice = []string{f.address(node, node.GetId().GetIpcPort())}, ""
-	opts.Patience = time.Millisecond // one try; there are other replicas
+	opts.Patience = ipc.OneTry // there are other replicas
 	opts.Login.Token = func(context.Context) *hadooppb.Token {
 		if t := block.GetBlockToken(); len(t.GetIdentifier()) > 0 {
 			return t

@@ -24,8 +24,12 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// DefaultPatience suits a person waiting at a terminal.
-const DefaultPatience = 3 * time.Second
+const (
+	// DefaultPatience suits a person waiting at a terminal.
+	DefaultPatience = 3 * time.Second
+	// OneTry is a patience that has run out by the first failure.
+	OneTry = time.Millisecond
+)
 
 // Options describes a service and how to log in to it.
 type Options struct {

@@ -139,24 +139,3 @@ func plainly(err error) string {
 type lostError struct{ cause error }
 
 func (e *lostError) Error() string { return plainly(e.cause) }
-
-// explain turns a server's refusal of our identity into a LoginError.
-func (c *Client) explain(address string, err error) error {
-	remote, ok := errors.AsType[*RemoteError](err)
-	if !ok || !remote.unauthorized {
-		return err
-	}
-	said, _, _ := strings.Cut(remote.Message, "\n")
-	var reason string
-	switch {
-	case strings.Contains(said, "impersonate"), strings.Contains(said, "Unauthorized connection for super-user"):
-		reason = fmt.Sprintf("it does not let you act as %s (%s); run as yourself, or ask an administrator to allow it under hadoop.proxyuser", c.opts.Login.ProxyUser, said)
-	case remote.name() == "InvalidToken", strings.Contains(said, "DIGEST-MD5"):
-		reason = fmt.Sprintf("it refused our token (%s); the token has expired or its application has ended, so start again with a fresh one", said)
-	case strings.Contains(said, "GSS initiate failed"):
-		reason = "it refused our Kerberos ticket; run kinit again and check this machine's clock, or else ask an administrator whether the server's keytab is current"
-	default:
-		reason = fmt.Sprintf("it refused us (%s); ask an administrator for access", said)
-	}
-	return &LoginError{Service: c.opts.Service, Address: address, Reason: reason, Err: remote}
-}

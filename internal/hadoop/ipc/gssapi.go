@@ -37,7 +37,7 @@ func startGSSAPI(ctx context.Context, login *Login, auth *hadooppb.RpcSasl_SaslA
 	if err != nil {
 		return nil, nil, kerberosError{err}
 	}
-	return &gssapi{principal: client.Principal(), wanted: login.protections(), context: gss}, first, nil
+	return &gssapi{principal: client.Principal(), wanted: login.Protections, context: gss}, first, nil
 }
 
 func (g *gssapi) step(challenge []byte) ([]byte, error) {

@@ -1,26 +1,14 @@
 package ipc
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/yarnctl/yarnctl/krb"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
-)
-
-const (
-	// greetLimit covers name lookup, connecting, and the server's first word. It
-	// leaves room for two lost SYN packets.
-	greetLimit = 4500 * time.Millisecond
-	// loginLimit covers the rest of a login, including the KDC.
-	loginLimit = 30 * time.Second
 )
 
 // Login holds the ways in which a client can prove who it is. The server's
@@ -41,8 +29,8 @@ type Login struct {
 	// ProxyUser is the user to act as. A token names its own user.
 	ProxyUser string
 
-	// Protections lists the acceptable values of hadoop.rpc.protection, the
-	// preferred one first. Empty means "authentication".
+	// Protections lists the acceptable values of hadoop.rpc.protection in
+	// lower case, the preferred one first.
 	Protections []string
 }
 
@@ -59,88 +47,6 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// handshake is a connection that the server has greeted.
-type handshake struct {
-	address string
-	socket  net.Conn
-	r       *bufio.Reader
-	offer   *hadooppb.RpcSasl
-}
-
-// greet connects and asks how to log in. Even simple authentication goes this
-// way, because the answer shows that the server is alive and what it expects.
-func greet(ctx context.Context, address string) (*handshake, error) {
-	ctx, cancel := context.WithTimeout(ctx, greetLimit)
-	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	h := &handshake{address: address, socket: socket, r: bufio.NewReader(socket)}
-	err = h.within(ctx, func() (err error) {
-		negotiate := saslFrame(&hadooppb.RpcSasl{State: hadooppb.RpcSasl_NEGOTIATE.Enum()})
-		h.offer, err = h.exchange(append([]byte(preamble), negotiate...))
-		return err
-	})
-	return h, err
-}
-
-// probe reports whether a server still answers.
-func probe(ctx context.Context, address string) error {
-	h, err := greet(ctx, address)
-	if err != nil {
-		return err
-	}
-	return h.socket.Close()
-}
-
-// within runs f, interrupting its I/O when ctx ends. On failure it closes the socket.
-func (h *handshake) within(ctx context.Context, f func() error) error {
-	stop := context.AfterFunc(ctx, func() { _ = h.socket.SetDeadline(time.Unix(1, 0)) })
-	err := f()
-	if !stop() && err == nil {
-		err = ctx.Err()
-	}
-	if err != nil {
-		_ = h.socket.Close()
-	}
-	return err
-}
-
-func (h *handshake) exchange(frame []byte) (*hadooppb.RpcSasl, error) {
-	if _, err := h.socket.Write(frame); err != nil {
-		return nil, err
-	}
-	return readSASL(h.r)
-}
-
-// dial connects and logs in. Any error but a LoginError is worth another try.
-func (c *Client) dial(address string) (*conn, error) {
-	h, err := greet(c.ctx, address)
-	if err != nil {
-		return nil, c.loginFailure(address, err)
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, loginLimit)
-	defer cancel()
-	r, w := io.Reader(h.r), io.Writer(h.socket)
-	err = h.within(ctx, func() error {
-		user, layer, err := c.authenticate(ctx, h)
-		if err != nil {
-			return err
-		}
-		if layer != nil {
-			r, w = &unwrapper{r: r, layer: layer}, &wrapper{w: w, layer: layer}
-		}
-		about := &hadooppb.IpcConnectionContext{UserInfo: user, Protocol: &c.opts.Protocol}
-		_, err = w.Write(Frame(requestHeader(c.id, contextCallID, -1), encode(about)))
-		return err
-	})
-	if err != nil {
-		return nil, c.loginFailure(address, err)
-	}
-	return c.serve(address, h.socket, r, w), nil
-}
-
 func (c *Client) loginFailure(address string, err error) error {
 	_, ours := errors.AsType[refusal](err)
 	_, kerberos := errors.AsType[kerberosError](err)
@@ -151,6 +57,27 @@ func (c *Client) loginFailure(address string, err error) error {
 		return err
 	}
 	return c.explain(address, err)
+}
+
+// explain turns a server's refusal of our identity into a LoginError.
+func (c *Client) explain(address string, err error) error {
+	remote, ok := errors.AsType[*RemoteError](err)
+	if !ok || !remote.unauthorized {
+		return err
+	}
+	said, _, _ := strings.Cut(remote.Message, "\n")
+	var reason string
+	switch {
+	case strings.Contains(said, "impersonate"), strings.Contains(said, "Unauthorized connection for super-user"):
+		reason = fmt.Sprintf("it does not let you act as %s (%s); run as yourself, or ask an administrator to allow it under hadoop.proxyuser", c.opts.Login.ProxyUser, said)
+	case remote.name() == "InvalidToken", strings.Contains(said, "DIGEST-MD5"):
+		reason = fmt.Sprintf("it refused our token (%s); the token has expired or its application has ended, so start again with a fresh one", said)
+	case strings.Contains(said, "GSS initiate failed"):
+		reason = "it refused our Kerberos ticket; run kinit again and check this machine's clock, or else ask an administrator whether the server's keytab is current"
+	default:
+		reason = fmt.Sprintf("it refused us (%s); ask an administrator for access", said)
+	}
+	return &LoginError{Service: c.opts.Service, Address: address, Reason: reason, Err: remote}
 }
 
 // authenticate takes the first method on offer that we can satisfy.
@@ -166,7 +93,7 @@ func (c *Client) authenticate(ctx context.Context, h *handshake) (*hadooppb.User
 		switch {
 		case auth.GetMethod() == "TOKEN" && login.Token != nil:
 			if t := login.Token(ctx); t != nil {
-				m, first, err := startDigest(auth, t, login.protections())
+				m, first, err := startDigest(auth, t, login.Protections)
 				if err != nil {
 					return nil, nil, err
 				}

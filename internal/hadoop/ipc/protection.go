@@ -22,13 +22,6 @@ var (
 	privacy        = protection{"privacy", "auth-conf", 4}
 )
 
-func (l *Login) protections() []string {
-	if len(l.Protections) == 0 {
-		return []string{authentication.name}
-	}
-	return l.Protections
-}
-
 // agree picks the first wanted level that the server offers.
 func agree(wanted []string, offered func(protection) bool) (protection, error) {
 	theirs := slices.DeleteFunc([]protection{authentication, integrity, privacy}, func(p protection) bool { return !offered(p) })
@@ -37,7 +30,7 @@ func agree(wanted []string, offered func(protection) bool) (protection, error) {
 		names = append(names, p.name)
 	}
 	for _, name := range wanted {
-		if i := slices.Index(names, strings.ToLower(name)); i >= 0 {
+		if i := slices.Index(names, name); i >= 0 {
 			return theirs[i], nil
 		}
 	}

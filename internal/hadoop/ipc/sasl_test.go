@@ -34,11 +34,11 @@ func TestDigestOffers(t *testing.T) {
 		{"DIGEST-MD5", `nonce="n",qop="auth-conf",cipher="rc4-40, rc4"`, `cipher="rc4"`},
 		{"DIGEST-MD5", `nonce="a\"b,c"`, `nonce="a\"b,c"`},
 		{"DIGEST-MD5", `nonce="n",qop="auth-conf",cipher="des"`, "weak ciphers"},
-		{"DIGEST-MD5", `nonce="n",qop="auth-int"`, "requires hadoop.rpc.protection=integrity but ours is Privacy,authentication"},
+		{"DIGEST-MD5", `nonce="n",qop="auth-int"`, "requires hadoop.rpc.protection=integrity but ours is privacy,authentication"},
 		{"SCRAM-SHA-256", "", "hadoop.security.sasl.mechanism"},
 	} {
 		auth := &hadooppb.RpcSasl_SaslAuth{Mechanism: &test.mechanism, Challenge: []byte(test.challenge)}
-		_, got, err := startDigest(auth, &hadooppb.Token{}, []string{"Privacy", "authentication"})
+		_, got, err := startDigest(auth, &hadooppb.Token{}, []string{"privacy", "authentication"})
 		if err != nil {
 			got = []byte(err.Error())
 		}

@@ -2,9 +2,11 @@ package logs
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf16"
 )
 
 // The part of Java's object serialization protocol that the indexed format uses.
@@ -236,4 +238,29 @@ func primitiveSize(kind byte) int {
 		return 8
 	}
 	return 0
+}
+
+// readUTF reads what Java's writeUTF wrote. It returns io.EOF only if there was no byte at all.
+func readUTF(r io.Reader) (string, error) {
+	var size [2]byte
+	if _, err := io.ReadFull(r, size[:]); err != nil {
+		return "", err
+	}
+	data, err := readBytes(r, int64(binary.BigEndian.Uint16(size[:])))
+	return decodeModifiedUTF8(data), err
+}
+
+// decodeModifiedUTF8 decodes Java's form, in which each UTF-16 unit is encoded by itself.
+func decodeModifiedUTF8(data []byte) string {
+	units := make([]uint16, 0, len(data))
+	for len(data) > 0 {
+		unit, size := uint16(data[0]), 1
+		if unit>>4 == 0b1110 && len(data) >= 3 {
+			unit, size = unit<<12|uint16(data[1]&0x3f)<<6|uint16(data[2]&0x3f), 3
+		} else if unit>>5 == 0b110 && len(data) >= 2 {
+			unit, size = unit&0x1f<<6|uint16(data[1]&0x3f), 2
+		}
+		units, data = append(units, unit), data[size:]
+	}
+	return string(utf16.Decode(units))
 }

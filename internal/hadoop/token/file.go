@@ -115,8 +115,7 @@ func (c *Credentials) Marshal() []byte {
 	b := append([]byte(magic), versionWritable)
 	b = appendVLong(b, int64(len(c.tokens)))
 	for _, alias := range slices.Sorted(maps.Keys(c.tokens)) {
-		t := c.tokens[alias]
-		b = appendFields(b, []byte(alias), t.GetIdentifier(), t.GetPassword(), []byte(t.GetKind()), []byte(t.GetService()))
+		b = appendToken(appendFields(b, []byte(alias)), c.tokens[alias])
 	}
 	b = appendVLong(b, int64(len(c.secrets)))
 	for _, alias := range slices.Sorted(maps.Keys(c.secrets)) {

@@ -9,7 +9,7 @@ import (
 
 // URLString returns a token, password and all, in the form that Hadoop's web services take.
 func URLString(t *hadooppb.Token) string {
-	return base64.RawURLEncoding.EncodeToString(appendFields(nil, t.GetIdentifier(), t.GetPassword(), []byte(t.GetKind()), []byte(t.GetService())))
+	return base64.RawURLEncoding.EncodeToString(appendToken(nil, t))
 }
 
 // FromURLString is the reverse of URLString. It reports false for a damaged token.
@@ -18,8 +18,4 @@ func FromURLString(text string) (*hadooppb.Token, bool) {
 	d := &decoder{rest: data}
 	t := d.token()
 	return t, err == nil && !d.failed
-}
-
-func (d *decoder) token() *hadooppb.Token {
-	return &hadooppb.Token{Identifier: d.bytes(), Password: d.bytes(), Kind: new(d.text()), Service: new(d.text())}
 }

@@ -1,6 +1,10 @@
 package token
 
-import "math/bits"
+import (
+	"math/bits"
+
+	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+)
 
 // decoder reads Hadoop's Writable encoding. After a failure it returns zero values.
 type decoder struct {
@@ -55,6 +59,10 @@ func (d *decoder) length() int {
 func (d *decoder) bytes() []byte { return d.take(d.length()) }
 func (d *decoder) text() string  { return string(d.bytes()) }
 
+func (d *decoder) token() *hadooppb.Token {
+	return &hadooppb.Token{Identifier: d.bytes(), Password: d.bytes(), Kind: new(d.text()), Service: new(d.text())}
+}
+
 func appendVLong(b []byte, v int64) []byte {
 	if -112 <= v && v <= 127 {
 		return append(b, byte(v))
@@ -76,4 +84,8 @@ func appendFields(b []byte, fields ...[]byte) []byte {
 		b = append(appendVLong(b, int64(len(field))), field...)
 	}
 	return b
+}
+
+func appendToken(b []byte, t *hadooppb.Token) []byte {
+	return appendFields(b, t.GetIdentifier(), t.GetPassword(), []byte(t.GetKind()), []byte(t.GetService()))
 }

@@ -3,7 +3,6 @@ package yarn
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -66,18 +65,6 @@ func (rm *ResourceManager) Submit(ctx context.Context, submission *hadooppb.Appl
 			return nil, err
 		}
 	}
-}
-
-// says reports whether err is an exception with one of the phrases. YARN tells some cases apart in no other way.
-func says(err error, phrases ...string) bool {
-	if remote, ok := errors.AsType[*ipc.RemoteError](err); ok {
-		for _, phrase := range phrases {
-			if strings.Contains(remote.Message, phrase) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // Report returns the state of an application.

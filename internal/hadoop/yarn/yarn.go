@@ -10,7 +10,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
 )
 
 var (
@@ -46,6 +50,12 @@ type markedError struct {
 }
 
 func (e markedError) Unwrap() []error { return []error{e.error, e.sentinel} }
+
+// says reports whether err is an exception with one of the phrases. YARN tells some cases apart in no other way.
+func says(err error, phrases ...string) bool {
+	remote, ok := errors.AsType[*ipc.RemoteError](err)
+	return ok && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(remote.Message, phrase) })
+}
 
 // pollLimit bounds a wait for the ResourceManager to write to its state store.
 const pollLimit = 10 * time.Minute
