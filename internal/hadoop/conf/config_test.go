@@ -177,13 +177,16 @@ func TestPortable(t *testing.T) {
 	c := settings(`master=m yarn.resourcemanager.hostname=${master} yarn.resourcemanager.principal.pattern=*
 		hadoop.security.key.provider.path=kms://https@k:9600/kms fs.defaultFS=hdfs://nn:1/a@b
 		yarn.nodemanager.remote-app-log-dir=s3a://AKIA:se/cret@bucket/logs
-		fs.s3a.secret.key=secret ssl.client.truststore.password=secret yarn.resourcemanager.addressbook=x`)
+		fs.s3a.secret.key=secret ssl.client.truststore.password=secret yarn.resourcemanager.addressbook=x
+		yarn.nodemanager.runtime.linux.allowed-runtimes=docker dfs.namenode.delegation.token.max-lifetime=9`)
 	want := map[string]string{
-		"yarn.resourcemanager.hostname":          "m",
-		"yarn.resourcemanager.principal.pattern": "*",
-		"hadoop.security.key.provider.path":      "kms://https@k:9600/kms",
-		"fs.defaultFS":                           "hdfs://nn:1/a@b",
-		"yarn.nodemanager.remote-app-log-dir":    "s3a://bucket/logs",
+		"yarn.resourcemanager.hostname":                   "m",
+		"yarn.resourcemanager.principal.pattern":          "*",
+		"hadoop.security.key.provider.path":               "kms://https@k:9600/kms",
+		"fs.defaultFS":                                    "hdfs://nn:1/a@b",
+		"yarn.nodemanager.runtime.linux.allowed-runtimes": "docker",
+		"dfs.namenode.delegation.token.max-lifetime":      "9",
+		"yarn.nodemanager.remote-app-log-dir":             "s3a://bucket/logs",
 	}
 	if diff := cmp.Diff(want, c.Portable()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

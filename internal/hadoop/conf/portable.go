@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// portableKeys are the settings that code inside a container needs. Each also stands for its
-// suffixed forms, such as KEY.rm1 or KEY.pattern.
+// portableKeys are the settings that travel to containers, where a script may submit too, and that `yarnctl config`
+// shows. Each also stands for its suffixed forms, such as KEY.rm1 or KEY.pattern.
 var portableKeys = []string{
 	"fs.defaultFS",
 	"fs.permissions.umask-mode",
@@ -30,6 +30,8 @@ var portableKeys = []string{
 	"dfs.data.transfer.protection",
 	"dfs.encrypt.data.transfer",
 	"dfs.ha.namenodes",
+	"dfs.namenode.delegation.token.max-lifetime",
+	"dfs.namenode.delegation.token.renew-interval",
 	"dfs.namenode.kerberos.principal",
 	"dfs.namenode.rpc-address",
 	"dfs.nameservices",
@@ -45,13 +47,17 @@ var portableKeys = []string{
 	"yarn.nodemanager.remote-app-log-dir",
 	"yarn.nodemanager.remote-app-log-dir-include-older",
 	"yarn.nodemanager.remote-app-log-dir-suffix",
+	"yarn.nodemanager.runtime.linux.allowed-runtimes",
 	"yarn.nodemanager.sleep-delay-before-sigkill.ms",
 	"yarn.nodemanager.vmem-check-enabled",
 	"yarn.nodemanager.vmem-pmem-ratio",
+	"yarn.resource-types.memory-mb.increment-allocation",
 	"yarn.resourcemanager.address",
 	"yarn.resourcemanager.am.global.max-attempts",
 	"yarn.resourcemanager.am.max-attempts",
 	"yarn.resourcemanager.connect",
+	"yarn.resourcemanager.delegation.token.max-lifetime",
+	"yarn.resourcemanager.delegation.token.renew-interval",
 	"yarn.resourcemanager.ha.enabled",
 	"yarn.resourcemanager.ha.rm-ids",
 	"yarn.resourcemanager.hostname",
@@ -60,6 +66,7 @@ var portableKeys = []string{
 	"yarn.resourcemanager.scheduler.class",
 	"yarn.resourcemanager.webapp.address",
 	"yarn.resourcemanager.webapp.https.address",
+	"yarn.scheduler.increment-allocation-mb",
 	"yarn.scheduler.maximum-allocation-mb",
 	"yarn.scheduler.maximum-allocation-vcores",
 	"yarn.scheduler.minimum-allocation-mb",
