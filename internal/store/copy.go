@@ -44,11 +44,11 @@ func Copy(ctx context.Context, from, to Place, options CopyOptions) error {
 	c := &copier{CopyOptions: options}
 	c.files.SetLimit(max(options.Parallel, 1))
 	c.add(ctx, from, to, info)
-	_ = c.files.Wait() // failures are in c.first
+	_ = c.files.Wait() // failures are noted instead
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return c.first
+	return c.failure()
 }
 
 type copier struct {
@@ -59,17 +59,25 @@ type copier struct {
 	first error
 }
 
-// fail notes a failure, and returns the first.
-func (c *copier) fail(err error) error {
+// note keeps the first failure.
+func (c *copier) note(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.first = cmp.Or(c.first, err)
+}
+
+func (c *copier) failure() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	return c.first
 }
 
 func (c *copier) add(ctx context.Context, from, to Place, info Info) {
 	if !info.Mode.IsDir() {
-		c.files.Go(func() error { return c.fail(c.persist(ctx, from, to, info.Size)) })
+		c.files.Go(func() error {
+			c.note(c.persist(ctx, from, to, info.Size))
+			return nil
+		})
 		return
 	}
 	entries, err := from.List(ctx)
@@ -77,7 +85,7 @@ func (c *copier) add(ctx context.Context, from, to Place, info Info) {
 		err = to.volume.mkdirAll(ctx, to.Path)
 	}
 	if err != nil {
-		_ = c.fail(err)
+		c.note(err)
 		return
 	}
 	for _, entry := range entries {
@@ -96,11 +104,12 @@ func (c *copier) add(ctx context.Context, from, to Place, info Info) {
 	}
 }
 
+// persist tries a file again only while no other has failed, so that a dead store is not waited for once a file.
 func (c *copier) persist(ctx context.Context, from, to Place, size int64) error {
 	for try := 1; ; try++ {
 		err := c.copyFile(ctx, from, to, size)
 		final := errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrInvalid) || errors.Is(err, errors.ErrUnsupported)
-		if err == nil || final || try == tries || c.fail(nil) != nil {
+		if err == nil || final || try == tries || c.failure() != nil {
 			return err
 		}
 		select {
@@ -127,6 +136,13 @@ func (c *copier) copyFile(ctx context.Context, from, to Place, size int64) error
 	if !isLocal {
 		return to.Write(ctx, Counting(file, report))
 	}
+	// It may have been replaced since it was listed, as a checkpoint is.
+	info, err := local.Stat()
+	if err != nil {
+		return err
+	}
+	size = info.Size()
+	// A section can be read again, which spares S3 a copy on the disk.
 	return to.Write(ctx, io.NewSectionReader(readerAtFunc(func(p []byte, offset int64) (int, error) {
 		n, err := local.ReadAt(p, offset)
 		report(offset + int64(n))

@@ -9,14 +9,10 @@ import (
 	"io/fs"
 	"path"
 	"strconv"
-	"time"
 
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 )
-
-// tidyWithin bounds the removal of a failed upload's remains, which goes on after a cancellation.
-const tidyWithin = 5 * time.Second
 
 type hdfsVolume struct {
 	fs    *hdfs.FileSystem

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -37,16 +36,18 @@ func (disk) list(_ context.Context, name string) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	infos := make([]Info, len(entries))
-	for i, entry := range entries {
+	infos := make([]Info, 0, len(entries))
+	for _, entry := range entries {
 		info, err := os.Stat(path.Join(name, entry.Name()))
 		if entry.Type() == fs.ModeSymlink && (err != nil || info.IsDir()) {
 			info, err = entry.Info()
 		}
-		if err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // it has been removed since
+		} else if err != nil {
 			return nil, err
 		}
-		infos[i] = localInfo(info)
+		infos = append(infos, localInfo(info))
 	}
 	return infos, nil
 }
@@ -61,9 +62,6 @@ func (disk) open(_ context.Context, name string, offset int64) (io.ReadCloser, e
 	}
 	return file, nil
 }
-
-// draftOf returns a name beside a file that Hadoop's and Arrow's readers pass over.
-func draftOf(name string) string { return path.Join(path.Dir(name), ".yarnctl-"+rand.Text()+".tmp") }
 
 func (d disk) write(ctx context.Context, name string, content io.Reader) error {
 	if err := d.mkdirAll(ctx, path.Dir(name)); err != nil {

@@ -63,7 +63,7 @@ func loadAWS(ctx context.Context, settings *conf.Config) (aws.Config, error) {
 		return cfg, cmp.Or[error](context.Cause(ctx), kindError{fmt.Errorf(
 			"there are no AWS credentials; set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give the machine a role (%w)", err), fs.ErrPermission})
 	}
-	// An endpoint of AWS's own would tie every bucket to one region.
+	// AWS's global endpoint would tie every bucket to one region.
 	if endpoint := settings.Get(endpointKey); cfg.BaseEndpoint == nil && endpoint != "" && !strings.HasSuffix(endpoint, "s3.amazonaws.com") {
 		if !strings.Contains(endpoint, "://") && strings.EqualFold(settings.Get(tlsKey), "false") {
 			endpoint = "http://" + endpoint

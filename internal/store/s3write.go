@@ -17,39 +17,54 @@ const (
 	maxParts = 10000
 )
 
-// parts returns a function that gives the next piece of the content, which is empty at the end. Each piece can be
-// read again, as signing and retries need, and none is held in memory: an agent has little.
-func parts(content io.Reader) (next func() (*io.SectionReader, error), size int64, done func()) {
-	if file, ok := content.(*io.SectionReader); ok {
-		var offset int64
-		size = max(partSize, file.Size()/maxParts+1)
-		return func() (*io.SectionReader, error) {
-			part := io.NewSectionReader(file, offset, min(size, file.Size()-offset))
-			offset += part.Size()
-			return part, nil
-		}, size, func() {}
-	}
-	spool, err := os.CreateTemp("", "yarnctl")
-	if err == nil {
-		err = os.Remove(spool.Name())
-	}
-	return func() (*io.SectionReader, error) {
-		if err != nil {
-			return nil, err
-		}
-		n, err := io.Copy(io.NewOffsetWriter(spool, 0), io.LimitReader(content, partSize))
+// parts cuts content into pieces that can be read again, as signing and retries need. None is held in memory:
+// an agent has little.
+type parts struct {
+	// size is that of every part but the last.
+	size int64
+	// next returns an empty part at the end.
+	next func() (*io.SectionReader, error)
+}
+
+func partsOfFile(file *io.SectionReader) parts {
+	offset, _ := file.Seek(0, io.SeekCurrent) // a section always knows
+	size := max(partSize, file.Size()/maxParts+1)
+	return parts{size, func() (*io.SectionReader, error) {
+		part := io.NewSectionReader(file, offset, max(min(size, file.Size()-offset), 0))
+		offset += part.Size()
+		return part, nil
+	}}
+}
+
+// partsOfStream keeps each part in the spool until the next is asked for.
+func partsOfStream(stream io.Reader, spool *os.File) parts {
+	return parts{partSize, func() (*io.SectionReader, error) {
+		n, err := io.Copy(io.NewOffsetWriter(spool, 0), io.LimitReader(stream, partSize))
 		return io.NewSectionReader(spool, 0, n), err
-	}, partSize, func() { _ = spool.Close() }
+	}}
 }
 
 func (b *bucket) write(ctx context.Context, name string, content io.Reader) error {
-	next, full, done := parts(content)
-	defer done()
-	part, err := next()
+	if file, ok := content.(*io.SectionReader); ok {
+		return b.upload(ctx, name, partsOfFile(file))
+	}
+	spool, err := os.CreateTemp("", "yarnctl")
 	if err != nil {
 		return err
 	}
-	if part.Size() < full {
+	defer spool.Close()
+	if err := os.Remove(spool.Name()); err != nil {
+		return err
+	}
+	return b.upload(ctx, name, partsOfStream(content, spool))
+}
+
+func (b *bucket) upload(ctx context.Context, name string, content parts) error {
+	part, err := content.next()
+	if err != nil {
+		return err
+	}
+	if part.Size() < content.size {
 		_, err := b.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.name, Key: keyOf(name), Body: part, ContentLength: new(part.Size())})
 		return b.explain(name, err)
 	}
@@ -57,7 +72,7 @@ func (b *bucket) write(ctx context.Context, name string, content io.Reader) erro
 	if err != nil {
 		return b.explain(name, err)
 	}
-	if err = b.sendParts(ctx, name, upload.UploadId, part, next); err != nil {
+	if err = b.sendParts(ctx, name, upload.UploadId, part, content.next); err != nil {
 		// The parts would be billed for ever.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyWithin)
 		defer cancel()

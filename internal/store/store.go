@@ -10,6 +10,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -22,6 +23,9 @@ import (
 	"github.com/yarnctl/yarnctl/internal/hadoop"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 )
+
+// tidyWithin bounds the removal of a failed upload's remains, which goes on after a cancellation.
+const tidyWithin = 5 * time.Second
 
 // Info describes a file or folder.
 type Info struct {
@@ -45,6 +49,9 @@ type volume interface {
 	mkdirAll(ctx context.Context, name string) error
 	removeAll(ctx context.Context, name string) error
 }
+
+// draftOf returns a name beside a file that Hadoop's and Arrow's readers pass over.
+func draftOf(name string) string { return path.Join(path.Dir(name), ".yarnctl-"+rand.Text()+".tmp") }
 
 // Place is a path on a volume. Nothing need be there.
 type Place struct {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -89,9 +90,81 @@ func TestFailedWriteKeepsTheOldFile(t *testing.T) {
 	}
 }
 
+func content(t *testing.T, file Place) string {
+	t.Helper()
+	r, err := file.Open(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	data, err := io.ReadAll(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestAFileThatIsReplacedAfterItWasListedIsCopiedWhole(t *testing.T) {
+	bucket, _ := loopbackBucket(t, unwrapped)
+	for _, root := range []Place{bucket, Local(t.TempDir())} {
+		for _, newer := range []string{"a longer checkpoint", "tiny"} {
+			from := Local(t.TempDir())
+			save := func(text string) {
+				if err := from.Join("file").Write(t.Context(), strings.NewReader(text)); err != nil {
+					t.Error(err)
+				}
+			}
+			save("checkpoint")
+			var once sync.Once
+			err := Copy(t.Context(), from, root, CopyOptions{Progress: func(Place, int64, int64) { once.Do(func() { save(newer) }) }})
+			if got := content(t, root.Join("file")); err != nil || got != newer {
+				t.Errorf("%s: got %q, %v; want %q", root, got, err, newer)
+			}
+		}
+	}
+}
+
+func TestWriteGoesOnFromWhereAReaderIs(t *testing.T) {
+	bucket, _ := loopbackBucket(t, unwrapped)
+	for _, root := range []Place{bucket, Local(t.TempDir())} {
+		section := io.NewSectionReader(strings.NewReader("head,body"), 0, 9)
+		if _, err := io.CopyN(io.Discard, section, 5); err != nil {
+			t.Fatal(err)
+		}
+		err := root.Join("file").Write(t.Context(), section)
+		if got := content(t, root.Join("file")); err != nil || got != "body" {
+			t.Errorf("%s: got %q, %v", root, got, err)
+		}
+	}
+}
+
+func TestARedirectIsNotToldTheQuery(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/signed" {
+			http.Redirect(w, r, "/mirror", http.StatusFound)
+		} else if r.Referer() != "" {
+			t.Errorf("the mirror was told %s", r.Referer())
+		}
+	}))
+	defer server.Close()
+	client := server.Client()
+	client.CheckRedirect = followRedirect
+	response, err := client.Get(server.URL + "/signed?token=secret")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.Request.URL.Path != "/mirror" {
+		t.Errorf("it ended at %s", response.Request.URL)
+	}
+}
+
 func TestRedact(t *testing.T) {
 	for source, want := range map[string]string{
 		"https://me:secret@host/a@1.tgz?token=secret": "https://host/a@1.tgz",
+		"https://me:sec/ret@host/a.tgz?secret":        "https://host/a.tgz",
+		"https://me:sec#ret@host/a.tgz":               "https://host/a.tgz",
+		"https://host:8443/a@1.tgz":                   "https://host:8443/a@1.tgz",
 		"https://host#secret":                         "https://host",
 		"file:///what?.csv":                           "file:///what?.csv",
 	} {

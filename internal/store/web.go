@@ -45,6 +45,12 @@ func Redact(source string) string {
 	if scheme != "https" && scheme != "http" {
 		return source
 	}
+	// A password with a bare /, ? or # in it makes the login look like a host with a bad port.
+	if _, afterLogin, found := strings.Cut(rest, "@"); found {
+		if _, err := url.Parse("//" + rest[:strings.IndexAny(rest+"/", "/?#")]); err != nil {
+			rest = afterLogin
+		}
+	}
 	if end := strings.IndexAny(rest, "?#"); end >= 0 {
 		rest = rest[:end]
 	}
@@ -62,12 +68,7 @@ func Download(ctx context.Context, address string) (io.ReadCloser, Info, error) 
 	// Without DisableCompression, a .tar.gz that is served as gzip-encoded would arrive as a tar.
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableCompression: true, DisableKeepAlives: true}
 	boundStalls(transport)
-	client := &http.Client{Transport: transport, CheckRedirect: func(next *http.Request, before []*http.Request) error {
-		if next.URL.Scheme != "https" || len(before) > 10 {
-			return errors.New("it redirects in a circle, or away from https")
-		}
-		return nil
-	}}
+	client := &http.Client{Transport: transport, CheckRedirect: followRedirect}
 	response, err := client.Do(request)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // without the URL
@@ -83,4 +84,12 @@ func Download(ctx context.Context, address string) (io.ReadCloser, Info, error) 
 		info.Version = fmt.Sprint(mark, " ", info.Size)
 	}
 	return response.Body, info, nil
+}
+
+func followRedirect(next *http.Request, before []*http.Request) error {
+	if next.URL.Scheme != "https" || len(before) > 10 {
+		return errors.New("it redirects in a circle, or away from https")
+	}
+	next.Header.Del("Referer") // it holds the last URL's query
+	return nil
 }
