@@ -18,6 +18,8 @@ const (
 	retryMillis = 1000
 	// seekEvery is how much of a file of times a reader may have to pass over.
 	seekEvery = 16 << 10
+	// mostUnwritten bounds the times that are held while the disk refuses them.
+	mostUnwritten = 16 << 10
 	// permissions let the NodeManager's group serve the files.
 	permissions = 0o640
 )
@@ -31,8 +33,10 @@ type Log struct {
 	// text and times are the open files of the last segment. They are nil after a rotation or a failure.
 	text, times *os.File
 	encoder     encoder
-	midLine     bool
-	retryAt     int64
+	// unwritten is what the file of times has yet to take. None of it may be skipped: a mark counts from the last.
+	unwritten []byte
+	midLine   bool
+	retryAt   int64
 
 	mu       sync.Mutex
 	segments []segment
@@ -67,7 +71,7 @@ func (l *Log) begin(start int64) (err error) {
 		l.remove(start)
 		return err
 	}
-	l.encoder = encoder{}
+	l.encoder, l.unwritten = encoder{}, []byte(timesHeader)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.segments = append(l.segments, segment{start: start})
@@ -145,17 +149,8 @@ func (l *Log) store(data []byte, mark Mark, marked bool) error {
 	}
 	last := len(l.segments) - 1
 	s := l.segments[last]
-	var encoded []byte
-	if s.size == 0 {
-		encoded = []byte(timesHeader)
-	}
 	if marked {
-		position := s.timesSize + int64(len(encoded))
-		if l.encoder.onLine == 0 && position >= int64(len(s.lines))*seekEvery {
-			s.lines = append(s.lines, timesLine{mark.Offset, position})
-		}
-		n, _ := l.times.Write(l.encoder.append(encoded, mark)) // the text matters more, and shares the disk
-		s.timesSize += int64(n)
+		l.storeTime(&s, mark)
 	}
 	n, err := l.text.Write(data)
 	s.size += int64(n)
@@ -172,6 +167,19 @@ func (l *Log) store(data []byte, mark Mark, marked bool) error {
 		l.drop(1)
 	}
 	return err
+}
+
+// storeTime never fails, since the text matters more. What the disk refuses goes with the next mark.
+func (l *Log) storeTime(s *segment, mark Mark) {
+	if len(l.unwritten) < mostUnwritten {
+		position := s.timesSize + int64(len(l.unwritten))
+		if l.encoder.onLine == 0 && position >= int64(len(s.lines))*seekEvery {
+			s.lines = append(s.lines, timesLine{mark.Offset, position})
+		}
+		l.unwritten = l.encoder.append(l.unwritten, mark)
+	}
+	n, _ := l.times.Write(l.unwritten)
+	s.timesSize, l.unwritten = s.timesSize+int64(n), slices.Delete(l.unwritten, 0, n)
 }
 
 // Close returns the end of the log. The rest can still be read.

@@ -153,6 +153,43 @@ func TestARefusedWriteLeavesAGap(t *testing.T) {
 	}
 }
 
+func TestRefusedTimesAreWrittenLater(t *testing.T) {
+	for refused := range 3 { // the first goes with the header
+		s := newScript(t, t.TempDir(), 1<<30)
+		open := s.times
+		for n := range 2 * marksPerLine {
+			if s.times = open; n == refused {
+				s.times = nil // on which a write fails
+			}
+			if err := s.write("line\n", epoch+int64(n*n)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		s.Close()
+		if missing := s.check(t, 100); missing != 0 {
+			t.Errorf("%d bytes are missing", missing)
+		}
+	}
+}
+
+func TestAFileThatCannotBeMadeIsTriedAgain(t *testing.T) {
+	dir, line := t.TempDir(), strings.Repeat("a", 59)+"\n"
+	s := newScript(t, dir, 60)
+	if err := errors.Join(s.write(line, epoch), os.Mkdir(filepath.Join(dir, Name("w_0", 60)+TimesSuffix), 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.write(line, epoch+1); err == nil {
+		t.Error("a folder was taken for the file of times")
+	}
+	if err := s.write(line, epoch+1+retryMillis); err != nil {
+		t.Error(err)
+	}
+	s.Close()
+	if missing := s.check(t, 100); missing != int64(len(line)) {
+		t.Errorf("%d bytes are missing, want %d", missing, len(line))
+	}
+}
+
 func FuzzTimes(f *testing.F) {
 	f.Add([]byte("0,5 3,-1\n9,7 "))
 	f.Add([]byte("9223372036854775807,1 1,1 "))
