@@ -276,13 +276,17 @@ func TestPackRefusals(t *testing.T) {
 	}
 }
 
-func TestYARNUnpacks(t *testing.T) {
-	for name, want := range map[string]bool{
-		"a.zip": true, "a.JAR": true, "a.tar": true, "a.Tar.Gz": true, "a.tgz": true,
-		"a.gz": false, "a.tar.zst": false, "a.tar.bz2": false, "a.whl": false, "tar": false,
+func TestEndings(t *testing.T) {
+	type verdict struct{ known, repacked bool }
+	for want, names := range map[verdict][]string{
+		{true, false}:  {"a.zip", "a.JAR", "a.tar", "a.Tar.Gz", "a.tgz"},
+		{true, true}:   {"a.tar.zst", "a.tar.bz2", "a.txz"},
+		{false, false}: {"a.gz", "a.whl", "tar"},
 	} {
-		if YARNUnpacks(name) != want {
-			t.Errorf("YARNUnpacks(%q) = %v", name, !want)
+		for _, name := range names {
+			if got := (verdict{Known(name), NeedsRepack(name, strings.NewReader(""), 0)}); got != want {
+				t.Errorf("%s: got %+v, want %+v", name, got, want)
+			}
 		}
 	}
 }

@@ -126,12 +126,7 @@ func (p *packer) addFile(ctx context.Context, path string, h *tar.Header) error 
 	if err := p.archive.WriteHeader(h); err != nil {
 		return err
 	}
-	n, err := io.CopyBuffer(p.archive, readerFunc(func(b []byte) (int, error) {
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		}
-		return f.Read(b)
-	}), p.buffer)
+	n, err := io.CopyBuffer(p.archive, cancellable(ctx, f), p.buffer)
 	if errors.Is(err, tar.ErrWriteTooLong) || err == nil && n != h.Size {
 		return fmt.Errorf("%s changed while it was read; try again once nothing writes to it", h.Name)
 	}

@@ -3,8 +3,6 @@ package archive
 import (
 	"archive/tar"
 	"archive/zip"
-	"bufio"
-	"compress/bzip2"
 	"context"
 	"errors"
 	"fmt"
@@ -12,49 +10,17 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
 )
 
-// Endings lists the endings of the archives that can be shipped, for messages.
-const Endings = ".tar.gz, .tgz, .tar, .tar.zst, .tar.bz2, .tar.xz, .zip or .jar"
-
-func hasEnding(name string, endings ...string) bool {
-	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(strings.ToLower(name), ending) })
-}
-
-// decompressorFor returns nil unless the name is that of a tar in a compression that YARN does not know.
-func decompressorFor(name string) func(io.Reader) (io.ReadCloser, error) {
-	switch {
-	case hasEnding(name, ".tar.zst", ".tzst"):
-		return func(r io.Reader) (io.ReadCloser, error) {
-			decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true))
-			if err != nil {
-				return nil, err
-			}
-			return decoder.IOReadCloser(), nil
-		}
-	case hasEnding(name, ".tar.bz2", ".tbz2"):
-		return func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(bzip2.NewReader(r)), nil }
-	case hasEnding(name, ".tar.xz", ".txz"):
-		return func(r io.Reader) (io.ReadCloser, error) {
-			decoder, err := xz.NewReader(r)
-			return io.NopCloser(decoder), err
-		}
-	}
-	return nil
-}
-
-// Known says whether an archive of this name can be shipped, as it is or after [Repack].
-func Known(name string) bool { return YARNUnpacks(name) || decompressorFor(name) != nil }
+// yarnUnpacks says whether a NodeManager unpacks an archive of this name. Any other it leaves packed, without a word.
+func yarnUnpacks(name string) bool { return hasEnding(name, ".zip", ".jar", ".tar", ".tar.gz", ".tgz") }
 
 // NeedsRepack says whether YARN would leave an archive packed, or drop its links. Only a zip's content is read.
 func NeedsRepack(name string, content io.ReaderAt, size int64) bool {
 	if !hasEnding(name, ".zip") {
-		return decompressorFor(name) != nil
+		return Known(name) && !yarnUnpacks(name)
 	}
 	archive, err := zip.NewReader(content, size)
 	return err == nil && slices.ContainsFunc(archive.File, func(f *zip.File) bool { return f.Mode().Type() == fs.ModeSymlink })
@@ -67,15 +33,11 @@ func Repack(ctx context.Context, name string, f *os.File, size int64, w io.Write
 	if err != nil {
 		return err
 	}
-	r := &repacker{archive: tar.NewWriter(zipped), links: map[string]bool{}, buffer: make([]byte, copyBufferSize), stopped: ctx.Err}
-	if err = anyReaderFor(name)(r, f, size); err == nil {
-		err = errors.Join(r.archive.Close(), zipped.Close())
+	r := &repacker{archive: tar.NewWriter(zipped), links: map[string]bool{}, buffer: make([]byte, copyBufferSize)}
+	if err := read(ctx, name, f, size, r.add); err != nil {
+		return err
 	}
-	if e, ok := errors.AsType[*DamagedError](err); ok {
-		e.Path = name
-		return e
-	}
-	return err
+	return errors.Join(r.archive.Close(), zipped.Close())
 }
 
 // repacker writes the entries of one archive into a tar.
@@ -83,10 +45,7 @@ type repacker struct {
 	archive *tar.Writer
 	links   map[string]bool
 	buffer  []byte
-	stopped func() error
 }
-
-func (r *repacker) content(from io.Reader) io.Reader { return guarded(from, r.stopped) }
 
 // inside returns an entry's clean name, unless the node's tar could be led out of the folder by it.
 func (r *repacker) inside(name string) (string, error) {
@@ -124,26 +83,6 @@ func (r *repacker) add(e entry, content io.Reader) error {
 	if err := r.archive.WriteHeader(h); err != nil || h.Typeflag != tar.TypeReg {
 		return damaged(err)
 	}
-	_, err = io.CopyBuffer(r.archive, r.content(content), r.buffer)
+	_, err = io.CopyBuffer(r.archive, content, r.buffer)
 	return err
-}
-
-// anyReaderFor is readerFor, with the kinds that YARN does not unpack.
-func anyReaderFor(name string) func(sink, *os.File, int64) error {
-	decompress := decompressorFor(name)
-	if decompress == nil {
-		return readerFor(name)
-	}
-	return func(x sink, f *os.File, _ int64) error {
-		plain, err := decompress(bufio.NewReader(f))
-		if err != nil {
-			return damaged(err)
-		}
-		defer plain.Close()
-		if err := readTar(x, plain); err != nil {
-			return err
-		}
-		_, err = io.Copy(io.Discard, x.content(plain)) // the checksum comes after the tar's end
-		return err
-	}
 }

@@ -45,7 +45,7 @@ func TestRepackKeepsEverything(t *testing.T) {
 	checkListing(t, listing(t, dir), out)
 }
 
-func TestRepackRefusesWaysOut(t *testing.T) {
+func TestRepackRefusesDamageAndWaysOut(t *testing.T) {
 	link := tar.Header{Name: "up", Typeflag: tar.TypeSymlink, Linkname: ".."}
 	whole := zstdOf(t, tarOf(t, tar.Header{Name: "a"}))
 	for name, data := range map[string][]byte{
@@ -53,6 +53,7 @@ func TestRepackRefusesWaysOut(t *testing.T) {
 		"behind a link":      zstdOf(t, tarOf(t, link, tar.Header{Name: "./up/b"})),
 		"behind its twin":    zstdOf(t, tarOf(t, link, tar.Header{Name: "twin", Typeflag: tar.TypeLink, Linkname: "up"}, tar.Header{Name: "twin/b"})),
 		"a hard link beyond": zstdOf(t, tarOf(t, link, tar.Header{Name: "b", Typeflag: tar.TypeLink, Linkname: "up/secret"})),
+		"empty":              nil,
 		"cut short":          whole[:len(whole)-2],
 	} {
 		err := repack(t.Context(), t, "a.tar.zst", data, io.Discard)
