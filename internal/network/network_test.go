@@ -96,15 +96,15 @@ func TestAPortIsKeptUntilItsInstanceEnds(t *testing.T) {
 		if err != nil || reserved.Port != only.First {
 			t.Fatal(reserved, err)
 		}
-		address := net.JoinHostPort("127.0.0.1", "19301")
-		if _, _, err := bind(t.Context(), &net.ListenConfig{}, protocol, address); err == nil {
+		plain := binder{protocol: protocol, host: "127.0.0.1"}
+		if _, _, err := plain.bind(t.Context(), only.First); err == nil {
 			t.Errorf("a held %s port could be bound", protocol)
 		}
 		reserved.HandOver()
 		if _, err := only.Reserve(t.Context(), protocol); runtime.GOOS == "linux" && !strings.Contains(fmt.Sprint(err), "19301-19301 is in use") {
 			t.Errorf("a %s port that its program has yet to bind gave %v", protocol, err)
 		}
-		_, program, err := bind(t.Context(), &net.ListenConfig{}, protocol, address)
+		_, program, err := plain.bind(t.Context(), only.First)
 		if err != nil {
 			t.Fatalf("a %s port that was handed over: %v", protocol, err)
 		}
@@ -115,6 +115,22 @@ func TestAPortIsKeptUntilItsInstanceEnds(t *testing.T) {
 			t.Fatalf("a %s port that was given up: %v", protocol, err)
 		}
 		again.Close()
+	}
+}
+
+func TestAPortOfTheKernelsChoiceIsKeptToo(t *testing.T) {
+	for _, protocol := range []string{"tcp", "udp"} {
+		reserved, err := Range{}.Reserve(t.Context(), protocol)
+		if err != nil {
+			t.Fatal(err)
+		}
+		reserved.HandOver()
+		if again, err := (Range{reserved.Port, reserved.Port}).Reserve(t.Context(), protocol); err == nil {
+			if again.Close(); runtime.GOOS == "linux" {
+				t.Errorf("the %s port %d was given out twice", protocol, again.Port)
+			}
+		}
+		reserved.Close()
 	}
 }
 

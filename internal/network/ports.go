@@ -27,12 +27,13 @@ type Reservation struct {
 	Port int
 	// hold is a net.Listener or a net.PacketConn. Nothing accepts on it: the kernel completes a peer's handshake,
 	// which is all that a test of the way here needs.
-	hold, claim io.Closer
+	hold    io.Closer
+	unclaim func()
 }
 
 // Reserve holds a free port of the range on every interface. The protocol is tcp or udp.
 func (r Range) Reserve(ctx context.Context, protocol string) (*Reservation, error) {
-	return r.reserve(ctx, &net.ListenConfig{Control: withoutReuse}, protocol, "")
+	return r.reserve(ctx, binder{config: net.ListenConfig{Control: withoutReuse}, protocol: protocol})
 }
 
 // withoutReuse passes over a port on which old connections linger. Go could bind it, but most programs could not.
@@ -47,75 +48,86 @@ func (r *Reservation) HandOver() { _ = r.hold.Close() } // nothing was ever writ
 
 // Close gives the port up.
 func (r *Reservation) Close() {
-	if r.HandOver(); r.claim != nil {
-		_ = r.claim.Close()
-	}
+	r.HandOver()
+	r.unclaim()
 }
 
 // Listen opens a free TCP port of the range. An empty host is every interface.
 func (r Range) Listen(ctx context.Context, host string) (net.Listener, error) {
-	reserved, err := r.reserve(ctx, &net.ListenConfig{}, "tcp", host)
+	reserved, err := r.reserve(ctx, binder{protocol: "tcp", host: host})
 	if err != nil {
 		return nil, err
 	}
+	reserved.unclaim() // the listener itself keeps the port from here on
 	listener, _ := reserved.hold.(net.Listener)
-	if reserved.claim != nil {
-		_ = reserved.claim.Close() // the listener itself keeps the port from here on
-	}
 	return listener, nil
 }
 
-func (r Range) reserve(ctx context.Context, config *net.ListenConfig, protocol, host string) (*Reservation, error) {
-	size := r.Last - r.First + 1
-	tries := size
+func (r Range) reserve(ctx context.Context, b binder) (*Reservation, error) {
 	if r == (Range{}) {
-		tries = kernelTries
+		for range kernelTries {
+			if reserved, err := b.takeAny(ctx); !errors.Is(err, syscall.EADDRINUSE) {
+				return reserved, err
+			}
+		}
+		return nil, errors.New("this node has no free port")
 	}
 	// From a random place, so that containers that start together do not all try the same ports.
-	for n, start := 0, rand.N(size); n < tries; n++ {
-		if reserved, err := open(ctx, config, protocol, host, r.First+(start+n)%size); !errors.Is(err, syscall.EADDRINUSE) {
+	size := r.Last - r.First + 1
+	start := rand.N(size)
+	for n := range size {
+		if reserved, err := b.take(ctx, r.First+(start+n)%size); !errors.Is(err, syscall.EADDRINUSE) {
 			return reserved, err
 		}
 	}
-	if r == (Range{}) {
-		return nil, errors.New("this node has no free port")
-	}
-	return nil, fmt.Errorf("every %s port of network.port_range %d-%d is in use on this node; widen it", protocol, r.First, r.Last)
+	return nil, fmt.Errorf("every %s port of network.port_range %d-%d is in use on this node; widen it", b.protocol, r.First, r.Last)
 }
 
-// open claims a port before it binds it, so as not to be in the way of the program that has the claim.
-func open(ctx context.Context, config *net.ListenConfig, protocol, host string, port int) (r *Reservation, err error) {
-	r = &Reservation{Port: port}
-	if port != 0 {
-		if r.claim, err = claim(ctx, protocol, port); err != nil {
-			return nil, err
-		}
-	}
-	if r.Port, r.hold, err = bind(ctx, config, protocol, net.JoinHostPort(host, strconv.Itoa(port))); err != nil {
-		if r.claim != nil {
-			_ = r.claim.Close()
-		}
+// binder opens ports of one kind. A port that is bound or claimed already gives EADDRINUSE.
+type binder struct {
+	config         net.ListenConfig
+	protocol, host string
+}
+
+// take claims a port before it binds it, so as not to be in the way of the program that has the claim.
+func (b binder) take(ctx context.Context, port int) (*Reservation, error) {
+	unclaim, err := b.claim(ctx, port)
+	if err != nil {
 		return nil, err
 	}
-	if port == 0 {
-		if r.claim, err = claim(ctx, protocol, r.Port); err != nil {
-			r.HandOver()
-			return nil, err
-		}
+	_, hold, err := b.bind(ctx, port)
+	if err != nil {
+		unclaim()
+		return nil, err
 	}
-	return r, nil
+	return &Reservation{Port: port, hold: hold, unclaim: unclaim}, nil
 }
 
-func bind(ctx context.Context, config *net.ListenConfig, protocol, address string) (port int, hold io.Closer, err error) {
-	if protocol == "udp" {
-		conn, err := config.ListenPacket(ctx, protocol, address)
+// takeAny takes the port that the kernel offers.
+func (b binder) takeAny(ctx context.Context) (*Reservation, error) {
+	port, hold, err := b.bind(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	unclaim, err := b.claim(ctx, port)
+	if err != nil {
+		_ = hold.Close() // nothing was ever written to it
+		return nil, err
+	}
+	return &Reservation{Port: port, hold: hold, unclaim: unclaim}, nil
+}
+
+func (b binder) bind(ctx context.Context, port int) (bound int, hold io.Closer, err error) {
+	address := net.JoinHostPort(b.host, strconv.Itoa(port))
+	if b.protocol == "udp" {
+		conn, err := b.config.ListenPacket(ctx, b.protocol, address)
 		if err != nil {
 			return 0, nil, err
 		}
 		local, _ := conn.LocalAddr().(*net.UDPAddr)
 		return local.Port, conn, nil
 	}
-	listener, err := config.Listen(ctx, protocol, address)
+	listener, err := b.config.Listen(ctx, b.protocol, address)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -124,14 +136,15 @@ func bind(ctx context.Context, config *net.ListenConfig, protocol, address strin
 }
 
 // claim takes a name among Linux's abstract sockets, which all users of a network namespace share and which ends
-// with its process. Where those cannot be had, it returns nil.
-func claim(ctx context.Context, protocol string, port int) (io.Closer, error) {
-	if runtime.GOOS != "linux" {
-		return nil, nil //nolint:nilnil // see above
+// with its process. Where those cannot be had, the port goes unclaimed.
+func (b binder) claim(ctx context.Context, port int) (unclaim func(), err error) {
+	if runtime.GOOS == "linux" {
+		name, err := new(net.ListenConfig).ListenPacket(ctx, "unixgram", fmt.Sprintf("@yarnctl/%s/%d", b.protocol, port))
+		if err == nil {
+			return func() { _ = name.Close() }, nil
+		} else if errors.Is(err, syscall.EADDRINUSE) {
+			return nil, err
+		}
 	}
-	name, err := new(net.ListenConfig).ListenPacket(ctx, "unixgram", fmt.Sprintf("@yarnctl/%s/%d", protocol, port))
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, err
-	}
-	return name, nil
+	return func() {}, nil
 }
