@@ -60,6 +60,9 @@ func complaint(said string) string {
 
 func checkCondaPlatform(prefix string) error {
 	entries, err := os.ReadDir(filepath.Join(prefix, "conda-meta"))
+	if err != nil {
+		return err
+	}
 	for _, entry := range entries {
 		var record struct{ Name, Subdir string }
 		text, err := os.ReadFile(filepath.Join(prefix, "conda-meta", entry.Name()))
@@ -70,7 +73,7 @@ func checkCondaPlatform(prefix string) error {
 			return notForLinux(prefix, fmt.Sprintf("its %s is for %s", record.Name, record.Subdir))
 		}
 	}
-	return err
+	return nil
 }
 
 func index(name string) (map[string]member, error) {

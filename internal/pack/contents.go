@@ -34,6 +34,14 @@ type member struct {
 
 func text(mode fs.FileMode, content string) member { return member{mode: mode, head: []byte(content)} }
 
+func onDisk(file string, info fs.FileInfo) member {
+	m := member{mode: info.Mode(), modified: info.ModTime(), source: file}
+	if m.mode.IsRegular() {
+		m.size = info.Size()
+	}
+	return m
+}
+
 // peek returns up to n bytes of what a member takes from its source.
 func (m member) peek(n int64) []byte {
 	file, err := os.Open(m.source)

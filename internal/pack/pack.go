@@ -74,7 +74,10 @@ func Pack(ctx context.Context, environment, output, python string) (*Result, err
 	if err := c.save(ctx, draft); err != nil {
 		return nil, fmt.Errorf("packing %s: %w", prefix, err)
 	}
-	return &c.Result, os.Rename(draft, output)
+	if err := os.Rename(draft, output); err != nil {
+		return nil, refuse("cannot write %s: %v", output, errors.Unwrap(err))
+	}
+	return &c.Result, nil
 }
 
 func exists(parts ...string) bool {

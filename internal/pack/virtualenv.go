@@ -81,39 +81,48 @@ func parseSettings(text string) map[string]string {
 }
 
 func (v *virtualenv) walk(ctx context.Context) error {
-	return filepath.WalkDir(v.prefix, func(file string, entry fs.DirEntry, err error) error {
+	return filepath.WalkDir(v.prefix, func(file string, _ fs.DirEntry, err error) error {
 		if err != nil || file == v.prefix {
 			return err
 		}
-		info, err := entry.Info()
+		name := strings.TrimPrefix(file, v.prefix+"/")
+		m, err := v.read(name)
 		if err != nil {
 			return err
 		}
-		name := strings.TrimPrefix(file, v.prefix+"/")
-		m := member{mode: info.Mode(), modified: info.ModTime(), source: file}
-		if entry.Type() == fs.ModeSymlink {
-			if m.target, err = os.Readlink(file); err != nil {
-				return err
-			}
-			if inside, ok := strings.CutPrefix(m.target, v.prefix+"/"); ok {
-				m.target, err = filepath.Rel(path.Dir(name), inside)
-			} else if path.IsAbs(m.target) && strings.Contains(name, "/site-packages/") {
-				info, err = os.Stat(file) // uv can link every file to its cache
-				if err != nil {
-					return refuse("%s is a link to %s, which is gone; install its package again", file, m.target)
-				} else if info.Mode().IsRegular() {
-					m.mode, m.modified = info.Mode(), info.ModTime()
-				}
-			}
-		}
-		if m.mode.IsRegular() {
-			m.size = info.Size()
-		}
-		if m.mode.Type()&^(fs.ModeDir|fs.ModeSymlink) == 0 {
+		if m.mode.Type()&^(fs.ModeDir|fs.ModeSymlink) == 0 { // not a pipe, socket or device
 			v.members[name] = m
 		}
-		return cmp.Or(err, ctx.Err())
+		return ctx.Err()
 	})
+}
+
+// read makes a link within the environment relative, and puts a linked file of a package in the link's place.
+func (v *virtualenv) read(name string) (member, error) {
+	file := filepath.Join(v.prefix, name)
+	info, err := os.Lstat(file)
+	if err != nil {
+		return member{}, err
+	}
+	if info.Mode().Type() != fs.ModeSymlink {
+		return onDisk(file, info), nil
+	}
+	link := onDisk(file, info)
+	if link.target, err = os.Readlink(file); err != nil {
+		return member{}, err
+	}
+	if inside, ok := strings.CutPrefix(link.target, v.prefix+"/"); ok {
+		link.target, err = filepath.Rel(path.Dir(name), inside)
+		return link, err
+	}
+	if path.IsAbs(link.target) && strings.Contains(name, "/site-packages/") { // uv can link every file to its cache
+		if info, err = os.Stat(file); err != nil {
+			return member{}, refuse("%s is a link to %s, which is gone; install its package again", file, link.target)
+		} else if info.Mode().IsRegular() {
+			return onDisk(file, info), nil
+		}
+	}
+	return link, nil
 }
 
 // interpreter returns where the interpreter is outside the environment, by the name that it was given.
