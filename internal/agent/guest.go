@@ -61,10 +61,7 @@ func (g *guest) await(gone <-chan struct{}, grace time.Duration) int32 {
 	for deadline := time.Now().Add(killWithin); g.signal(syscall.SIGKILL) && time.Now().Before(deadline); {
 		time.Sleep(killAgain)
 	}
-	if status.Signaled() {
-		return 128 + int32(status.Signal())
-	}
-	return int32(status.ExitStatus())
+	return int32(exitCode(status))
 }
 
 // signal reports whether the guest has any process.

@@ -78,7 +78,7 @@ func (l *link) run(ctx context.Context) error {
 	finder := newMasterFinder(l.container)
 	defer finder.close()
 	master, lastContact, patience := l.container.GetMaster(), time.Now(), firstContactWithin
-	orphanTimeout := time.Duration(l.container.GetOrphanTimeoutMs()) * time.Millisecond
+	orphanTimeout := millis(l.container.GetOrphanTimeoutMs())
 	for {
 		welcomed, err := l.attach(ctx, master, finder)
 		if errors.Is(err, errDismissed) || ctx.Err() != nil {
@@ -205,11 +205,4 @@ func (l *link) answer(ctx context.Context, query *pb.LogQuery) *pb.AgentMessage 
 		reply.Response = response
 	}
 	return &pb.AgentMessage{Message: &pb.AgentMessage_Log{Log: reply}}
-}
-
-func deliver[T any](ctx context.Context, to chan<- T, value T) {
-	select {
-	case to <- value:
-	case <-ctx.Done():
-	}
 }

@@ -142,7 +142,7 @@ func (s *logStore) read(ctx context.Context, request *pb.ReadLogRequest) (*pb.Re
 	if l == nil {
 		return nil, errors.New(request.GetInstance() + " has not run in this container")
 	}
-	patience := time.After(time.Duration(request.GetWaitMs()) * time.Millisecond)
+	patience := time.After(millis(request.GetWaitMs()))
 	for {
 		l.mu.Lock()
 		closed, grown := l.closed, l.grown

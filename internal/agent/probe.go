@@ -71,8 +71,6 @@ func (p *prober) run(ctx context.Context) *pb.Exit {
 	return nil
 }
 
-func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
-
 func (p *prober) awaitReady(ctx context.Context) (finding string) {
 	limit := millis(p.ready.GetTimeoutMs())
 	ctx, cancel := context.WithTimeout(ctx, limit)

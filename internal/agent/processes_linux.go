@@ -21,15 +21,28 @@ func processes() []process {
 		if err != nil {
 			continue
 		}
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		// "pid (name) state parent group ...", where the name may hold anything.
-		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-		if len(fields) < 3 {
-			continue
+		if fields := statFields(pid); len(fields) > statGroup {
+			all = append(all, process{pid: pid, parent: int(decimal(fields[statParent])), group: int(decimal(fields[statGroup]))})
 		}
-		parent, _ := strconv.Atoi(string(fields[1]))
-		group, _ := strconv.Atoi(string(fields[2]))
-		all = append(all, process{pid: pid, parent: parent, group: group})
 	}
 	return all
+}
+
+// The places of fields in /proc/PID/stat, counted from the one after the name.
+const (
+	statParent   = 1
+	statGroup    = 2
+	statFirstCPU = 11 // user and system time, then the same of the children that it has waited for
+	statPages    = 21
+)
+
+// statFields returns none for a process that has ended.
+func statFields(pid int) [][]byte {
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	return bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]) // the name, in brackets, may hold anything
+}
+
+func decimal(digits []byte) int64 {
+	n, _ := strconv.ParseInt(string(digits), 10, 64)
+	return n
 }

@@ -139,14 +139,6 @@ func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 	return exit
 }
 
-// exitCode is as a shell gives it.
-func exitCode(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
-}
-
 func (s *script) saveOutputs(exit *pb.Exit, log *logFile) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
@@ -213,7 +205,7 @@ func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 // stopGracefully runs the stop script, then sends SIGTERM, and waits for the whole tree rather than for bash:
 // bash dies at once, while the program under it may be saving its work.
 func (s *script) stopGracefully(order *pb.Halt, log *logFile) {
-	grace := time.After(time.Duration(order.GetGraceMs()) * time.Millisecond)
+	grace := time.After(millis(order.GetGraceMs()))
 	if order.GetScript() != "" {
 		done, err := s.bash("stop.sh", order.GetScript(), log.input)
 		if err != nil {
@@ -224,15 +216,4 @@ func (s *script) stopGracefully(order *pb.Halt, log *logFile) {
 	}
 	s.procs.signalAll(syscall.SIGTERM)
 	wait(s.procs.childless(), grace, s.kills)
-}
-
-// wait reports whether done came first.
-func wait[T any](done <-chan T, limit <-chan time.Time, abort <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	case <-limit:
-	case <-abort:
-	}
-	return false
 }

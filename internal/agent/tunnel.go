@@ -17,25 +17,19 @@ const portWithin = 3 * time.Second
 // openTunnel connects a port of this node, or a command, with the master, until either hangs up or ctx ends.
 func (l *link) openTunnel(ctx context.Context, master *pb.Endpoint, order *pb.OpenTunnel) {
 	query := url.Values{"ticket": {order.GetTicket()}}
+	serve := func(net.Conn) {} // the error in the query is the whole answer
 	if order.GetExecIn() != "" {
-		if remote, err := tunnel.Dial(ctx, l.container.GetKey(), master.GetAddress(), tunnel.AgentPath, query); err == nil {
-			defer remote.Close()
-			l.serveExec(ctx, remote, order)
-		}
-		return
-	}
-	local, err := dialPort(ctx, strconv.Itoa(int(order.GetPort())), l.addresses()...)
-	if err != nil {
+		serve = func(remote net.Conn) { l.serveExec(ctx, remote, order) }
+	} else if local, err := dialPort(ctx, strconv.Itoa(int(order.GetPort())), l.addresses()...); err != nil {
 		query.Set("error", err.Error())
 	} else {
 		defer local.Close()
+		serve = func(remote net.Conn) { tunnel.Splice(ctx, local, remote) }
 	}
 	// If this fails, the master tells the client that no answer came.
 	if remote, err := tunnel.Dial(ctx, l.container.GetKey(), master.GetAddress(), tunnel.AgentPath, query); err == nil {
 		defer remote.Close()
-		if local != nil {
-			tunnel.Splice(ctx, local, remote)
-		}
+		serve(remote)
 	}
 }
 

@@ -4,18 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"strconv"
 	"time"
 )
 
 // tick is the unit of CPU time in /proc.
 const tick = 10 * time.Millisecond
-
-// The places of fields in /proc/PID/stat, counted from the one after the name.
-const (
-	statFirstCPU = 11 // user and system time, then the same of the children that it has waited for
-	statPages    = 21
-)
 
 func (r *reading) addLiving() {
 	r.memory, _ = readStat(os.Getpid())
@@ -51,8 +44,7 @@ func family() []int {
 }
 
 func readStat(pid int) (memory int64, cpu time.Duration) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // it may have ended
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	fields := statFields(pid)
 	if len(fields) <= statPages {
 		return 0, 0
 	}
@@ -67,9 +59,4 @@ func readHighWater(pid int) int64 {
 	_, rest, _ := bytes.Cut(status, []byte("\nVmHWM:"))
 	kib, _, _ := bytes.Cut(rest, []byte("kB"))
 	return decimal(bytes.TrimSpace(kib)) << 10
-}
-
-func decimal(digits []byte) int64 {
-	n, _ := strconv.ParseInt(string(digits), 10, 64)
-	return n
 }

@@ -41,14 +41,14 @@ type RefusedError struct {
 
 func (e *RefusedError) Error() string { return e.Message }
 
-// Conn is one leg of a tunnel.
-type Conn struct {
+// leg is the connection of one end of a tunnel to the master.
+type leg struct {
 	*tls.Conn
 	// reader may have read past the end of the HTTP header.
 	reader *bufio.Reader
 }
 
-func (c *Conn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+func (c *leg) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // Dial opens a leg to the master at address. Once it returns, ctx no longer matters.
 func Dial(ctx context.Context, key *pb.Key, address, path string, query url.Values) (net.Conn, error) {
@@ -69,7 +69,7 @@ func Dial(ctx context.Context, key *pb.Key, address, path string, query url.Valu
 		return nil, err
 	}
 	secure, _ := raw.(*tls.Conn)
-	conn := &Conn{Conn: secure, reader: bufio.NewReader(raw)}
+	conn := &leg{Conn: secure, reader: bufio.NewReader(raw)}
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
 	if err = conn.upgrade(request); !stop() {
 		return nil, ctx.Err()
@@ -80,7 +80,7 @@ func Dial(ctx context.Context, key *pb.Key, address, path string, query url.Valu
 	return conn, nil
 }
 
-func (c *Conn) upgrade(request *http.Request) error {
+func (c *leg) upgrade(request *http.Request) error {
 	if err := request.Write(c.Conn); err != nil {
 		return err
 	}
