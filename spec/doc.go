@@ -11,7 +11,7 @@
 package spec
 
 // To add a field:
-//  1. Declare it in spec.go, with a JSON tag. Reading, --set, copying and suggestions follow from the type.
-//  2. Give it its default and its checks in the resolver's method for that struct (resolve.go, service.go).
+//  1. Declare it in its struct, with a JSON tag. Reading, --set, copying and suggestions follow from the type.
+//  2. Give it its default and its checks in the resolver's method for that struct.
 //  3. Add its row to docs/spec.md, and any range or enum to schemaRules in schema_test.go.
 //  4. Run go generate ./spec, which writes schema.json from the type and that row.

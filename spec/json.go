@@ -3,7 +3,6 @@ package spec
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 )
 
@@ -89,7 +88,7 @@ func (r *jsonReader) syntaxError(err error) *Error {
 		_, where, _ := strings.Cut(rest[min(2, len(rest)):], "' ")
 		message = "unexpected character " + where
 	}
-	return r.refuse(fmt.Sprintf("not valid JSON: %s", message),
+	return r.refuse("not valid JSON: "+message,
 		"look for a missing or extra comma, quote or bracket; JSON has no comments")
 }
 

@@ -25,11 +25,3 @@ func (r *resolver) outputs(p path, outputs map[string]string) map[string]string 
 	}
 	return resolved
 }
-
-// image keeps to the characters of a Docker reference, since YARN writes it into a shell script as it is.
-func (r *resolver) image(p path, image string) {
-	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	if image != "" && (strings.Trim(image, alphanumeric+"._-/:@") != "" || !strings.Contains(alphanumeric, image[:1]) || strings.Contains(image, "://")) {
-		r.add(p, "is not the name of a Docker image", "write it as python:3.12 or registry.example.com/team/image:tag")
-	}
-}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // path leads to a value. Each step is a key (a string) or a place in a list (an int).
@@ -131,42 +129,4 @@ func (r *report) err() error {
 		})
 	}
 	return &Error{Problems: r.problems}
-}
-
-// closest returns the choice that word is most likely a slip for, or "".
-func closest(word string, choices []string) string {
-	const longest = 64 // the distance takes quadratic time
-	if word == "" || len(word) > longest {
-		return ""
-	}
-	word = strings.ToLower(word)
-	best, bestDistance := "", min(len(word)/3, 2)+2
-	for _, choice := range choices {
-		if len(choice) > longest {
-			continue
-		}
-		if d := levenshtein.ComputeDistance(word, strings.ToLower(choice)); d < bestDistance && d < len(word) {
-			best, bestDistance = choice, d
-		}
-	}
-	return best
-}
-
-// suggest names the closest choice, or else lists them.
-func suggest(word string, choices []string) string {
-	if best := closest(word, choices); best != "" {
-		return fmt.Sprintf("did you mean %s?", showKey(best))
-	}
-	const most = 20
-	var shown []string
-	for _, choice := range choices[:min(len(choices), most)] {
-		shown = append(shown, showKey(choice))
-	}
-	switch {
-	case len(choices) == 0:
-		return ""
-	case len(choices) > most:
-		shown = append(shown, "…")
-	}
-	return "use one of " + strings.Join(shown, ", ")
 }

@@ -71,6 +71,12 @@ func (r *resolver) spec(s *Spec) {
 	}
 }
 
+func (r *resolver) succeedWith(s *Spec) {
+	if _, known := s.Services[s.SucceedWith]; s.SucceedWith != "" && !known && !r.touchesUnread(path{"services"}) {
+		r.add(path{"succeed_with"}, "there is no service "+showKey(s.SucceedWith), suggest(s.SucceedWith, slices.Sorted(maps.Keys(s.Services))))
+	}
+}
+
 func (r *resolver) tags(p path, tags []string) []string {
 	distinct := map[string]bool{}
 	for i, tag := range tags {
@@ -175,6 +181,17 @@ func resolveEnum[E ~string](r *resolver, p path, value *E, choices ...E) {
 		}
 		r.add(p, fmt.Sprintf("unknown value %q", shorten(given)), suggest(given, names))
 	}
+}
+
+// resolveWord is resolveEnum for values that are kept in lower case. It reports whether the value is one of choices.
+func resolveWord[E ~string](r *resolver, p path, value *E, choices ...E) bool {
+	upper := make([]E, len(choices))
+	for i, choice := range choices {
+		upper[i] = E(strings.ToUpper(string(choice)))
+	}
+	resolveEnum(r, p, value, upper...)
+	*value = E(strings.ToLower(string(*value)))
+	return slices.Contains(choices, *value)
 }
 
 // unixLines removes the carriage returns from a script's line ends: bash would take them as part of the last word.

@@ -152,3 +152,11 @@ func (r *resolver) cycle(names []string, edges []path) {
 	}
 	r.add(r.blame(edges...), "the services wait for each other: "+text.String()+showKey(names[0]), "remove one of these dependencies")
 }
+
+// image keeps to the characters of a Docker reference, since YARN writes it into a shell script as it is.
+func (r *resolver) image(p path, image string) {
+	const alphanumeric = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+	if image != "" && (strings.Trim(image, alphanumeric+"._-/:@") != "" || !strings.Contains(alphanumeric, image[:1]) || strings.Contains(image, "://")) {
+		r.add(p, "is not the name of a Docker image", "write it as python:3.12 or registry.example.com/team/image:tag")
+	}
+}
