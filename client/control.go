@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"strings"
 	"time"
 
 	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/verdict"
@@ -34,6 +36,9 @@ func (a *Application) Scale(ctx context.Context, service string, count int, vict
 		Service: service, Victims: victims,
 		Target: &pb.ScaleRequest_Count{Count: int32(min(max(count, math.MinInt32), math.MaxInt32))},
 	}
+	if err := checkText(request, "the names of services and instances"); err != nil {
+		return nil, err
+	}
 	var changed []Instance
 	err := a.call(ctx, true, func(ctx context.Context, api masterAPI) error {
 		response, err := api.Scale(ctx, request)
@@ -45,9 +50,13 @@ func (a *Application) Scale(ctx context.Context, service string, count int, vict
 
 // AddInstance adds one instance to a service, with variables of its own that its replacements keep.
 func (a *Application) AddInstance(ctx context.Context, service string, env map[string]string) (Instance, error) {
+	request := &pb.AddInstanceRequest{Service: service, Env: env}
+	if err := checkText(request, "a service's name and its variables"); err != nil {
+		return Instance{}, err
+	}
 	var added *pb.Instance
 	err := a.call(ctx, false, func(ctx context.Context, api masterAPI) error {
-		response, err := api.AddInstance(ctx, &pb.AddInstanceRequest{Service: service, Env: env})
+		response, err := api.AddInstance(ctx, request)
 		added = response.GetInstance()
 		return err
 	})
@@ -59,8 +68,12 @@ func (a *Application) AddInstance(ctx context.Context, service string, env map[s
 
 // KillInstance stops one instance, within its grace period. It is not replaced.
 func (a *Application) KillInstance(ctx context.Context, instance string) error {
+	request := &pb.KillInstanceRequest{Instance: instance}
+	if err := checkText(request, "an instance's name"); err != nil {
+		return err
+	}
 	return a.call(ctx, true, func(ctx context.Context, api masterAPI) error {
-		_, err := api.KillInstance(ctx, &pb.KillInstanceRequest{Instance: instance})
+		_, err := api.KillInstance(ctx, request)
 		return err
 	})
 }
@@ -81,6 +94,8 @@ func (a *Application) Stop(ctx context.Context, status FinalStatus, message stri
 	if number == 0 {
 		return mark(ErrInvalid, fmt.Errorf("the final status must be SUCCEEDED, FAILED or KILLED, not %q", status))
 	}
+	// A message may quote any output, and is no reason to keep running.
+	message = strings.ToValidUTF8(message, "\uFFFD")
 	r, err := a.platform.report(ctx, a.id)
 	if err != nil {
 		return classify(err)
@@ -181,6 +196,14 @@ func (a *Application) call(ctx context.Context, repeatable bool, call func(conte
 		}
 	}
 	return ctx.Err()
+}
+
+// checkText refuses a request that would fail to be sent, which would look like the loss of the master.
+func checkText(request proto.Message, what string) error {
+	if _, err := proto.Marshal(request); err != nil {
+		return mark(ErrInvalid, errors.New(what+" must be UTF-8 text"))
+	}
+	return nil
 }
 
 func fromMaster(id string, err error) error {

@@ -51,6 +51,13 @@ func (a *Application) Exec(ctx context.Context, target string, options ExecOptio
 	if len(options.Command) == 0 || slices.ContainsFunc(options.Command, func(word string) bool { return strings.Contains(word, "\x00") }) {
 		return 0, mark(ErrInvalid, errors.New("the command must not be empty, nor hold a NUL byte"))
 	}
+	start := &pb.ExecStart{Command: options.Command}
+	if t := options.Terminal; t != nil {
+		start.Window, start.TerminalType = t.Size.window(), t.Type
+	}
+	if err := checkText(start, "the command and the terminal's type"); err != nil {
+		return 0, err
+	}
 	conn, err := a.openTunnel(ctx, url.Values{"target": {target}, "exec": {""}})
 	if err != nil {
 		return 0, err
@@ -62,10 +69,7 @@ func (a *Application) Exec(ctx context.Context, target string, options ExecOptio
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	agent, start := tunnel.NewMessages(conn), &pb.ExecStart{Command: options.Command}
-	if t := options.Terminal; t != nil {
-		start.Window, start.TerminalType = t.Size.window(), t.Type
-	}
+	agent := tunnel.NewMessages(conn)
 	_ = agent.Send(start) // here and below, a failed send shows in the next receive
 	if options.Terminal != nil {
 		tasks.Go(func() { sendSizes(ctx, agent, options.Terminal.Resized) })

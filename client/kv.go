@@ -87,7 +87,7 @@ func (s *Store) Transact(ctx context.Context, txn Txn) (TxnResult, error) {
 	if size > appkey.MaxMessage {
 		return TxnResult{}, mark(ErrLimit, fmt.Errorf("%d MiB is too much for one call to the store; put large data on HDFS and store its path", size>>20))
 	}
-	if err := checkText(request); err != nil {
+	if err := checkText(request, "keys and owners"); err != nil {
 		return TxnResult{}, err
 	}
 	var response *pb.TransactResponse
@@ -109,14 +109,6 @@ func (s *Store) Transact(ctx context.Context, txn Txn) (TxnResult, error) {
 		return err
 	})
 	return toTxnResult(response), err
-}
-
-// checkText refuses what would otherwise fail to be sent, and so look like the loss of the master.
-func checkText(request proto.Message) error {
-	if _, err := proto.Marshal(request); err != nil {
-		return mark(ErrInvalid, errors.New("keys and owners must be UTF-8 text"))
-	}
-	return nil
 }
 
 // repeatable reports whether running a transaction twice gives the answer of running it once.
@@ -178,7 +170,7 @@ func (s *Store) Watch(ctx context.Context, keys Keys) iter.Seq2[Change, error] {
 func (s *Store) WatchAfter(ctx context.Context, keys Keys, revision uint64) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
 		request := &pb.GetChangesRequest{Range: keys.proto(), AfterRevision: revision, WaitMs: holdChanges.Milliseconds()}
-		err := checkText(request)
+		err := checkText(request, "keys")
 		for err == nil {
 			var response *pb.GetChangesResponse
 			err = s.app.direct(ctx, true, func(ctx context.Context, conn *connect.Client) (err error) {

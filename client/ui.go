@@ -30,6 +30,9 @@ func (a *Application) SetLink(ctx context.Context, name, url string) error {
 	if err := page.CheckLink(link); err != nil {
 		return mark(ErrInvalid, err)
 	}
+	if err := checkText(link, "a link's name and URL"); err != nil {
+		return err
+	}
 	return a.direct(ctx, true, func(ctx context.Context, conn *connect.Client) error {
 		_, err := yarnctlpbconnect.NewPageServiceClient(conn).SetLink(ctx, &pb.SetLinkRequest{Link: link})
 		return err
