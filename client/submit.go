@@ -36,6 +36,8 @@ const (
 	// handOverWithin bounds the submission proper, which is not cut short: the caller must learn the id of
 	// whatever it has started.
 	handOverWithin = time.Minute
+	// withdrawWithin is extra, since a hand-over that ran out of time is the likeliest to have reached YARN.
+	withdrawWithin = 10 * time.Second
 )
 
 func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error) {
@@ -67,6 +69,8 @@ func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error)
 	defer cancel()
 	dir := appdir.Dir{FS: appdir.HDFS{FileSystem: p.fs}, Root: p.root.Path, ID: yarn.FormatApplicationID(p.id)}
 	if err := p.handOver(ctx, dir); err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawWithin)
+		defer cancel()
 		// Without its manifest an application cannot start, even if YARN did take it after all.
 		_ = dir.FS.RemoveAll(ctx, dir.Staging())
 		return nil, err
