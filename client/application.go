@@ -19,7 +19,7 @@ import (
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
 
-// answerWithin is how long a master may take over a call that waits for nothing.
+// answerWithin is how long a server may take over a call that waits for nothing.
 const answerWithin = 10 * time.Second
 
 // Application is a handle on a submitted application. It follows the application from one master to the next,
@@ -52,7 +52,7 @@ type observation struct {
 	tails    map[string]*pb.LogTail
 	warnings []string
 	// api is nil unless the master answered; then cut says why, if it should have.
-	api yarnctlpbconnect.MasterServiceClient
+	api masterAPI
 	cut error
 }
 
@@ -96,6 +96,12 @@ func (a *Application) observe(ctx context.Context) (*observation, error) {
 	return o, nil
 }
 
+func (a *Application) tellWarnings(o *observation) {
+	for _, warning := range o.warnings {
+		a.client.notify("%s: %s", a.id, warning)
+	}
+}
+
 func (a *Application) askMaster(ctx context.Context, o *observation) error {
 	api, err := a.connect(ctx, o.report)
 	if err != nil {
@@ -112,7 +118,7 @@ func (a *Application) askMaster(ctx context.Context, o *observation) error {
 }
 
 // connect returns a client for the master that the report names.
-func (a *Application) connect(ctx context.Context, r *report) (yarnctlpbconnect.MasterServiceClient, error) {
+func (a *Application) connect(ctx context.Context, r *report) (masterAPI, error) {
 	a.mu.Lock()
 	key := a.key
 	a.mu.Unlock()
@@ -137,6 +143,13 @@ func (a *Application) connect(ctx context.Context, r *report) (yarnctlpbconnect.
 		a.conn, a.address = conn, r.MasterAddress
 	}
 	return yarnctlpbconnect.NewMasterServiceClient(a.conn.Client), nil
+}
+
+// connection returns the one to the master that was last heard of, or nil.
+func (a *Application) connection() *appkey.Conn {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.conn
 }
 
 func (a *Application) disconnect() {
@@ -169,7 +182,7 @@ func (a *Application) readStored(ctx context.Context, o *observation) error {
 	}
 	record, err := dir.ReadRecord(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
-		record, err = a.recordFromJournal(ctx, dir, o.report, nil)
+		record, err = recordFromJournal(ctx, dir, o.report, nil, a.client.notify)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		// Either it was closed between those two reads, or nothing is left.
@@ -183,7 +196,7 @@ func (a *Application) readStored(ctx context.Context, o *observation) error {
 
 // recordFromJournal reads the journal and, if the application has ended, saves it as the history. The outcome
 // is the one given, else the master's if it reached one, else what YARN's report amounts to.
-func (a *Application) recordFromJournal(ctx context.Context, dir appdir.Dir, r *report, outcome *pb.Outcome) (*pb.Record, error) {
+func recordFromJournal(ctx context.Context, dir appdir.Dir, r *report, outcome *pb.Outcome, notify func(string, ...any)) (*pb.Record, error) {
 	state, err := journal.Load(ctx, dir.FS, dir.Journal())
 	if err != nil || !r.State.Ended() {
 		return &pb.Record{State: state}, err
@@ -203,11 +216,11 @@ func (a *Application) recordFromJournal(ctx context.Context, dir appdir.Dir, r *
 	if err := history.Save(ctx, dir, &pb.State{
 		Application: final.GetApplication(), Services: final.GetServices(), Instances: final.GetInstances(), Usage: state.GetUsage(),
 	}); err != nil {
-		a.client.notify("cannot save the events and the usage of %s as tables; its record will hold them: %v", a.id, err)
+		notify("cannot save the events and the usage of %s as tables; its record will hold them: %v", dir.ID, err)
 		final.Usage = state.GetUsage()
 	}
 	if err := dir.Close(ctx, record); err != nil {
-		a.client.notify("cannot remove the staging directory of %s: %v", a.id, err)
+		notify("cannot remove the staging directory of %s: %v", dir.ID, err)
 	}
 	return record, nil
 }
@@ -218,7 +231,7 @@ func (r *report) application() *pb.Application {
 
 // outcome explains an ended application from its report alone.
 func (r *report) outcome() *pb.Outcome {
-	status := pb.FinalStatus(pb.FinalStatus_value["FINAL_STATUS_"+string(r.FinalStatus)])
+	status := r.FinalStatus.proto()
 	if r.State == StateFinished {
 		// The master's own words. Its structured verdict is in a history that we cannot read.
 		outcome := &pb.Outcome{Status: status, Diagnostics: r.Diagnostics, At: r.EndedAt.UnixMilli()}

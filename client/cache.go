@@ -11,7 +11,6 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/cache"
-	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 // CacheEntry is what the cache on HDFS holds of one content.
@@ -60,11 +59,12 @@ func (c *Client) staging(ctx context.Context, options CacheOptions) (staging, er
 	if err != nil {
 		return staging{}, err
 	}
-	s := staging{onYARN: y}
-	if s.owner, err = y.user(ctx); err != nil {
-		return s, err
+	user, err := y.user(ctx)
+	if err != nil {
+		return staging{}, err
 	}
-	if s.root, s.fs, err = y.stagingRoot(options.StagingDir, s.owner); err != nil {
+	s, err := y.openStaging(options.StagingDir, user)
+	if err != nil {
 		return s, mark(ErrInvalid, fmt.Errorf("%w; give the staging_dir of your specs", err))
 	}
 	return s, nil
@@ -85,15 +85,13 @@ func (s staging) users(ctx context.Context, ids []string) (map[string][]string, 
 			files = append(files, service.GetFiles()...)
 		}
 		for _, file := range files {
-			if sum := folderOf(file); !slices.Contains(users[sum], id) {
+			if sum := path.Base(path.Dir(file.GetPath())); !slices.Contains(users[sum], id) {
 				users[sum] = append(users[sum], id)
 			}
 		}
 	}
 	return users, nil
 }
-
-func folderOf(file *pb.File) string { return path.Base(path.Dir(file.GetPath())) }
 
 func (s staging) entry(shelf cache.Shelf, users map[string][]string) CacheEntry {
 	location := s.root

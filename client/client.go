@@ -178,7 +178,7 @@ func (c *Client) find(ctx context.Context, ref string) (*Application, error) {
 
 func isID(ref, prefix string) bool {
 	rest, ok := strings.CutPrefix(ref, prefix)
-	return ok && strings.Count(rest, "_") == 1 && strings.Trim(rest, "0123456789") == "_" && rest[0] != '_' && rest[len(rest)-1] != '_'
+	return ok && strings.Trim(rest, "0123456789") == "_" && rest[0] != '_' && rest[len(rest)-1] != '_'
 }
 
 func newestNamed(ctx context.Context, p platform, name string) (*report, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -115,7 +116,7 @@ func fraction(f float32) float64 {
 	if !(f > 0 && f < 1e6) {
 		return 0
 	}
-	return float64(int64(float64(f)*1e4+0.5)) / 1e4
+	return math.Round(float64(f)*1e4) / 1e4
 }
 
 // leafNames lists the queues that take applications, as a spec would name them.

@@ -90,8 +90,8 @@ func (a *Application) SetProgress(ctx context.Context, progress float64) error {
 // before the instances have stopped, so that one of them can call it. An application that has ended stays as
 // it is, and one that is still queued is killed.
 func (a *Application) Stop(ctx context.Context, status FinalStatus, message string) error {
-	number := pb.FinalStatus_value["FINAL_STATUS_"+string(cmp.Or(status, Succeeded))]
-	if number == 0 {
+	final := cmp.Or(status, Succeeded).proto()
+	if final == pb.FinalStatus_FINAL_STATUS_UNDEFINED {
 		return mark(ErrInvalid, fmt.Errorf("the final status must be SUCCEEDED, FAILED or KILLED, not %q", status))
 	}
 	// A message may quote any output, and is no reason to keep running.
@@ -104,7 +104,7 @@ func (a *Application) Stop(ctx context.Context, status FinalStatus, message stri
 		return classify(a.kill(ctx, r, killedOutcome(r, cmp.Or(message, "it was stopped before its master started"))))
 	}
 	err = a.call(ctx, true, func(ctx context.Context, api masterAPI) error {
-		_, err := api.Shutdown(ctx, &pb.ShutdownRequest{Status: pb.FinalStatus(number), Message: message})
+		_, err := api.Shutdown(ctx, &pb.ShutdownRequest{Status: final, Message: message})
 		return err
 	})
 	if errors.Is(err, ErrEnded) {
@@ -140,7 +140,7 @@ func (a *Application) kill(ctx context.Context, r *report, outcome *pb.Outcome) 
 	}
 	dir, err := a.platform.dir(r)
 	if err == nil {
-		_, err = a.recordFromJournal(ctx, dir, r, outcome)
+		_, err = recordFromJournal(ctx, dir, r, outcome, a.client.notify)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
 		a.client.notify("cannot remove the staging directory of %s: %v", a.id, err)
@@ -169,7 +169,7 @@ func (a *Application) Move(ctx context.Context, queue string) error {
 // call makes a call to the master, waiting for one if it must. A call that may have arrived is made again only
 // if it is repeatable.
 func (a *Application) call(ctx context.Context, repeatable bool, call func(context.Context, masterAPI) error) error {
-	narrator := narrator{app: a, told: map[string]time.Time{}}
+	narrator := newNarrator(a)
 	start := time.Now()
 	answeredAt := start
 	for o, err := range a.watch(ctx) {

@@ -14,23 +14,21 @@ import (
 // direct is like call, but first tries the master that answered last, without asking YARN. That makes it fit
 // for calls that come by the thousand.
 func (a *Application) direct(ctx context.Context, repeatable bool, call func(context.Context, *connect.Client) error) error {
-	attempt := func(ctx context.Context, _ masterAPI) error {
-		a.mu.Lock()
-		conn := a.conn
-		a.mu.Unlock()
+	attempt := func(ctx context.Context) error {
+		conn := a.connection()
 		if conn == nil {
 			return connect.NewError(connect.CodeUnavailable, "the connection was closed").WithCause(net.ErrClosed)
 		}
 		return call(ctx, conn.Client)
 	}
 	if a.endpoint().Address != "" {
-		err := attempt(ctx, nil)
+		err := attempt(ctx)
 		if err == nil || ctx.Err() != nil || !masterLost(err) || (!repeatable && !neverSent(err)) {
 			return fromMaster(a.id, err)
 		}
 	}
-	return a.call(ctx, repeatable, func(ctx context.Context, api masterAPI) error {
-		err := attempt(ctx, api)
+	return a.call(ctx, repeatable, func(ctx context.Context, _ masterAPI) error {
+		err := attempt(ctx)
 		if ctx.Err() == nil && masterLost(err) {
 			return connect.NewError(connect.CodeUnavailable, err.Error())
 		}

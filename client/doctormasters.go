@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,12 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
-	"github.com/yarnctl/yarnctl/spec"
 )
 
 const (
@@ -38,18 +36,17 @@ func unresolved(ctx context.Context, addresses []string) (hosts, unknown []strin
 	}
 	hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
 	unknown = slices.Clone(hosts)
-	var lookups errgroup.Group
+	var lookups sync.WaitGroup
 	for i, host := range hosts {
-		lookups.Go(func() error {
+		lookups.Go(func() {
 			ctx, cancel := context.WithTimeout(ctx, glanceWithin)
 			defer cancel()
 			if _, err := net.DefaultResolver.LookupHost(ctx, host); err == nil {
 				unknown[i] = ""
 			}
-			return nil
 		})
 	}
-	_ = lookups.Wait() // none fails
+	lookups.Wait()
 	return hosts, slices.DeleteFunc(unknown, func(host string) bool { return host == "" })
 }
 
@@ -64,7 +61,7 @@ func (d *doctor) checkNames(ctx context.Context) Check {
 	}
 	check := checkFailed(mark(ErrUnreachable, fmt.Errorf("cannot look up %s", strings.Join(unknown, ", "))), namesRemedy)
 	if len(unknown) < len(hosts) {
-		return check.asWarning() // whether the others are enough shows in the checks of the masters
+		return check.asWarning() // whether the others are enough shows in the checks of the servers
 	}
 	return check
 }
@@ -145,9 +142,9 @@ func (d *doctor) checkResourceManagers(ctx context.Context) []Check {
 // checkNameNodes fails only for the HDFS of the staging directory. Sites often list others that few can reach.
 func (d *doctor) checkNameNodes(ctx context.Context) []Check {
 	all, needed := maps.Clone(d.config.NameNodes), ""
-	if root, _, err := d.yarn.stagingRoot(d.options.StagingDir, d.user); err == nil {
-		needed = root.Authority
-		all[needed], _ = d.yarn.cluster.Config().NameNodes(needed) // stagingRoot has found them
+	if s, err := d.staging(); err == nil {
+		needed = s.root.Authority
+		all[needed], _ = d.yarn.cluster.Config().NameNodes(needed) // openStaging has found them
 	}
 	if len(all) == 0 {
 		return []Check{checkFailed(mark(ErrUnreachable, errors.New("the configuration names no HDFS")), "copy the cluster's core-site.xml and hdfs-site.xml")}
@@ -185,24 +182,19 @@ func (d *doctor) checkNodes(ctx context.Context) Check {
 }
 
 func (d *doctor) checkQueue(ctx context.Context) Check {
-	p := &preparation{onYARN: d.yarn, spec: &spec.Spec{Queue: d.queue()}}
-	var err error
-	if p.queues, err = d.yarn.queues(ctx); err != nil {
+	queues, err := d.yarn.queues(ctx)
+	if err != nil {
 		return checkFailed(err, "ask an administrator for access to the queues")
 	}
-	queue := p.checkQueue()
-	switch err := p.refusal(); {
+	var f findings
+	queue := f.checkQueue(d.queue(), queues, d.yarn.isFair())
+	switch err := f.refusal(); {
 	case err != nil:
 		return checkFailed(err, "")
 	case queue == nil:
-		return checkWarned("name one of "+leafNames(p.queues)+", or see what happens with --run", "%s", p.warnings[0])
+		return checkWarned("name one of "+leafNames(queues)+", or see what happens with --run", "%s", f.warnings[0])
 	}
 	return checkPassed("%s takes applications", queue.Name)
 }
 
-func (d *doctor) queue() string {
-	if d.options.Queue == "" {
-		return "default"
-	}
-	return d.options.Queue
-}
+func (d *doctor) queue() string { return cmp.Or(d.options.Queue, "default") }

@@ -14,18 +14,20 @@ import (
 	"github.com/yarnctl/yarnctl/internal/verdict"
 )
 
+func (d *doctor) staging() (staging, error) { return d.yarn.openStaging(d.options.StagingDir, d.user) }
+
 func (d *doctor) checkStaging(ctx context.Context) Check {
-	p := &preparation{onYARN: d.yarn, plan: Plan{User: d.user}}
-	var err error
-	if p.root, p.fs, err = d.yarn.stagingRoot(d.options.StagingDir, d.user); err != nil {
+	s, err := d.staging()
+	if err != nil {
 		return checkFailed(mark(ErrInvalid, err), "set staging_dir to a folder on HDFS, such as hdfs://NAMENODE/tmp/"+d.user)
 	}
-	if err = p.checkStaging(ctx); err == nil {
-		err = p.refusal()
+	var f findings
+	if err = s.checkRoot(ctx, &f); err == nil {
+		err = f.refusal()
 	}
 	var owner string
 	if err == nil {
-		owner, err = writeAndReadBack(ctx, p.fs, p.root.Path)
+		owner, err = writeAndReadBack(ctx, s.fs, s.root.Path)
 	}
 	switch {
 	case err != nil:
@@ -34,7 +36,7 @@ func (d *doctor) checkStaging(ctx context.Context) Check {
 		return checkFailed(mark(ErrDenied, fmt.Errorf("HDFS takes you for %s, but the configuration makes you %s", owner, d.user)),
 			"copy hadoop.security.auth_to_local from the cluster's core-site.xml")
 	}
-	return checkPassed("wrote and read a file in %s", p.root)
+	return checkPassed("wrote and read a file in %s", s.root)
 }
 
 // writeAndReadBack exercises the DataNodes and any key server, and returns the owner that HDFS gave the file.
@@ -69,15 +71,15 @@ func (d *doctor) checkTokens(ctx context.Context) Check {
 	if !cluster.Config().Kerberos() {
 		return checkPassed("containers need none without Kerberos")
 	}
-	root, _, err := d.yarn.stagingRoot(d.options.StagingDir, d.user)
+	s, err := d.staging()
 	if err != nil {
 		return checkFailed(err, remedy)
 	}
-	tokens, err := cluster.DelegationTokens(ctx, root.String())
+	tokens, err := cluster.DelegationTokens(ctx, s.root.String())
 	if err != nil {
 		return checkFailed(err, remedy)
 	}
-	keys, err := cluster.KeyServerTokens(ctx, root.String())
+	keys, err := cluster.KeyServerTokens(ctx, s.root.String())
 	if err != nil {
 		return checkFailed(fmt.Errorf("containers cannot use encryption zones: %w", err), remedy).asWarning()
 	}

@@ -138,10 +138,6 @@ func (p *preparation) checkFiles(ctx context.Context) error {
 	return nil
 }
 
-func (p *preparation) staging() staging {
-	return staging{onYARN: p.onYARN, owner: p.plan.User, root: p.root, fs: p.fs}
-}
-
 // lookUp asks the cache for a source. Unless this version of it is both remembered and there, it is first fetched,
 // brought into the form in which it is shipped, and hashed.
 func (p *preparation) lookUp(ctx context.Context, s *source, name, version string, fetch func() (local string, err error)) error {
@@ -175,7 +171,7 @@ func (p *preparation) lookUp(ctx context.Context, s *source, name, version strin
 }
 
 func (p *preparation) askCache(ctx context.Context, s *source) error {
-	entry, err := p.staging().cache().Lookup(ctx, s.item)
+	entry, err := p.cache().Lookup(ctx, s.item)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR) {
 		return nil // the check of the staging directory says so
 	}
@@ -224,7 +220,7 @@ func (p *preparation) upload(ctx context.Context) error {
 		}
 		uploads.Go(func() error {
 			report := p.client.transfer("uploading", s.item.Name, s.item.Size)
-			entry, err := p.staging().cache().Put(ctx, s.item, s.place, report)
+			entry, err := p.cache().Put(ctx, s.item, s.place, report)
 			if err != nil {
 				return fmt.Errorf("uploading %s: %w", strings.TrimPrefix(store.Redact(s.file.Source), "file://"), err)
 			}
@@ -246,7 +242,7 @@ func (p *preparation) claim(ctx context.Context) error {
 		}
 		claims.Go(func() error {
 			// Any other failure, such as a full quota, only makes the entry look older.
-			if p.staging().cache().RecordUse(ctx, s.item) == nil {
+			if p.cache().RecordUse(ctx, s.item) == nil {
 				return nil
 			}
 			if _, err := p.fs.Stat(ctx, s.stored.GetPath()); errors.Is(err, fs.ErrNotExist) {

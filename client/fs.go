@@ -87,12 +87,12 @@ func (f FS) find(ctx context.Context, name string) (store.Place, error) {
 	} else if needsCluster {
 		return store.Place{}, err
 	}
-	if !strings.Contains(name, ":/") && !path.IsAbs(name) {
+	if isFromHome(name) {
 		user, err := y.user(ctx)
 		if err != nil {
 			return store.Place{}, err
 		}
-		name = path.Join(cluster.Config().Get("dfs.user.home.dir.prefix"), user, name)
+		name = path.Join(y.home(user), name)
 	}
 	return store.New(cluster).Find(ctx, name)
 }

@@ -91,9 +91,7 @@ func readHistory[R any](ctx context.Context, a *Application, observe func(contex
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range o.warnings {
-		a.client.notify("%s: %s", a.id, warning)
-	}
+	a.tellWarnings(o)
 	dir, err := a.platform.dir(o.report)
 	if err != nil {
 		return nil, err
@@ -122,10 +120,7 @@ func (a *Application) observeUsage(ctx context.Context) (*observation, error) {
 	if err != nil || o.api == nil {
 		return o, err
 	}
-	a.mu.Lock()
-	conn := a.conn
-	a.mu.Unlock()
-	if conn != nil {
+	if conn := a.connection(); conn != nil {
 		bounded, cancel := context.WithTimeout(ctx, answerWithin)
 		defer cancel()
 		if response, err := yarnctlpbconnect.NewHistoryServiceClient(conn.Client).GetUsage(bounded, &pb.GetUsageRequest{}); err == nil {

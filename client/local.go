@@ -31,8 +31,8 @@ const (
 	localQueue  = "local"
 	// localMaster stands in for the id of the master's container.
 	localMaster = "container_000000"
-	// localPatience bounds the wait for a local master to start, or to end when it is killed.
-	localPatience = 10 * time.Second
+	// localKillWithin bounds the wait for a local master to end when it is killed.
+	localKillWithin = 10 * time.Second
 )
 
 // onMachine is the platform of local runs. Its staging root is under XDG_STATE_HOME.
@@ -216,7 +216,7 @@ func (m *onMachine) kill(ctx context.Context, r *report, reason string) error {
 	if err := os.WriteFile(killNote(m.dirOf(r.ID)), []byte(reason), 0o600); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, localPatience)
+	ctx, cancel := context.WithTimeout(ctx, localKillWithin)
 	defer cancel()
 	for signalled := false; ; {
 		pid, _, alive, err := m.lease(r.ID)

@@ -52,8 +52,10 @@ func mergeByTime(ctx context.Context, waiting []*logCursor, yield func(LogLine, 
 			for due < len(waiting) && waiting[due].millis <= now {
 				due++
 			}
-			open, waiting = append(open, advanceAll(ctx, waiting[:due])...), waiting[due:]
-			heap.Init(&open)
+			for _, c := range advanceAll(ctx, waiting[:due]) {
+				heap.Push(&open, c)
+			}
+			waiting = waiting[due:]
 			continue
 		}
 		if c := open[0]; !yield(c.line, c.err) {
@@ -102,13 +104,7 @@ type cursorHeap []*logCursor
 func (h cursorHeap) Len() int           { return len(h) }
 func (h cursorHeap) Less(i, j int) bool { return compareCursors(h[i], h[j]) < 0 }
 func (h cursorHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-
-// Push is not used: cursors come many at a time.
-func (h *cursorHeap) Push(c any) {
-	if c, ok := c.(*logCursor); ok {
-		*h = append(*h, c)
-	}
-}
+func (h *cursorHeap) Push(c any)        { *h = append(*h, c.(*logCursor)) }
 
 func (h *cursorHeap) Pop() any {
 	c := (*h)[len(*h)-1]

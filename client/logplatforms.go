@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	"github.com/yarnctl/yarnctl/internal/hadoop/logs"
@@ -87,7 +86,6 @@ func (y *onYARN) masterContainers(ctx context.Context, r *report) ([]*pb.Contain
 
 // masterPlaces returns nothing if no ResourceManager's web port answers. Aggregated logs can be searched without.
 func (y *onYARN) masterPlaces(ctx context.Context, r *report) []logs.Master {
-	const answerWithin = 10 * time.Second
 	managers, _ := y.cluster.Config().ResourceManagers() // the cluster was opened with them
 	for _, manager := range managers {
 		ctx, cancel := context.WithTimeout(ctx, answerWithin)

@@ -36,7 +36,7 @@ func TestMasterGrowsWithWhatCanRun(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p := &preparation{onYARN: &onYARN{cluster: cluster}, spec: s, services: withMaster(s)}
+		p := &preparation{staging: staging{onYARN: &onYARN{cluster: cluster}}, spec: s, services: withMaster(s)}
 		p.sizeMaster(&survey{largest: spec.Resources{Memory: 8192}, nodes: slices.Repeat([]*hadooppb.NodeReport{node}, test.nodes)}, nil)
 		got, warnings := p.need(spec.MasterService, nil).Size.Memory, strings.Join(p.warnings, "\n")
 		if s.Master.Resources.Memory != test.want || got < test.want || !strings.Contains(warnings, test.warning) || (warnings == "") != (test.warning == "") {

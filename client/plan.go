@@ -14,8 +14,6 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/appstate"
-	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
-	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/token"
 	"github.com/yarnctl/yarnctl/internal/store"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
@@ -86,11 +84,9 @@ func (c *Client) Plan(ctx context.Context, s *spec.Spec) (*Plan, error) {
 
 // preparation is a submission that has been checked, and has not yet changed anything.
 type preparation struct {
-	*onYARN
+	staging
 	spec     *spec.Spec
 	services map[string]spec.Service // with the master, whether or not it has a script
-	root     conf.Location
-	fs       *hdfs.FileSystem
 	id       *hadooppb.ApplicationId
 	queues   []Queue
 	tags     []string
@@ -151,8 +147,8 @@ func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error
 	if err != nil {
 		return nil, err
 	}
-	p := &preparation{onYARN: y, spec: s, services: withMaster(s), stores: store.New(y.cluster), plan: Plan{User: user, Queue: s.Queue}}
-	if p.root, p.fs, err = y.stagingRoot(s.StagingDir, user); err != nil {
+	p := &preparation{spec: s, services: withMaster(s), stores: store.New(y.cluster), plan: Plan{User: user, Queue: s.Queue}}
+	if p.staging, err = y.openStaging(s.StagingDir, user); err != nil {
 		p.refuse("staging_dir", err.Error(), "set staging_dir to a folder on HDFS, such as hdfs://NAMENODE/tmp/"+user)
 	} else {
 		p.plan.StagingDir = p.root.String()
@@ -169,7 +165,7 @@ func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error
 	var storage errgroup.Group
 	storing, cancel := context.WithCancel(ctx)
 	defer cancel()
-	storage.Go(func() error { return p.checkStaging(storing) })
+	storage.Go(func() error { return p.checkRoot(storing, &p.findings) })
 	storage.Go(func() error { return p.checkFiles(storing) })
 	storage.Go(func() error { return p.checkOutputs(storing) })
 	p.checkRuntimes()
@@ -193,18 +189,19 @@ func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error
 	return p, nil
 }
 
-func (p *preparation) checkStaging(ctx context.Context) error {
-	if p.fs == nil {
+// checkRoot refuses a root that the owner cannot write to, or that others can tamper with.
+func (s staging) checkRoot(ctx context.Context, f *findings) error {
+	if s.fs == nil {
 		return nil
 	}
-	advice := "set staging_dir to a folder of your own, such as hdfs:///tmp/" + p.plan.User
-	info, err := p.fs.Stat(ctx, p.root.Path)
-	if err == nil && (!info.IsDir() || (info.Owner() != p.plan.User && info.Mode()&fs.ModeSticky == 0 && info.Mode()&0o022 != 0)) {
-		p.refuse("staging_dir", fmt.Sprintf("%s is not a folder, or is one where others could replace what is staged", p.root), advice)
+	advice := "set staging_dir to a folder of your own, such as hdfs:///tmp/" + s.owner
+	info, err := s.fs.Stat(ctx, s.root.Path)
+	if err == nil && (!info.IsDir() || (info.Owner() != s.owner && info.Mode()&fs.ModeSticky == 0 && info.Mode()&0o022 != 0)) {
+		f.refuse("staging_dir", fmt.Sprintf("%s is not a folder, or is one where others could replace what is staged", s.root), advice)
 		return nil
 	}
-	if err = p.fs.CheckAccess(ctx, appdir.Apps(p.root.Path)); errors.Is(err, fs.ErrPermission) {
-		p.refuse("staging_dir", fmt.Sprintf("%s may not write to %s", p.plan.User, p.root), advice)
+	if err = s.fs.CheckAccess(ctx, appdir.Apps(s.root.Path)); errors.Is(err, fs.ErrPermission) {
+		f.refuse("staging_dir", fmt.Sprintf("%s may not write to %s", s.owner, s.root), advice)
 		return nil
 	}
 	return err

@@ -63,7 +63,8 @@ func (p *preparation) checkCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	queue := p.checkQueue()
+	queue := p.checkQueue(p.spec.Queue, p.queues, p.isFair())
+	p.plan.Queue = schedulerName(queue, p.spec.Queue)
 	p.checkLabel("node_label", p.spec.NodeLabel, s, queue)
 	p.sizeMaster(s, queue)
 	master := p.need(spec.MasterService, queue)
@@ -78,27 +79,24 @@ func (p *preparation) checkCluster(ctx context.Context) error {
 	return nil
 }
 
-func (p *preparation) isFair() bool {
-	return strings.HasSuffix(p.cluster.Config().Get("yarn.resourcemanager.scheduler.class"), "FairScheduler")
+func (y *onYARN) isFair() bool {
+	return strings.HasSuffix(y.cluster.Config().Get("yarn.resourcemanager.scheduler.class"), "FairScheduler")
 }
 
 // checkQueue refuses a queue only where no rule of the scheduler's could still make or choose one.
-func (p *preparation) checkQueue() *Queue {
-	name := p.spec.Queue
-	queue := findQueue(p.queues, name)
-	p.plan.Queue = schedulerName(queue, name)
-	advice := "use one of " + leafNames(p.queues)
-	_, short := strings.CutPrefix(name, "root.")
-	mayBeMade := len(p.queues) == 0 || name == "default" || p.isFair() || short
+func (f *findings) checkQueue(name string, queues []Queue, fair bool) *Queue {
+	queue := findQueue(queues, name)
+	advice := "use one of " + leafNames(queues)
+	mayBeMade := len(queues) == 0 || name == "default" || fair || strings.HasPrefix(name, "root.")
 	switch {
 	case queue == nil && mayBeMade:
-		p.warn("there is no queue %q; the scheduler may make or choose one, or else will refuse", name)
+		f.warn("there is no queue %q; the scheduler may make or choose one, or else will refuse", name)
 	case queue == nil:
-		p.refuse("queue", fmt.Sprintf("there is no queue %q", name), advice)
+		f.refuse("queue", fmt.Sprintf("there is no queue %q", name), advice)
 	case !queue.Leaf:
-		p.refuse("queue", fmt.Sprintf("%q only holds other queues", name), advice)
+		f.refuse("queue", fmt.Sprintf("%q only holds other queues", name), advice)
 	case queue.State != "RUNNING":
-		p.refuse("queue", fmt.Sprintf("%q is %s, and takes no applications", name, queue.State), advice)
+		f.refuse("queue", fmt.Sprintf("%q is %s, and takes no applications", name, queue.State), advice)
 	}
 	return queue
 }

@@ -27,9 +27,7 @@ func (a *Application) Instances(ctx context.Context) ([]Instance, error) {
 	if err != nil {
 		return nil, classify(err)
 	}
-	for _, warning := range o.warnings {
-		a.client.notify("%s: %s", a.id, warning)
-	}
+	a.tellWarnings(o)
 	return toInstances(o.state, o.state.GetInstances()), nil
 }
 

@@ -58,7 +58,7 @@ func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error)
 	steps.Go(func() error {
 		sweeping, cancel := context.WithTimeout(stepping, sweepFor)
 		defer cancel()
-		_, _, _ = p.staging().sweep(sweeping, false) // the next submission, or a prune, tries again
+		_, _, _ = p.sweep(sweeping, false) // the next submission, or a prune, tries again
 		return nil
 	})
 	if err := steps.Wait(); err != nil {
@@ -67,7 +67,7 @@ func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverWithin)
 	defer cancel()
-	dir := appdir.Dir{FS: appdir.HDFS{FileSystem: p.fs}, Root: p.root.Path, ID: yarn.FormatApplicationID(p.id)}
+	dir := p.dirOf(yarn.FormatApplicationID(p.id))
 	if err := p.handOver(ctx, dir); err != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawWithin)
 		defer cancel()

@@ -103,8 +103,7 @@ func (s staging) isDead(ctx context.Context, folder *hdfs.FileInfo) (*report, bo
 func (s staging) bury(ctx context.Context, dir appdir.Dir, r *report) error {
 	if r != nil {
 		// A journal that cannot be read must not keep the folder, and the key in it, for ever.
-		quiet := &Application{client: &Client{}, id: dir.ID}
-		if _, err := quiet.recordFromJournal(ctx, dir, r, nil); ctx.Err() != nil {
+		if _, err := recordFromJournal(ctx, dir, r, nil, func(string, ...any) {}); ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 	}

@@ -1,6 +1,10 @@
 package client
 
-import "time"
+import (
+	"time"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
 
 // State is an application's state, as YARN spells it.
 type State string
@@ -30,6 +34,11 @@ const (
 	Failed    FinalStatus = "FAILED"
 	Killed    FinalStatus = "KILLED"
 )
+
+// proto takes what is no status for Undefined.
+func (s FinalStatus) proto() pb.FinalStatus {
+	return pb.FinalStatus(pb.FinalStatus_value["FINAL_STATUS_"+string(s)])
+}
 
 // Report is what the ResourceManager knows of an application.
 type Report struct {

@@ -28,7 +28,7 @@ type WaitOptions struct {
 // Wait returns when the application has ended, with a [*FailedError] if it did not succeed. Meanwhile it tells
 // [Options.Notify] of failures and of what is being waited for. If ctx ends first, the application keeps running.
 func (a *Application) Wait(ctx context.Context, options WaitOptions) (*Status, error) {
-	narrator := narrator{app: a, told: map[string]time.Time{}}
+	narrator := newNarrator(a)
 	var limits *spec.Spec
 	for o, err := range a.watch(ctx) {
 		if err != nil {
@@ -78,7 +78,7 @@ func (o *observation) running(now time.Time) bool {
 func (a *Application) submittedSpec(ctx context.Context, r *report) *spec.Spec {
 	s := &spec.Spec{}
 	if manifest, err := a.manifest(ctx, r); err == nil {
-		_ = json.Unmarshal(manifest.GetSpecJson(), s) // as above
+		_ = json.Unmarshal(manifest.GetSpecJson(), s) // an empty spec sets no limits
 	}
 	return s
 }
@@ -109,6 +109,10 @@ type narrator struct {
 	failed        map[string]bool
 	attempt       int
 	troubledSince time.Time
+}
+
+func newNarrator(app *Application) *narrator {
+	return &narrator{app: app, told: map[string]time.Time{}}
 }
 
 func (n *narrator) tell(o *observation, now time.Time) {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,6 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
-	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
-	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
 )
@@ -164,29 +163,34 @@ func toReport(from *hadooppb.ApplicationReport) *report {
 	return r
 }
 
-// stagingRoot resolves a spec's staging_dir, which may be empty or relative to the user's home.
-func (y *onYARN) stagingRoot(given, user string) (conf.Location, *hdfs.FileSystem, error) {
-	settings := y.cluster.Config()
-	if given == "" {
-		given = ".yarnctl"
+// home is the user's folder on the default file system.
+func (y *onYARN) home(user string) string {
+	return path.Join(y.cluster.Config().Get("dfs.user.home.dir.prefix"), user)
+}
+
+// isFromHome reports whether a name is neither a URI nor an absolute path.
+func isFromHome(name string) bool { return !strings.Contains(name, ":/") && !path.IsAbs(name) }
+
+// openStaging resolves a spec's staging_dir, which may be empty or relative to the owner's home. After an error
+// the result has no file system.
+func (y *onYARN) openStaging(given, owner string) (s staging, err error) {
+	s = staging{onYARN: y, owner: owner}
+	if given = cmp.Or(given, ".yarnctl"); isFromHome(given) {
+		given = path.Join(y.home(owner), given)
 	}
-	if !strings.Contains(given, ":/") && !path.IsAbs(given) {
-		given = path.Join(settings.Get("dfs.user.home.dir.prefix"), user, given)
+	if s.root, err = y.cluster.Config().Resolve(given); err != nil {
+		return s, err
 	}
-	root, err := settings.Resolve(given)
-	if err != nil {
-		return root, nil, err
+	if s.root.Scheme != "hdfs" {
+		return s, fmt.Errorf("%s is not on HDFS", s.root)
 	}
-	if root.Scheme != "hdfs" {
-		return root, nil, fmt.Errorf("%s is not on HDFS", root)
-	}
-	fsys, err := y.cluster.FileSystem(root.Authority)
-	return root, fsys, err
+	s.fs, err = y.cluster.FileSystem(s.root.Authority)
+	return s, err
 }
 
 func (y *onYARN) dir(r *report) (appdir.Dir, error) {
-	root, fsys, err := y.stagingRoot(r.root, r.User)
-	return appdir.Dir{FS: appdir.HDFS{FileSystem: fsys}, Root: root.Path, ID: r.ID, Owner: r.User}, err
+	s, err := y.openStaging(r.root, r.User)
+	return s.dirOf(r.ID), err
 }
 
 func (y *onYARN) kill(ctx context.Context, r *report, reason string) error {

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
-	"time"
 )
 
 // FS is the little that an application's files need of a file system. Whatever it creates is private, and
@@ -25,9 +24,8 @@ type FS interface {
 
 // Info describes a file.
 type Info struct {
-	Owner    string
-	Size     int64
-	Modified time.Time
+	Owner string
+	Size  int64
 }
 
 // Writer is a new file. What has been synced survives the writer's death.

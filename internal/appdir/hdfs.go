@@ -17,7 +17,7 @@ func (h HDFS) Stat(ctx context.Context, name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	return Info{Owner: info.Owner(), Size: info.Size(), Modified: info.ModTime()}, nil
+	return Info{Owner: info.Owner(), Size: info.Size()}, nil
 }
 
 // List implements [FS].

@@ -19,7 +19,7 @@ func (Local) Stat(_ context.Context, name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	return Info{Size: info.Size(), Modified: info.ModTime()}, nil
+	return Info{Size: info.Size()}, nil
 }
 
 // List implements [FS].

@@ -27,17 +27,14 @@ func NeverTogether(groups []Group, nodes []*hadooppb.NodeReport, share float64) 
 			}
 		}
 	}
-	var needed, present float64
+	var needed float64
 	for _, g := range groups {
 		needed += float64(g.Need.Size.Memory) * float64(g.Count)
 		if g.Need.Label != "" {
 			share = 1 // a queue has another share of each label
 		}
 	}
-	for _, node := range usable(groups, nodes) {
-		present += float64(node.GetCapability().GetMemory())
-	}
-	switch {
+	switch present := total(usable(groups, nodes)); {
 	case needed > present:
 		return fmt.Sprintf("with the master it needs %.0f MiB, and the nodes have %.0f MiB", needed, present)
 	case share < 1 && needed-largest(groups) > share*total(nodes): // the scheduler may let the last container go over
