@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/appkey"
-	"github.com/yarnctl/yarnctl/internal/appstate"
-	"github.com/yarnctl/yarnctl/internal/history"
-	"github.com/yarnctl/yarnctl/internal/journal"
-	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
@@ -35,87 +29,12 @@ type Application struct {
 	address string
 }
 
-// report is a Report with what only this package needs.
-type report struct {
-	Report
-	// root is the URI of the staging root.
-	root string
-	// logsSettled is set once no more logs will be aggregated.
-	logsSettled bool
-}
-
-// observation is what could be learnt of an application at one moment.
-type observation struct {
-	*report
-	state    *pb.State // nil if there is none, or it is not ours to read
-	revision uint64
-	tails    map[string]*pb.LogTail
-	warnings []string
-	// api is nil unless the master answered; then cut says why, if it should have.
-	api masterAPI
-	cut error
-}
-
 func (c *Client) newApplication(p platform, id string) *Application {
 	return &Application{client: c, platform: p, id: id}
 }
 
 // ID returns the application's id.
 func (a *Application) ID() string { return a.id }
-
-// observe asks the ResourceManager, and then the best source there is: the master, the history or the journal.
-func (a *Application) observe(ctx context.Context) (*observation, error) {
-	r, err := a.platform.report(ctx, a.id)
-	if err != nil {
-		return nil, err
-	}
-	o := &observation{report: r}
-	if r.State.Ended() {
-		a.client.track(a, false)
-		a.disconnect()
-	}
-	if r.Type != applicationType || (r.Attempt <= 1 && r.MasterAddress == "" && !r.State.Ended() && r.State != StateRunning) {
-		return o, nil
-	}
-	if r.MasterAddress != "" {
-		if o.cut = a.askMaster(ctx, o); o.cut == nil {
-			return o, nil
-		}
-	}
-	switch err := a.readStored(ctx, o); {
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case errors.Is(err, fs.ErrPermission):
-		o.warnings = append(o.warnings, fmt.Sprintf("only %s can see its services and instances", r.User))
-		o.cut = cmp.Or(o.cut, mark(ErrDenied, fmt.Errorf("only %s can control it; log in as that user, or as one who may impersonate them", r.User)))
-	case err != nil:
-		o.warnings = append(o.warnings, "its saved state cannot be read: "+err.Error())
-	case o.cut != nil && o.state.GetApplication().GetOutcome() == nil:
-		o.warnings = append(o.warnings, o.cut.Error())
-	}
-	return o, nil
-}
-
-func (a *Application) tellWarnings(o *observation) {
-	for _, warning := range o.warnings {
-		a.client.notify("%s: %s", a.id, warning)
-	}
-}
-
-func (a *Application) askMaster(ctx context.Context, o *observation) error {
-	api, err := a.connect(ctx, o.report)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, answerWithin)
-	defer cancel()
-	response, err := api.GetState(ctx, &pb.GetStateRequest{})
-	if err != nil {
-		return mark(ErrUnreachable, fmt.Errorf("its master at %s does not answer; if this lasts, check that this machine may reach that port (%w)", o.MasterAddress, err))
-	}
-	o.api, o.state, o.revision, o.warnings = api, response.GetState(), response.GetRevision(), response.GetWarnings()
-	return nil
-}
 
 // connect returns a client for the master that the report names.
 func (a *Application) connect(ctx context.Context, r *report) (masterAPI, error) {
@@ -173,78 +92,32 @@ func (a *Application) manifest(ctx context.Context, r *report) (*pb.Manifest, er
 	return manifest, err
 }
 
-// readStored fills in the state from the history or the journal. If the application ended with no master to
-// close its staging directory, that is done now.
-func (a *Application) readStored(ctx context.Context, o *observation) error {
-	dir, err := a.platform.dir(o.report)
-	if err != nil {
-		return err
-	}
-	record, err := dir.ReadRecord(ctx)
-	if errors.Is(err, fs.ErrNotExist) {
-		record, err = recordFromJournal(ctx, dir, o.report, nil, a.client.notify)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		// Either it was closed between those two reads, or nothing is left.
-		if record, err = dir.ReadRecord(ctx); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-	}
-	o.state, o.tails = record.GetState(), record.GetTails()
-	return err
+// Endpoint is what a program in another language needs to call a master itself, by mutual TLS.
+type Endpoint struct {
+	// Address is the master's host:port. It changes when the master is replaced.
+	Address string `json:"address"`
+	// Certificate and PrivateKey are in PEM. Both sides present this certificate and accept no other. Whoever
+	// holds the key controls the application.
+	Certificate string `json:"certificate"`
+	PrivateKey  string `json:"private_key"`
 }
 
-// recordFromJournal reads the journal and, if the application has ended, saves it as the history. The outcome
-// is the one given, else the master's if it reached one, else what YARN's report amounts to.
-func recordFromJournal(ctx context.Context, dir appdir.Dir, r *report, outcome *pb.Outcome, notify func(string, ...any)) (*pb.Record, error) {
-	state, err := journal.Load(ctx, dir.FS, dir.Journal())
-	if err != nil || !r.State.Ended() {
-		return &pb.Record{State: state}, err
-	}
-	if state == nil {
-		state = &pb.State{Application: r.application()}
-	}
-	if r.State != StateKilled {
-		outcome = cmp.Or(outcome, state.GetApplication().GetOutcome())
-	}
-	if outcome == nil || (outcome.GetStatus() == pb.FinalStatus_FINAL_STATUS_SUCCEEDED && r.FinalStatus != Succeeded) {
-		outcome = r.outcome()
-	}
-	record := &pb.Record{State: appstate.Conclude(state, outcome)}
-	// The tables first, so that whoever finds the record finds them too.
-	final := record.GetState()
-	if err := history.Save(ctx, dir, &pb.State{
-		Application: final.GetApplication(), Services: final.GetServices(), Instances: final.GetInstances(), Usage: state.GetUsage(),
-	}); err != nil {
-		notify("cannot save the events and the usage of %s as tables; its record will hold them: %v", dir.ID, err)
-		final.Usage = state.GetUsage()
-	}
-	if err := dir.Close(ctx, record); err != nil {
-		notify("cannot remove the staging directory of %s: %v", dir.ID, err)
-	}
-	return record, nil
+func (e Endpoint) key() *pb.Key {
+	return &pb.Key{Certificate: []byte(e.Certificate), PrivateKey: []byte(e.PrivateKey)}
 }
 
-func (r *report) application() *pb.Application {
-	return &pb.Application{Id: r.ID, Name: r.Name, User: r.User, SubmittedAt: r.StartedAt.UnixMilli(), Attempt: int32(r.Attempt)}
+// Endpoint waits, for a bounded time, until the application has a master that answers.
+func (a *Application) Endpoint(ctx context.Context) (Endpoint, error) {
+	var endpoint Endpoint
+	err := a.call(ctx, true, func(context.Context, masterAPI) error {
+		endpoint = a.endpoint()
+		return nil
+	})
+	return endpoint, err
 }
 
-// outcome explains an ended application from its report alone.
-func (r *report) outcome() *pb.Outcome {
-	status := r.FinalStatus.proto()
-	if r.State == StateFinished {
-		// The master's own words. Its structured verdict is in a history that we cannot read.
-		outcome := &pb.Outcome{Status: status, Diagnostics: r.Diagnostics, At: r.EndedAt.UnixMilli()}
-		if r.FinalStatus == Killed {
-			outcome.Verdict = &pb.Verdict{Cause: verdict.Killed, Message: r.Diagnostics}
-		} else if r.FinalStatus != Succeeded {
-			outcome.Verdict = &pb.Verdict{Cause: verdict.Master, Message: r.Diagnostics}
-		}
-		return outcome
-	}
-	v := verdict.OfReport(r.State == StateKilled, r.Diagnostics)
-	if v.GetCause() != verdict.Killed {
-		status = pb.FinalStatus_FINAL_STATUS_FAILED
-	}
-	return verdict.Conclude(r.application(), status, v, r.EndedAt)
+func (a *Application) endpoint() Endpoint {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return Endpoint{Address: a.address, Certificate: string(a.key.GetCertificate()), PrivateKey: string(a.key.GetPrivateKey())}
 }

@@ -70,8 +70,6 @@ func (c *Client) staging(ctx context.Context, options CacheOptions) (staging, er
 	return s, nil
 }
 
-func (s staging) cache() cache.Cache { return cache.Cache{FS: s.fs, Root: s.root.Path, Owner: s.owner} }
-
 // users returns the given applications by the hashes of the entries that they need.
 func (s staging) users(ctx context.Context, ids []string) (map[string][]string, error) {
 	users := map[string][]string{}

@@ -11,23 +11,11 @@ import (
 	"time"
 
 	"connectrpc.com/connect/v2"
-	"google.golang.org/protobuf/proto"
 
-	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
-
-const (
-	// masterWithin bounds the wait for a master that is starting or being replaced.
-	masterWithin = 2 * time.Minute
-	// unansweredWithin is shorter: YARN notices a dead master in about a second, so one that it still calls
-	// running after this long is out of our reach.
-	unansweredWithin = 15 * time.Second
-)
-
-type masterAPI = yarnctlpbconnect.MasterServiceClient
 
 // Scale sets how many instances of a service are wanted, and returns those that were added or told to stop.
 // Scaling down takes the named victims first, then waiting instances, then the highest ranks.
@@ -164,59 +152,4 @@ func (a *Application) Move(ctx context.Context, queue string) error {
 		return mark(ErrInvalid, errors.New("a local run has no queue"))
 	}
 	return classify(cluster.move(ctx, a.id, queue))
-}
-
-// call makes a call to the master, waiting for one if it must. A call that may have arrived is made again only
-// if it is repeatable.
-func (a *Application) call(ctx context.Context, repeatable bool, call func(context.Context, masterAPI) error) error {
-	narrator := newNarrator(a)
-	start := time.Now()
-	answeredAt := start
-	for o, err := range a.watch(ctx) {
-		now := time.Now()
-		switch {
-		case err != nil:
-			return classify(err)
-		case o.Type != applicationType:
-			return mark(ErrInvalid, fmt.Errorf("%s is a %s application, which yarnctl can kill but not control", a.id, o.Type))
-		case o.State.Ended():
-			return mark(ErrEnded, fmt.Errorf("%s has ended (%s); yarnctl status says why", a.id, o.FinalStatus))
-		case o.api != nil:
-			err := call(ctx, o.api)
-			if connect.CodeOf(err) != connect.CodeUnavailable || !repeatable || now.Sub(start) > masterWithin {
-				return fromMaster(a.id, err)
-			}
-		case errors.Is(o.cut, ErrDenied), o.cut != nil && now.Sub(answeredAt) > unansweredWithin:
-			return classify(fmt.Errorf("%s: %w", a.id, o.cut))
-		case now.Sub(start) > masterWithin:
-			return mark(ErrUnreachable, fmt.Errorf("%s has no master yet: %s", a.id, appstate.Describe(o.waits(now), now)))
-		case o.cut == nil:
-			answeredAt = now
-			narrator.tell(o, now)
-		}
-	}
-	return ctx.Err()
-}
-
-// checkText refuses a request that would fail to be sent, which would look like the loss of the master.
-func checkText(request proto.Message, what string) error {
-	if _, err := proto.Marshal(request); err != nil {
-		return mark(ErrInvalid, errors.New(what+" must be UTF-8 text"))
-	}
-	return nil
-}
-
-func fromMaster(id string, err error) error {
-	refusal, ok := errors.AsType[*connect.Error](err)
-	if !ok || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	if !refusal.IsRemote() {
-		return mark(ErrUnreachable, fmt.Errorf("the master of %s was lost in mid-call, so it may or may not have acted; check with yarnctl ps (%w)", id, err))
-	}
-	kind := map[connect.Code]error{
-		connect.CodeNotFound: ErrNotFound, connect.CodeInvalidArgument: ErrInvalid, connect.CodeFailedPrecondition: ErrEnded,
-		connect.CodeResourceExhausted: ErrLimit, connect.CodeOutOfRange: ErrBehind,
-	}[refusal.Code()]
-	return mark(cmp.Or(kind, ErrUnreachable), errors.New(refusal.Message()))
 }

@@ -3,16 +3,11 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/hadoop/token"
 	"github.com/yarnctl/yarnctl/internal/store"
@@ -102,37 +97,6 @@ type preparation struct {
 	plan Plan
 }
 
-// findings collects what concurrent checks have to say.
-type findings struct {
-	mu       sync.Mutex
-	problems []spec.Problem
-	warnings []string
-}
-
-func (f *findings) refuse(field, message, suggestion string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.problems = append(f.problems, spec.Problem{Field: field, Message: message, Suggestion: suggestion})
-}
-
-func (f *findings) warn(format string, args ...any) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.warnings = append(f.warnings, fmt.Sprintf(format, args...))
-}
-
-func (f *findings) refusal() error {
-	if len(f.problems) == 0 {
-		return nil
-	}
-	return &RefusedError{Problems: f.sortedProblems()}
-}
-
-func (f *findings) sortedProblems() []spec.Problem {
-	slices.SortStableFunc(f.problems, func(a, b spec.Problem) int { return strings.Compare(a.Field, b.Field) })
-	return append([]spec.Problem{}, f.problems...)
-}
-
 // withMaster returns a spec's services and the master's container as one more.
 func withMaster(s *spec.Spec) map[string]spec.Service {
 	services := appstate.Services(s)
@@ -187,22 +151,4 @@ func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error
 	slices.Sort(p.warnings)
 	p.plan.Warnings, p.plan.Problems = append([]string{}, p.warnings...), p.sortedProblems()
 	return p, nil
-}
-
-// checkRoot refuses a root that the owner cannot write to, or that others can tamper with.
-func (s staging) checkRoot(ctx context.Context, f *findings) error {
-	if s.fs == nil {
-		return nil
-	}
-	advice := "set staging_dir to a folder of your own, such as hdfs:///tmp/" + s.owner
-	info, err := s.fs.Stat(ctx, s.root.Path)
-	if err == nil && (!info.IsDir() || (info.Owner() != s.owner && info.Mode()&fs.ModeSticky == 0 && info.Mode()&0o022 != 0)) {
-		f.refuse("staging_dir", fmt.Sprintf("%s is not a folder, or is one where others could replace what is staged", s.root), advice)
-		return nil
-	}
-	if err = s.fs.CheckAccess(ctx, appdir.Apps(s.root.Path)); errors.Is(err, fs.ErrPermission) {
-		f.refuse("staging_dir", fmt.Sprintf("%s may not write to %s", s.owner, s.root), advice)
-		return nil
-	}
-	return err
 }

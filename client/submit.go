@@ -40,6 +40,23 @@ const (
 	withdrawWithin = 10 * time.Second
 )
 
+// Submit checks a spec against the cluster, uploads what it needs, and hands it to YARN. It does not wait for
+// the application to start. Relative paths are taken from the working directory.
+func (c *Client) Submit(ctx context.Context, s *spec.Spec) (*Application, error) {
+	resolved, err := resolve(s)
+	if err != nil {
+		return nil, err
+	}
+	p, err := c.platform(c.options.Local)
+	if err != nil {
+		return nil, classify(err)
+	}
+	app, err := p.submit(ctx, resolved)
+	return app, classify(err)
+}
+
+func resolve(s *spec.Spec) (*spec.Spec, error) { return s.Resolve(".") }
+
 func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error) {
 	p, err := y.prepare(ctx, s)
 	if err != nil {

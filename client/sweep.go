@@ -21,27 +21,6 @@ const (
 	unclaimedAfter = 5 * handOverWithin
 )
 
-// staging is one user's staging root.
-type staging struct {
-	*onYARN
-	owner string
-	root  conf.Location
-	fs    *hdfs.FileSystem
-}
-
-func (s staging) dirOf(id string) appdir.Dir {
-	return appdir.Dir{FS: appdir.HDFS{FileSystem: s.fs}, Root: s.root.Path, ID: id, Owner: s.owner}
-}
-
-// folders lists the owner's applications in a folder of the root.
-func (s staging) folders(ctx context.Context, dir string) ([]*hdfs.FileInfo, error) {
-	entries, err := s.fs.ReadDir(ctx, dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return slices.DeleteFunc(entries, func(e *hdfs.FileInfo) bool { return e.Owner() != s.owner || !isID(e.Name(), yarnPrefix) }), err
-}
-
 // sweep closes the staging directories that dead applications have left, and returns the ids of the others.
 func (s staging) sweep(ctx context.Context, dryRun bool) (alive, dead []string, err error) {
 	folders, err := s.folders(ctx, appdir.Apps(s.root.Path))

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -170,23 +169,6 @@ func (y *onYARN) home(user string) string {
 
 // isFromHome reports whether a name is neither a URI nor an absolute path.
 func isFromHome(name string) bool { return !strings.Contains(name, ":/") && !path.IsAbs(name) }
-
-// openStaging resolves a spec's staging_dir, which may be empty or relative to the owner's home. After an error
-// the result has no file system.
-func (y *onYARN) openStaging(given, owner string) (s staging, err error) {
-	s = staging{onYARN: y, owner: owner}
-	if given = cmp.Or(given, ".yarnctl"); isFromHome(given) {
-		given = path.Join(y.home(owner), given)
-	}
-	if s.root, err = y.cluster.Config().Resolve(given); err != nil {
-		return s, err
-	}
-	if s.root.Scheme != "hdfs" {
-		return s, fmt.Errorf("%s is not on HDFS", s.root)
-	}
-	s.fs, err = y.cluster.FileSystem(s.root.Authority)
-	return s, err
-}
 
 func (y *onYARN) dir(r *report) (appdir.Dir, error) {
 	s, err := y.openStaging(r.root, r.User)

@@ -15,6 +15,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"path/filepath"
 
 	"google.golang.org/protobuf/proto"
 
@@ -53,6 +54,9 @@ func (d Dir) Journal() string { return path.Join(d.Staging(), "journal") }
 
 // History is the folder that outlives the application.
 func (d Dir) History() string { return path.Join(Histories(d.Root), d.ID) }
+
+// LocalLogs is the log folder of a container in a local run.
+func (d Dir) LocalLogs(container string) string { return filepath.Join(d.History(), "logs", container) }
 
 func (d Dir) manifest() string { return path.Join(d.Staging(), "manifest") }
 func (d Dir) record() string   { return path.Join(d.History(), "record") }

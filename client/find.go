@@ -1,0 +1,111 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Current is the name by which a script refers to its own application.
+const Current = "current"
+
+// Application finds an application by its id, by the name of one of the user's applications (the newest), or,
+// inside one of its containers, as [Current].
+func (c *Client) Application(ctx context.Context, ref string) (*Application, error) {
+	app, err := c.find(ctx, ref)
+	return app, classify(err)
+}
+
+func (c *Client) find(ctx context.Context, ref string) (*Application, error) {
+	if ref == Current && c.inside != nil {
+		ref = c.inside.GetAppId()
+	}
+	isLocalID := isID(ref, localPrefix)
+	isYARNID := isID(ref, yarnPrefix)
+	p, err := c.platform(isLocalID || (c.options.Local && !isYARNID))
+	if err != nil {
+		return nil, err
+	}
+	var r *report
+	if isLocalID || isYARNID {
+		r, err = p.report(ctx, ref)
+	} else {
+		r, err = newestNamed(ctx, p, ref)
+	}
+	if err != nil {
+		return nil, err
+	}
+	app := c.newApplication(p.owner(ctx, r), r.ID)
+	if c.inside != nil && c.inside.GetAppId() == r.ID {
+		app.key = c.inside.GetKey()
+	}
+	return app, nil
+}
+
+func isID(ref, prefix string) bool {
+	rest, ok := strings.CutPrefix(ref, prefix)
+	return ok && strings.Trim(rest, "0123456789") == "_" && rest[0] != '_' && rest[len(rest)-1] != '_'
+}
+
+func newestNamed(ctx context.Context, p platform, name string) (*report, error) {
+	user, err := p.user(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reports, err := listNewestFirst(ctx, p, ListOptions{User: user, Name: name})
+	if err != nil {
+		return nil, err
+	}
+	if len(reports) > 0 {
+		return reports[0], nil
+	}
+	if name == Current {
+		return nil, mark(ErrNotFound, errors.New(`"current" works only inside one of an application's containers; give its id or name`))
+	}
+	return nil, mark(ErrNotFound, fmt.Errorf("%s has no application named %q; yarnctl ls lists them", user, name))
+}
+
+// ListOptions narrows a list of applications. An empty field lets everything pass.
+type ListOptions struct {
+	States            []State
+	User, Name, Queue string
+	// AnyType includes the applications that yarnctl did not submit.
+	AnyType bool
+}
+
+// List returns the applications that the ResourceManager remembers, newest first.
+func (c *Client) List(ctx context.Context, options ListOptions) ([]Report, error) {
+	p, err := c.platform(c.options.Local)
+	if err != nil {
+		return nil, classify(err)
+	}
+	found, err := listNewestFirst(ctx, p, options)
+	if err != nil {
+		return nil, classify(err)
+	}
+	reports := make([]Report, len(found))
+	for i, r := range found {
+		reports[i] = r.Report
+	}
+	return reports, nil
+}
+
+func listNewestFirst(ctx context.Context, p platform, o ListOptions) ([]*report, error) {
+	reports, err := p.list(ctx, o)
+	reports = slices.DeleteFunc(reports, func(r *report) bool {
+		return (o.Name != "" && r.Name != o.Name) || (o.User != "" && r.User != o.User) ||
+			(o.Queue != "" && !isQueue(r.Queue, o.Queue)) || (len(o.States) > 0 && !slices.Contains(o.States, r.State))
+	})
+	slices.SortFunc(reports, func(a, b *report) int {
+		return cmp.Or(b.StartedAt.Compare(a.StartedAt), cmp.Compare(b.ID, a.ID))
+	})
+	return reports, err
+}
+
+// isQueue reports whether a name means the queue with that path. Hadoop releases differ in which they report.
+func isQueue(path, name string) bool {
+	return path == name || strings.HasSuffix(path, "."+name) || strings.HasSuffix(name, "."+path)
+}
