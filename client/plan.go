@@ -122,7 +122,7 @@ func (y *onYARN) prepare(ctx context.Context, s *spec.Spec) (*preparation, error
 		taggedRoot = p.plan.StagingDir
 	}
 	if p.tags, err = joinTags(s.Tags, taggedRoot); err != nil {
-		p.refuse("tags", err.Error(), "use fewer tags, or a shorter staging_dir")
+		p.refuse("tags", err.Error(), "")
 	}
 
 	// The ResourceManager's answer comes first, so that a cluster that is down gives one message about it.

@@ -19,6 +19,9 @@ const (
 func joinTags(tags []string, root string) ([]string, error) {
 	var joined []string
 	for _, tag := range tags {
+		if strings.HasPrefix(strings.ToLower(tag), rootTag) {
+			return nil, fmt.Errorf("%q begins with %s, which stands for staging_dir; rename it", tag, rootTag)
+		}
 		joined = append(joined, strings.ToLower(tag))
 	}
 	var escaped []byte
@@ -33,7 +36,7 @@ func joinTags(tags []string, root string) ([]string, error) {
 		joined = append(joined, fmt.Sprintf("%s%d:%s", rootTag, len(joined)-len(tags), piece))
 	}
 	if len(joined) > maxTags {
-		return nil, fmt.Errorf("YARN allows %d tags, and staging_dir takes %d of them", maxTags, len(joined)-len(tags))
+		return nil, fmt.Errorf("YARN allows %d tags, and staging_dir takes %d of them; use fewer tags, or a shorter staging_dir", maxTags, len(joined)-len(tags))
 	}
 	return joined, nil
 }

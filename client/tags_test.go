@@ -24,4 +24,7 @@ func TestStagingRootSurvivesYARNsTags(t *testing.T) {
 	if _, err := joinTags(make([]string, maxTags), root); err == nil {
 		t.Error("too many tags were accepted")
 	}
+	if _, err := joinTags([]string{"Yarnctl-Root-0:/elsewhere"}, ""); err == nil {
+		t.Error("a tag that would pass for a staging root was accepted")
+	}
 }
