@@ -73,6 +73,9 @@ func (d disk) write(ctx context.Context, name string, content io.Reader) error {
 	}
 	defer os.Remove(file.Name())
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	if old, err := os.Stat(name); err == nil {
+		_ = file.Chmod(old.Mode().Perm()) // a private file stays private, where the disk has modes at all
+	}
 	_, err = io.Copy(file, content)
 	if err = errors.Join(err, file.Close()); ctx.Err() != nil {
 		return context.Cause(ctx)

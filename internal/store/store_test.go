@@ -90,6 +90,16 @@ func TestFailedWriteKeepsTheOldFile(t *testing.T) {
 	}
 }
 
+func TestAReplacedFileKeepsItsMode(t *testing.T) {
+	name := filepath.Join(t.TempDir(), "private")
+	if err := errors.Join(os.WriteFile(name, nil, 0o600), Local(name).Write(t.Context(), strings.NewReader("new"))); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := os.Stat(name); err != nil || info.Mode() != 0o600 || info.Size() != 3 {
+		t.Errorf("got %+v, %v", info, err)
+	}
+}
+
 func content(t *testing.T, file Place) string {
 	t.Helper()
 	r, err := file.Open(t.Context())
