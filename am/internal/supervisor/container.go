@@ -79,7 +79,7 @@ func (s *Supervisor) watch(i *instance) {
 	case c == nil, hasFallen(i):
 	case c.provisional != nil && c.misses == 0 && s.due(c.provisionalAt+provisionalFor.Milliseconds()):
 		s.scriptEnded(i, c.provisional)
-	case i.GetStop() != nil && (!c.saving || !c.attached) && s.due(max(i.GetStop().GetDeadline(), c.silentSince)+stopSlack.Milliseconds()):
+	case i.GetStop() != nil && (!c.saving || !c.attached) && s.due(stopOverdueAt(i)):
 		s.stopped(i)
 	case (!c.attached || c.provisional != nil) && !c.probing && s.due(c.probeAt):
 		c.probing = true

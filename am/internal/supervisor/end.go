@@ -78,7 +78,14 @@ func (s *Supervisor) halt(i *instance, stop *pb.Stop) {
 	s.touch(i)
 	if c := i.held; c == nil || !c.mayRun || c.provisional != nil {
 		s.stopped(i)
+	} else {
+		s.wakeAt(stopOverdueAt(i)) // this round may be past watching it
 	}
+}
+
+// stopOverdueAt is when to stop waiting for an agent to say that it has ended its script.
+func stopOverdueAt(i *instance) int64 {
+	return max(i.GetStop().GetDeadline(), i.held.silentSince) + stopSlack.Milliseconds()
 }
 
 func (s *Supervisor) stopped(i *instance) {

@@ -32,6 +32,7 @@ func (s *Supervisor) suspectFiles(svc *service, failure *pb.Failure) {
 	} else if !svc.files.suspect && !svc.files.incurable {
 		svc.files = fileCheck{suspect: true, checkAt: s.now}
 	}
+	s.wakeAt(s.now) // this round may be past checking files
 }
 
 func (s *Supervisor) checkFiles(svc *service) {

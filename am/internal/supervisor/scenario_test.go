@@ -253,6 +253,7 @@ func (y *story) form() {
 func (y *story) reconcile() {
 	batch := y.s.Reconcile(y.now)
 	y.wake = batch.Wake
+	y.checkWake()
 	for _, i := range batch.Change.GetInstances() {
 		if before := y.saved.Instance(i.GetId()); appstate.Ended(i) && !appstate.Ended(before) {
 			charged := map[bool]string{true: ", charged", false: ", free"}[i.GetFailure().GetCharged()]
@@ -265,6 +266,18 @@ func (y *story) reconcile() {
 	y.saved.Apply(batch.Change)
 	for _, action := range batch.Actions {
 		y.sayAction(action)
+	}
+}
+
+// checkWake holds that a round leaves nothing for an event to discover, since none may come.
+func (y *story) checkWake() {
+	if y.wake.Equal(y.now) {
+		return
+	}
+	again := y.s.Reconcile(y.now)
+	sooner := !again.Wake.IsZero() && (y.wake.IsZero() || again.Wake.Before(y.wake))
+	if sooner || again.Change != nil || len(again.Actions) > 0 {
+		y.t.Errorf("at %v a round asks to be woken at %v, but has left %+v", y.now.Sub(epoch), y.wake, again)
 	}
 }
 

@@ -185,10 +185,15 @@ func (s *Supervisor) due(at int64) bool {
 	if at <= s.now {
 		return true
 	}
+	s.wakeAt(at)
+	return false
+}
+
+// wakeAt arranges for a round at that time, if none comes sooner. It holds for this round only.
+func (s *Supervisor) wakeAt(at int64) {
 	if s.wake == 0 || at < s.wake {
 		s.wake = at
 	}
-	return false
 }
 
 func (s *Supervisor) after(d time.Duration) int64 { return s.now + d.Milliseconds() }
