@@ -66,7 +66,7 @@ func (s *Supervisor) restoreInstance(i *instance) {
 // attempt's instances and logs keep their names.
 func (s *Supervisor) startOver() {
 	s.each(s.stopped)
-	s.app.Outcome, s.app.Progress = nil, 0
+	s.app.Outcome, s.app.Progress, s.app.Links = nil, 0, nil
 	for _, svc := range s.services {
 		next := svc.GetNextNumber()
 		svc.Service = freshService(svc.GetName(), svc.spec)

@@ -214,6 +214,11 @@ func (y *story) do(command string) {
 		_, err = y.s.Scale(y.now, &pb.ScaleRequest{Service: arg(1), Target: &pb.ScaleRequest_Count{Count: number(2)}, Victims: words[3:]})
 	case "kill":
 		err = y.s.Kill(y.now, arg(1))
+	case "link": // ROUTE
+		err = y.s.SetLink(&pb.Link{Route: arg(1)})
+		for _, link := range y.s.app.GetLinks() {
+			y.say("the page links to %s", link.GetRoute())
+		}
 	case "shutdown":
 		err = y.s.Shutdown(y.now, pb.FinalStatus(pb.FinalStatus_value["FINAL_STATUS_"+arg(1)]), text)
 	case "why":
