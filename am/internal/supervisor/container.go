@@ -134,7 +134,7 @@ func (e Reported) apply(s *Supervisor) {
 	if isRunning(i.Instance) && i.GetReadyAt() == 0 && (e.Report.GetReady() || i.service.spec.Ready == nil) {
 		i.ReadyAt = s.now
 		s.touch(i)
-		i.service.isUp()
+		i.service.markIfUp()
 	}
 	if c.saving = e.Report.GetSaving(); c.saving && c.savingSince == 0 {
 		c.savingSince = s.now

@@ -90,7 +90,7 @@ func stopOverdueAt(i *instance) int64 {
 
 func (s *Supervisor) stopped(i *instance) {
 	s.end(i, appstate.Killed, i.GetStop().GetReason())
-	if i.GetStop().GetReplace() && s.app.GetDoom() == nil && s.app.GetOutcome() == nil {
+	if i.GetStop().GetReplace() && !s.isEnding() {
 		// An agent that has not said that its script ended may still be running it.
 		s.replace(i, i.ExitCode != nil || (i.held != nil && !i.held.mayRun))
 	}
@@ -104,7 +104,7 @@ func (s *Supervisor) end(i *instance, state pb.InstanceState, message string) {
 	i.State, i.EndedAt, i.ExitMessage, i.Awaits = state, cmp.Or(i.GetEndedAt(), s.lastSeen(i)), message, ""
 	s.touch(i)
 	s.ended = append(s.ended, i)
-	for len(s.ended) > max(keepEnded, s.peak) && s.app.GetDoom() == nil && s.app.GetOutcome() == nil {
+	for len(s.ended) > max(keepEnded, s.peak) && !s.isEnding() {
 		oldest := s.ended[0].GetId()
 		s.ended[0], s.ended = nil, s.ended[1:]
 		delete(s.instances, oldest)

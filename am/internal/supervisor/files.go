@@ -40,7 +40,7 @@ func (s *Supervisor) checkFiles(svc *service) {
 		check.checking = true
 		s.emit(CheckFiles{svc.GetName()})
 	}
-	if svc.GetBroken() == nil || s.app.GetDoom() != nil || s.app.GetOutcome() != nil {
+	if svc.GetBroken() == nil || s.isEnding() {
 		return
 	}
 	// A container that is still localizing will fail as well. One that has run a script has its files.

@@ -32,10 +32,11 @@ func (s *Supervisor) members() []*instance {
 
 // isSeated reports whether a member has its container, files and ports, and has yet to start.
 func isSeated(i *instance) bool {
-	return isComing(i) && i.held != nil && i.held.attached && i.GetPlace() != nil
+	return willStart(i) && i.held != nil && i.held.attached && i.GetPlace() != nil
 }
 
-func isComing(i *instance) bool {
+// willStart reports whether a member has yet to start, and has been neither stopped nor failed.
+func willStart(i *instance) bool {
 	return appstate.Pending(i.Instance) && i.GetStop() == nil && !hasFallen(i)
 }
 
@@ -43,16 +44,16 @@ func isComing(i *instance) bool {
 // run. The members form a ring, so the way out of each node and the way into it are both tried.
 func (s *Supervisor) formGang() {
 	gang := s.app.GetGang()
-	if gang == nil || gang.GetStarted() || gang.GetIncidentAt() != 0 || s.app.GetDoom() != nil || s.app.GetOutcome() != nil {
+	if gang == nil || gang.GetStarted() || gang.GetIncidentAt() != 0 || s.isEnding() {
 		return
 	}
 	members := s.members()
-	if gang.GetFormingSince() == 0 && all(members, isComing) {
+	if gang.GetFormingSince() == 0 && all(members, willStart) {
 		gang.FormingSince = s.now
 		for _, i := range members {
 			gang.FormingSince = max(gang.GetFormingSince(), i.GetNotBefore())
 		}
-		s.gangIsLate(s.startTimeout()) // to be woken for it
+		s.wakeAt(s.gangDeadline())
 	}
 	seated := all(members, isSeated)
 	whole := seated
@@ -71,7 +72,7 @@ func (s *Supervisor) formGang() {
 // prepare tells a member to take its seat, or to reach a peer, unless this connection has been told so.
 func (s *Supervisor) prepare(i *instance, peer *pb.Peer) {
 	c := i.held
-	if c == nil || !c.attached || !isComing(i) || (c.toldPrepare != nil && (peer == nil || proto.Equal(c.toldPrepare.Peer, peer))) {
+	if c == nil || !c.attached || !willStart(i) || (c.toldPrepare != nil && (peer == nil || proto.Equal(c.toldPrepare.Peer, peer))) {
 		return
 	}
 	c.toldPrepare = &Prepare{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Peer: peer}
@@ -79,13 +80,13 @@ func (s *Supervisor) prepare(i *instance, peer *pb.Peer) {
 }
 
 func (s *Supervisor) noteReach(i *instance, reach *pb.Reach) {
-	if reach == nil || !isComing(i) || s.app.GetGang().GetStarted() {
+	if reach == nil || !willStart(i) || s.app.GetGang().GetStarted() {
 		return
 	}
 	i.held.reach = reach
 	// It is no wonder if a peer that has failed or moved does not answer.
 	peer := s.instances[reach.GetPeer().GetInstance()]
-	if reach.GetError() != "" && peer != nil && isComing(peer) && proto.Equal(peer.GetPlace(), reach.GetPeer().GetPlace()) {
+	if reach.GetError() != "" && peer != nil && willStart(peer) && proto.Equal(peer.GetPlace(), reach.GetPeer().GetPlace()) {
 		s.failed(i, verdict.OfUnreachable(i.Instance, peer.Instance, reach.GetError()), false)
 	}
 }
@@ -160,7 +161,7 @@ func blame(i *instance) int {
 // restartGang replaces every member that has been told to run, and brings back the ranks that had finished.
 func (s *Supervisor) restartGang(why string) {
 	gang := s.app.GetGang()
-	if s.app.GetDoom() != nil || s.app.GetOutcome() != nil || gang.GetIncidentAt() != 0 || !gang.GetStarted() {
+	if s.isEnding() || gang.GetIncidentAt() != 0 || !gang.GetStarted() {
 		return
 	}
 	gang.Started, gang.FormingSince, gang.Restarts = false, 0, gang.GetRestarts()+1

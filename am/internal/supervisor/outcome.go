@@ -28,6 +28,9 @@ func (s *Supervisor) doom(svc *service, culprit *instance, reason pb.DoomReason)
 	}
 }
 
+// isEnding reports whether the application is doomed, or has its outcome.
+func (s *Supervisor) isEnding() bool { return s.app.GetDoom() != nil || s.app.GetOutcome() != nil }
+
 // decide settles the outcome when its time has come.
 func (s *Supervisor) decide() {
 	switch {
@@ -104,7 +107,7 @@ func (s *Supervisor) heardOut(since int64, atMost time.Duration, test func(*inst
 	s.each(func(i *instance) {
 		if c := i.held; c != nil && !hasFallen(i) && test(i) {
 			others = true
-			open = open || c.provisional != nil || !c.attached || (isComing(i) && c.isReaching())
+			open = open || c.provisional != nil || !c.attached || (willStart(i) && c.isReaching())
 		}
 	})
 	switch {

@@ -158,7 +158,7 @@ func (s *Supervisor) scalable(now time.Time, name string) (*service, error) {
 	if svc.spec.Gang {
 		return nil, refusal.New(ErrInvalid, "%s is part of a gang, whose size is fixed; submit it again with other instances", name)
 	}
-	if s.app.GetDoom() != nil || s.app.GetOutcome() != nil {
+	if s.isEnding() {
 		return nil, ErrEnding
 	}
 	return svc, nil

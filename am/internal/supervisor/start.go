@@ -121,7 +121,7 @@ func (s *Supervisor) ask(svc *service) {
 // blocker says why a service may not ask for containers now, if it may not.
 func (s *Supervisor) blocker(svc *service) string {
 	switch {
-	case s.app.GetDoom() != nil || s.app.GetOutcome() != nil:
+	case s.isEnding():
 		return "the application is ending"
 	case svc.GetBroken() != nil:
 		return svc.GetBroken().GetMessage()
@@ -130,7 +130,8 @@ func (s *Supervisor) blocker(svc *service) string {
 	}
 	var missing []string
 	for _, name := range svc.spec.Depends {
-		if dependency := s.service(name); !dependency.isUp() {
+		dependency := s.service(name)
+		if dependency.markIfUp(); !dependency.GetUp() {
 			if dependency.count(isActive) == 0 {
 				name += " (which has no instances: scale it up)"
 			} else if dependency.count(appstate.Pending) == 0 {
@@ -145,18 +146,17 @@ func (s *Supervisor) blocker(svc *service) string {
 	return ""
 }
 
-// isUp reports whether the service's first instances have all become ready, or ended for good. It stays so.
-func (svc *service) isUp() bool {
+// markIfUp marks a service whose first instances have all become ready, or ended for good. It stays marked.
+func (svc *service) markIfUp() {
 	if svc.GetUp() || (!svc.GetStarted() && !svc.GetRetired()) {
-		return svc.GetUp()
+		return
 	}
 	for _, i := range slices.Backward(svc.active) { // the newest is the likeliest to be still coming
 		if appstate.Coming(i.Instance) {
-			return false
+			return
 		}
 	}
 	svc.Up = true
-	return true
 }
 
 func (e Granted) apply(s *Supervisor) {

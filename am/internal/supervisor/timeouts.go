@@ -11,7 +11,10 @@ import (
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-const hintUnschedulable = "Ask for less, choose another queue, or raise start_timeout. yarnctl plan shows what fits now."
+const (
+	hintUnschedulable = "Ask for less, choose another queue, or raise start_timeout. yarnctl plan shows what fits now."
+	hintSlowStart     = "If it only needs longer, raise start_timeout in the spec."
+)
 
 func (s *Supervisor) enforceTimeouts() {
 	unstarted := func(svc *service) bool { return !svc.GetStarted() && svc.count(isActive) > 0 }
@@ -27,7 +30,7 @@ func (s *Supervisor) enforceTimeouts() {
 			Message: "it reached its timeout of " + appstate.Span(limit) + s.describeWaits(),
 			Hint:    "If it only needs longer, raise timeout in the spec.",
 		}, false)
-	} else if limit := s.startTimeout(); s.gangIsLate(limit) {
+	} else if limit := s.startTimeout(); s.gangIsLate() {
 		s.fail(s.lateGang(limit), false)
 	} else if !s.app.GetStarted() && expired(limit) {
 		s.fail(s.lateStart(slices.DeleteFunc(slices.Clone(s.services), func(svc *service) bool { return !unstarted(svc) }), limit), false)
@@ -39,7 +42,7 @@ func (s *Supervisor) lateStart(unstarted []*service, limit time.Duration) *pb.Ve
 	first := func(test func(*service) bool) *service {
 		return unstarted[max(slices.IndexFunc(unstarted, test), 0)]
 	}
-	v := &pb.Verdict{Cause: verdict.Timeout, Hint: "If it only needs longer, raise start_timeout in the spec."}
+	v := &pb.Verdict{Cause: verdict.Timeout, Hint: hintSlowStart}
 	svc := first(func(svc *service) bool { return svc.asked.Count > 0 })
 	if svc.asked.Count > 0 {
 		v.Cause, v.Hint = verdict.Unschedulable, hintUnschedulable
@@ -53,14 +56,19 @@ func (s *Supervisor) lateStart(unstarted []*service, limit time.Duration) *pb.Ve
 
 func (s *Supervisor) startTimeout() time.Duration { return time.Duration(s.config.Spec.StartTimeout) }
 
-func (s *Supervisor) gangIsLate(limit time.Duration) bool {
+func (s *Supervisor) gangIsLate() bool {
 	gang := s.app.GetGang()
-	return gang.GetFormingSince() != 0 && !gang.GetStarted() && s.due(gang.GetFormingSince()+limit.Milliseconds())
+	return gang.GetFormingSince() != 0 && !gang.GetStarted() && s.due(s.gangDeadline())
+}
+
+// gangDeadline is when a gang that is forming must be whole.
+func (s *Supervisor) gangDeadline() int64 {
+	return s.app.GetGang().GetFormingSince() + s.startTimeout().Milliseconds()
 }
 
 // lateGang names the ranks that have no place or, if all have, those that have not reached their peer.
 func (s *Supervisor) lateGang(limit time.Duration) *pb.Verdict {
-	v := &pb.Verdict{Cause: verdict.Timeout, Hint: "If it only needs longer, raise start_timeout in the spec."}
+	v := &pb.Verdict{Cause: verdict.Timeout, Hint: hintSlowStart}
 	members := s.members()
 	late := slices.DeleteFunc(slices.Clone(members), isSeated)
 	if len(late) == 0 {
