@@ -134,6 +134,8 @@ func (s *Supervisor) failures(test func(*instance) bool) []*pb.Instance {
 	return found
 }
 
+func byEnd(a, b *pb.Instance) int { return cmp.Compare(a.GetEndedAt(), b.GetEndedAt()) }
+
 func (s *Supervisor) subject(i *instance) verdict.Subject {
 	env := map[string]string{}
 	maps.Copy(env, i.service.spec.Env)

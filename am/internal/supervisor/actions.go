@@ -1,0 +1,70 @@
+package supervisor
+
+import (
+	"time"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// Action is work for the loop around the supervisor.
+type Action interface{ isAction() }
+
+// Ask states how many more containers a service needs. It replaces the service's earlier Ask.
+type Ask struct {
+	Service string
+	Count   int
+	// Avoid lists hosts to use only if no other has room; Exclude, hosts to use only if no other exists.
+	Avoid, Exclude []string
+}
+
+// Launch starts an agent in a container.
+type Launch struct {
+	Service   string
+	Container *pb.Container
+}
+
+// Prepare has a container's agent choose its instance's address and hold its ports, and try to reach Peer if that is set.
+type Prepare struct {
+	Container string
+	Instance  *pb.Instance
+	Peer      *pb.Peer
+}
+
+// Run has a container's agent start an instance.
+type Run struct {
+	Container string
+	Instance  *pb.Instance
+	// Size is the service's number of ranks.
+	Size int
+	// Peers holds its gang and the services that it depends on, by service and rank. It must not be changed.
+	Peers []*pb.Peer
+}
+
+// Halt has an agent end its instance gracefully.
+type Halt struct {
+	Container string
+	Instance  *pb.Instance
+	Grace     time.Duration
+}
+
+// Release gives a container back to YARN, and dismisses its agent if there is one.
+type Release struct{ Container string }
+
+// Probe asks a container's node about it.
+type Probe struct{ Container *pb.Container }
+
+// CheckFiles asks whether a service's files are still present, unchanged and readable.
+type CheckFiles struct{ Service string }
+
+// Finish says that the outcome is decided and that nothing runs any more. It is the last action that matters.
+type Finish struct{ Outcome *pb.Outcome }
+
+func (Ask) isAction()        {}
+func (Launch) isAction()     {}
+func (Prepare) isAction()    {}
+func (Run) isAction()        {}
+func (Halt) isAction()       {}
+func (Release) isAction()    {}
+func (Probe) isAction()      {}
+func (CheckFiles) isAction() {}
+func (Finish) isAction()     {}

@@ -1,0 +1,73 @@
+package supervisor
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/verdict"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
+)
+
+// judge writes the verdict of a doomed application.
+func (s *Supervisor) judge() *pb.Verdict {
+	doom := s.app.GetDoom()
+	svc := s.service(doom.GetService())
+	window := time.Duration(svc.spec.Restart.Window)
+	counts := func(i *instance) bool {
+		switch doom.GetReason() {
+		case pb.DoomReason_DOOM_REASON_FATAL_CODE, pb.DoomReason_DOOM_REASON_NETWORK:
+			return i.GetId() == doom.GetInstance()
+		case pb.DoomReason_DOOM_REASON_FILES:
+			return i.service == svc && i.GetFailure().GetCause() == verdict.Localization
+		default:
+			recent := window == 0 || i.GetEndedAt() > doom.GetAt()-window.Milliseconds() || i.GetId() == doom.GetInstance()
+			return i.service == svc && i.GetFailure().GetCharged() && recent
+		}
+	}
+	failed := s.failures(counts)
+	headline := headline(doom.GetReason(), svc, len(failed))
+	v := &pb.Verdict{Cause: verdict.Localization, Service: svc.GetName(), Message: headline}
+	if len(failed) > 0 {
+		// A failure that the spec tolerates is no origin.
+		suspect := func(i *instance) bool {
+			return !counts(i) && (i.GetFailure().GetCause() == verdict.Lost || (i.GetFailure().GetCharged() && !i.service.spec.AllowFailures))
+		}
+		v = verdict.Decide(headline, failed, s.failures(suspect))
+	}
+	if v.GetCause() == verdict.Hung && svc.spec.Gang {
+		// Which of them holds up the others may show only in their stacks.
+		last := s.instances[doom.GetInstance()].GetEndedAt()
+		v.Message += verdict.Also(s.failures(func(i *instance) bool {
+			return i.service.spec.Gang && i.GetFailure().GetCause() == verdict.Hung && !counts(i) && i.GetEndedAt() > last-incidentAtMost.Milliseconds()
+		}))
+	}
+	if problem := cmp.Or(svc.GetBroken(), svc.files.problem); problem != nil && v.GetCause() == verdict.Localization {
+		v.Hint = cmp.Or(problem.GetHint(), v.GetHint())
+		if doom.GetReason() != pb.DoomReason_DOOM_REASON_FILES {
+			v.Message += "\n\n" + problem.GetMessage()
+		}
+	}
+	return v
+}
+
+func headline(reason pb.DoomReason, svc *service, listed int) string {
+	limit, window := svc.spec.MaxRestarts, time.Duration(svc.spec.Restart.Window)
+	switch {
+	case reason == pb.DoomReason_DOOM_REASON_FILES:
+		return fmt.Sprintf("%s cannot start, and no restart can cure it: %s", svc.GetName(), svc.GetBroken().GetMessage())
+	case reason == pb.DoomReason_DOOM_REASON_FATAL_CODE:
+		return svc.GetName() + " exited with one of its fatal_exit_codes"
+	case reason == pb.DoomReason_DOOM_REASON_NETWORK:
+		return svc.GetName() + " cannot start, because the network that the spec asks for is not there"
+	case svc.GetName() == spec.MasterService:
+		return "the master's script failed"
+	case window > 0:
+		return fmt.Sprintf("%s used up its restarts (%s within %s, max_restarts: %d)",
+			svc.GetName(), verdict.Count(max(listed, limit+1), "failure"), appstate.Span(window), limit)
+	default:
+		return fmt.Sprintf("%s used up its restarts (%s, max_restarts: %d)", svc.GetName(), verdict.Count(svc.GetFailures(), "failure"), limit)
+	}
+}
