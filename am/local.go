@@ -6,9 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/yarnctl/yarnctl/am/internal/api"
 	"github.com/yarnctl/yarnctl/am/internal/local"
-	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -33,8 +31,8 @@ func (p localPlatform) register(_ context.Context, port int) error {
 	return err
 }
 
-func (localPlatform) backend(a *attempt, l *loop.Loop, _ *api.Hub) (backend, error) {
-	return local.New(local.NewMachine(a.dir, a.manifest, a.container.File), l.Emit), a.shareCredentials()
+func (localPlatform) backend(a *attempt) (backend, error) {
+	return local.New(local.NewMachine(a.dir, a.manifest, a.container.File), a.loop.Emit), a.shareCredentials()
 }
 
 func (p localPlatform) finish(context.Context, *pb.Outcome) error { return p.lease.Close() }

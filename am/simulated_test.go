@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/yarnctl/yarnctl/am/internal/api"
-	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	"github.com/yarnctl/yarnctl/internal/appdir"
 	"github.com/yarnctl/yarnctl/internal/appkey"
@@ -118,8 +116,8 @@ type simulatedPlatform struct {
 	cluster *simulatedCluster
 }
 
-func (p simulatedPlatform) backend(_ *attempt, l *loop.Loop, _ *api.Hub) (backend, error) {
-	p.cluster.emit, p.cluster.wake = l.Emit, wake.New()
+func (p simulatedPlatform) backend(a *attempt) (backend, error) {
+	p.cluster.emit, p.cluster.wake = a.loop.Emit, wake.New()
 	return p.cluster, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	"github.com/yarnctl/yarnctl/internal/history"
@@ -69,14 +68,17 @@ func (a *attempt) openLocalPage(ctx context.Context) {
 	a.web = &webPort{listener, func(next http.Handler) http.Handler { return page.ForOwner(token, next) }}
 }
 
-// servePage answers on the page's port until ctx ends.
-func (a *attempt) servePage(ctx context.Context, view *loop.View, keeper *history.Keeper, links http.Handler) {
+// servePage answers on the page's port, if there is one, until ctx ends.
+func (a *attempt) servePage(ctx context.Context, links http.Handler) {
+	if a.web == nil {
+		return
+	}
 	load := func(ctx context.Context) (*page.View, error) {
-		if err := view.AwaitRevision(ctx, 0); err != nil {
+		if err := a.loop.AwaitRevision(ctx, 0); err != nil {
 			return nil, err
 		}
-		state, now := view.Since(0).GetState(), time.Now()
-		state.Usage = keeper.Usage()
+		state, now := a.loop.Since(0).GetState(), time.Now()
+		state.Usage = a.keeper.Usage()
 		shown := &page.View{State: state, Samples: history.Usage().Of(state), Status: "RUNNING"}
 		shown.Waiting = appstate.Describe(appstate.Waits(state, now), now)
 		return shown, nil

@@ -7,9 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/yarnctl/yarnctl/am/internal/api"
 	"github.com/yarnctl/yarnctl/am/internal/local"
-	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/am/internal/onyarn"
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	"github.com/yarnctl/yarnctl/internal/appdir"
@@ -74,14 +72,14 @@ func (p *yarnPlatform) register(ctx context.Context, port int) error {
 	return err
 }
 
-func (p *yarnPlatform) backend(a *attempt, l *loop.Loop, hub *api.Hub) (backend, error) {
+func (p *yarnPlatform) backend(a *attempt) (backend, error) {
 	credentials, err := a.agentCredentials(false)
 	if err != nil {
 		return nil, err
 	}
 	containers := onyarn.New(onyarn.Config{
 		Cluster: p.cluster, Session: p.session, Spec: a.spec, Manifest: a.manifest,
-		Emit: l.Emit, Progress: l.Progress, Log: a.log.Logger,
+		Emit: a.loop.Emit, Progress: a.loop.Progress, Log: a.log.Logger,
 	}, credentials)
 	var cluster backend = containers
 	if renewal := a.container.GetRenewal(); renewal != nil {
@@ -91,14 +89,14 @@ func (p *yarnPlatform) backend(a *attempt, l *loop.Loop, hub *api.Hub) (backend,
 				p.cluster.AddCredentials(fresh)
 				credentials.Merge(fresh)
 				containers.SetCredentials(credentials)
-				hub.ShareTokens(fresh.Marshal())
+				a.hub.ShareTokens(fresh.Marshal())
 			},
 		}
 	}
 	if a.spec.Master.Script == "" {
 		return cluster, nil
 	}
-	return withScript{cluster: cluster, script: local.New(local.Beside{Container: a.own}, l.Emit), own: a.own.GetId()}, a.shareCredentials()
+	return withScript{cluster: cluster, script: local.New(local.Beside{Container: a.own}, a.loop.Emit), own: a.own.GetId()}, a.shareCredentials()
 }
 
 func (p *yarnPlatform) finish(ctx context.Context, outcome *pb.Outcome) error {

@@ -28,12 +28,11 @@ const (
 type Hub struct {
 	orders Orders
 	emit   func(supervisor.Event)
+	sample func(*pb.Usage)
 	tails  *tails
 	clocks clocks
 	// reading counts the log queries that are out.
 	reading atomic.Int64
-	// OnUsage takes the agents' samples. It must be set before any attaches, and must not block.
-	OnUsage func(*pb.Usage)
 
 	// announce keeps the events about one container in the order in which its streams replaced each other.
 	announce sync.Mutex
@@ -43,9 +42,9 @@ type Hub struct {
 	tokens   *pb.MasterMessage   // the latest, for agents that attach after it was sent
 }
 
-// NewHub returns a hub that passes what agents say to emit.
-func NewHub(orders Orders, emit func(supervisor.Event)) *Hub {
-	return &Hub{orders: orders, emit: emit, tails: newTails(), sessions: map[string]*session{}}
+// NewHub returns a hub that passes what agents say to emit, and their usage to sample, which must not block.
+func NewHub(orders Orders, emit func(supervisor.Event), sample func(*pb.Usage)) *Hub {
+	return &Hub{orders: orders, emit: emit, sample: sample, tails: newTails(), sessions: map[string]*session{}}
 }
 
 // session is one stream of one agent.
@@ -94,8 +93,8 @@ func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAt
 			s.resolve(reply)
 		} else if question := message.GetClock(); question != nil {
 			h.clocks.answer(s, question)
-		} else if usage := message.GetUsage(); usage != nil && h.OnUsage != nil {
-			h.OnUsage(usage)
+		} else if usage := message.GetUsage(); usage != nil {
+			h.sample(usage)
 		}
 	}
 }

@@ -10,16 +10,19 @@ import (
 	"github.com/yarnctl/yarnctl/am/internal/kv"
 	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/history"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 // longestWait bounds a call that waits for something to happen.
 const longestWait = time.Minute
 
+// master answers the calls about the application and its page.
 type master struct {
-	loop  *loop.Loop
-	hub   *Hub
-	lease lease
+	loop   *loop.Loop
+	hub    *Hub
+	keeper *history.Keeper
+	lease  lease
 }
 
 func patience(millis int64) time.Duration {

@@ -22,7 +22,6 @@ type Orders struct {
 	Services  map[string]spec.Service
 	Framework spec.Framework
 	Network   spec.Network
-	Access    spec.Access
 	// Env holds variables that every script gets unless it sets them itself.
 	Env map[string]string
 }

@@ -17,9 +17,12 @@ import (
 	"github.com/yarnctl/yarnctl/am/internal/kv"
 	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/internal/appkey"
+	"github.com/yarnctl/yarnctl/internal/history"
+	"github.com/yarnctl/yarnctl/internal/page"
 	"github.com/yarnctl/yarnctl/internal/tunnel"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
+	"github.com/yarnctl/yarnctl/spec"
 )
 
 const (
@@ -31,31 +34,46 @@ const (
 	maxStreams = 10_000
 )
 
-// Serve answers on the listener until ctx ends. Further services are added by register.
-func Serve(ctx context.Context, listener net.Listener, key *pb.Key, l *loop.Loop, hub *Hub, store *kv.Store, log *slog.Logger,
-	register func(*connect.Server, *http.ServeMux),
-) error {
-	config, err := appkey.TLS(key)
+// Config is the master that the port speaks for.
+type Config struct {
+	Key    *pb.Key
+	Access spec.Access
+	Loop   *loop.Loop
+	Hub    *Hub
+	Store  *kv.Store
+	Keeper *history.Keeper
+	// Links serves the linked pages for yarnctl ui, whose machine need not reach them.
+	Links http.Handler
+	// Register adds further services.
+	Register func(*connect.Server)
+	Log      *slog.Logger
+}
+
+// Serve answers on the listener until ctx ends.
+func Serve(ctx context.Context, listener net.Listener, c Config) error {
+	config, err := appkey.TLS(c.Key)
 	if err != nil {
 		return err
 	}
-	services := connect.NewServer()
-	calls := &master{loop: l, hub: hub}
+	calls := &master{loop: c.Loop, hub: c.Hub, keeper: c.Keeper}
 	defer calls.lease.set(0, nil)
+	services := connect.NewServer()
 	yarnctlpbconnect.RegisterMasterServiceHandler(services, calls)
-	keys := newStoreService(store)
-	yarnctlpbconnect.RegisterStoreServiceHandler(services, keys)
-	yarnctlpbconnect.RegisterAgentServiceHandler(services, hub)
+	yarnctlpbconnect.RegisterHistoryServiceHandler(services, calls)
+	yarnctlpbconnect.RegisterPageServiceHandler(services, calls)
+	yarnctlpbconnect.RegisterStoreServiceHandler(services, storeService{c.Store})
+	yarnctlpbconnect.RegisterAgentServiceHandler(services, c.Hub)
+	c.Register(services)
 	mux := http.NewServeMux()
-	register(services, mux)
 	connecthttp.Mount(mux, services, appkey.Options()...)
-	tunnels := &switchboard{view: l.View, hub: hub}
+	mux.Handle(page.LinkPrefix+"/", c.Links)
+	tunnels := &switchboard{view: c.Loop.View, hub: c.Hub, access: c.Access}
 	mux.HandleFunc("POST "+tunnel.ClientPath, tunnels.connect)
 	mux.HandleFunc("POST "+tunnel.AgentPath, tunnels.answer)
 
 	server := &http.Server{
-		Handler: keys.admit(mux), TLSConfig: config, HTTP2: appkey.Keepalive(), ReadHeaderTimeout: headersWithin,
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		Handler: takeTurns(mux), TLSConfig: config, HTTP2: appkey.Keepalive(), ReadHeaderTimeout: headersWithin,
+		ErrorLog:    slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	server.HTTP2.MaxConcurrentStreams = maxStreams

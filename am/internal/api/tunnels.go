@@ -13,12 +13,14 @@ import (
 	"github.com/yarnctl/yarnctl/internal/appstate"
 	"github.com/yarnctl/yarnctl/internal/tunnel"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
 )
 
 // switchboard joins a client's leg of a tunnel with the leg that an agent brings.
 type switchboard struct {
-	view *loop.View
-	hub  *Hub
+	view   *loop.View
+	hub    *Hub
+	access spec.Access
 	// calls holds a *call for each ticket that is out.
 	calls sync.Map
 }
@@ -36,9 +38,9 @@ type answer struct {
 
 func (s *switchboard) connect(w http.ResponseWriter, r *http.Request) {
 	target, exec := r.FormValue("target"), r.URL.Query().Has("exec")
-	feature, allowed := "forward", s.hub.orders.Access.Forward
+	feature, allowed := "forward", s.access.Forward
 	if exec {
-		feature, allowed = "exec", s.hub.orders.Access.Exec
+		feature, allowed = "exec", s.access.Exec
 	}
 	if allowed != nil && !*allowed {
 		http.Error(w, fmt.Sprintf("this application's spec turns %s off, with access.%[1]s: false", feature), http.StatusForbidden)

@@ -1,0 +1,118 @@
+package am
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"connectrpc.com/connect/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/yarnctl/yarnctl/am/internal/api"
+	"github.com/yarnctl/yarnctl/am/internal/loop"
+	"github.com/yarnctl/yarnctl/am/internal/skein"
+	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/appstate"
+	"github.com/yarnctl/yarnctl/internal/history"
+	"github.com/yarnctl/yarnctl/internal/journal"
+	"github.com/yarnctl/yarnctl/internal/page"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+)
+
+// recordWithin is short, because the outcome is held back from YARN meanwhile.
+const recordWithin = 30 * time.Second
+
+// supervise runs the application to its end. The API and the page answer until the outcome is final.
+func (a *attempt) supervise(ctx context.Context) error {
+	a.keeper = history.NewKeeper(a.dir, a.saved)
+	a.loop = loop.New(journal.NewWriter(a.dir.FS, a.dir.Journal(), a.number), a.keeper, a.number, a.log.Logger)
+	a.hub = api.NewHub(api.Orders{
+		AppID: a.dir.ID, Attempt: a.number, Address: a.endpoint().GetAddress(), Services: appstate.Services(a.spec), Env: a.scriptEnv,
+		Framework: a.spec.Framework, Network: a.spec.Network,
+	}, a.loop.Emit, a.keeper.Add)
+	containers, err := a.platform.backend(a)
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	tasks, ctx := errgroup.WithContext(ctx)
+	links := page.Links(a.loop.Links)
+	tasks.Go(func() error { return a.serveAPI(ctx, links) })
+	tasks.Go(func() error {
+		a.servePage(ctx, links)
+		return nil
+	})
+	tasks.Go(func() error {
+		defer stop()
+		outcome, err := a.awaitOutcome(ctx, containers)
+		if err != nil {
+			return err
+		}
+		return a.conclude(ctx, outcome)
+	})
+	return tasks.Wait()
+}
+
+func (a *attempt) serveAPI(ctx context.Context, links http.Handler) error {
+	return api.Serve(ctx, a.listener, api.Config{
+		Key: a.container.GetKey(), Access: a.spec.Access,
+		Loop: a.loop, Hub: a.hub, Store: a.store, Keeper: a.keeper, Links: links, Log: a.log.Logger,
+		Register: func(services *connect.Server) {
+			skein.Register(services, skein.Config{
+				Loop: a.loop, Store: a.store, Spec: a.spec, Manifest: a.manifest, Dir: a.dir, Root: a.container.GetRoot(),
+				Pages: a.pageAddresses, Log: a.log.Logger,
+			})
+		},
+	})
+}
+
+// awaitOutcome runs the supervisor, the back end and the store, and returns once all three have stopped.
+func (a *attempt) awaitOutcome(ctx context.Context, containers backend) (*pb.Outcome, error) {
+	s := supervisor.New(supervisor.Config{
+		Spec: a.spec, AppID: a.dir.ID, User: a.container.GetUser(), SubmittedAt: time.UnixMilli(a.manifest.GetSubmittedAt()),
+		Attempt: a.number, MaxAttempts: int(a.manifest.GetMaxAttempts()), Container: a.own, TokensEndAt: a.manifest.GetTokensEndAt(),
+		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+	}, a.saved, time.Now())
+	a.saved = nil // or it would keep its samples, and instances long forgotten, in memory
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return containers.Run(ctx) })
+	tasks.Go(func() error {
+		a.store.Run(ctx, a.loop.View)
+		return nil
+	})
+	outcome, err := a.loop.Run(ctx, s, func(action supervisor.Action) {
+		a.hub.Perform(action)
+		containers.Perform(action)
+	})
+	stop()
+	return outcome, cmp.Or(tasks.Wait(), err)
+}
+
+// conclude saves the history and removes the staging directory before it tells YARN, so that whoever sees
+// the application finished finds both done.
+func (a *attempt) conclude(ctx context.Context, outcome *pb.Outcome) error {
+	if outcome.GetRetry() {
+		return fmt.Errorf("attempt %d of %d failed, and the next starts from scratch: %s", a.number, a.manifest.GetMaxAttempts(), outcome.GetDiagnostics())
+	}
+	a.log.Info("the application has ended", "status", appstate.StatusName(outcome.GetStatus()))
+	record := &pb.Record{State: appstate.Conclude(a.loop.Since(0).GetState(), outcome), Tails: a.hub.Tails()}
+	saving, cancel := context.WithTimeout(ctx, recordWithin)
+	defer cancel()
+	// The tables first, so that whoever finds the record finds them too.
+	if err := a.keeper.Finish(saving, record.GetState()); err != nil {
+		a.log.Warn("cannot save the events and the usage as tables; the record will hold them", "error", err)
+		record.State.Usage = a.keeper.Usage()
+	}
+	if err := a.dir.Close(saving, record); err != nil {
+		a.log.Warn("cannot save the history; the next client to look at the application will", "error", err)
+	}
+	return a.finish(ctx, outcome)
+}
