@@ -9,7 +9,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -117,7 +116,7 @@ type simulatedPlatform struct {
 }
 
 func (p simulatedPlatform) backend(a *attempt) (backend, error) {
-	p.cluster.emit, p.cluster.wake = a.loop.Emit, wake.New()
+	p.cluster.emit, p.cluster.actions = a.loop.Emit, wake.NewQueue[supervisor.Action]()
 	return p.cluster, nil
 }
 
@@ -129,11 +128,8 @@ type simulatedCluster struct {
 	thirdLost atomic.Bool
 
 	emit    func(supervisor.Event)
-	wake    wake.Signal
+	actions *wake.Queue[supervisor.Action]
 	granted int
-
-	mu      sync.Mutex
-	actions []supervisor.Action
 }
 
 func containerName(number int) string { return fmt.Sprintf("container_1_0001_01_%06d", number) }
@@ -145,26 +141,17 @@ func containerNumber(c *pb.Container) int {
 
 func onLostThird(number int) bool { return number%simulatedNodes < simulatedNodes/3 }
 
-func (c *simulatedCluster) Perform(action supervisor.Action) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.actions = append(c.actions, action)
-	c.wake.Send()
-}
+func (c *simulatedCluster) Perform(action supervisor.Action) { c.actions.Add(action) }
 
 func (c *simulatedCluster) Run(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-c.wake:
+		case <-c.actions.Ready():
 		}
-		c.mu.Lock()
-		actions := c.actions
-		c.actions = nil
-		c.mu.Unlock()
 		asks := map[string]int{}
-		for _, action := range actions {
+		for _, action := range c.actions.Take() {
 			if ask, ok := action.(supervisor.Ask); ok {
 				asks[ask.Service] = ask.Count
 			} else {

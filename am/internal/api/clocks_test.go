@@ -10,7 +10,7 @@ import (
 
 func TestALargeOffsetIsAWarningWhileItLasts(t *testing.T) {
 	var c clocks
-	first, second := &session{}, &session{}
+	first, second := newSession(t.Context()), newSession(t.Context())
 	ask := func(s *session, host string, masterAhead time.Duration) {
 		c.answer(s, &pb.ClockQuestion{AskedAt: 7, Host: host, MasterAhead: masterAhead.Microseconds()})
 	}
@@ -22,7 +22,7 @@ func TestALargeOffsetIsAWarningWhileItLasts(t *testing.T) {
 	}
 	ask(first, "a", time.Second)
 	want("")
-	if reading := first.outbox[0].GetClock(); reading.GetAskedAt() != 7 || time.Since(time.UnixMicro(reading.GetTime())).Abs() > time.Hour {
+	if reading := first.outbox.Take()[0].GetClock(); reading.GetAskedAt() != 7 || time.Since(time.UnixMicro(reading.GetTime())).Abs() > time.Hour {
 		t.Errorf("the answer is %v", reading)
 	}
 	ask(first, "a", 30*time.Second)

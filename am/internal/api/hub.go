@@ -10,14 +10,11 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
-	"github.com/yarnctl/yarnctl/internal/wake"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
 
 const (
-	// replyWithin is how long past the wait that it was allowed an agent may take to answer a log query.
-	replyWithin = 15 * time.Second
 	// logsInTransit is shared among the log queries that are out, so that many floods at once cannot fill the
 	// master's memory. Each gets at least leastLogReply.
 	logsInTransit = 8 << 20
@@ -47,18 +44,6 @@ func NewHub(orders Orders, emit func(supervisor.Event), sample func(*pb.Usage)) 
 	return &Hub{orders: orders, emit: emit, sample: sample, tails: newTails(), sessions: map[string]*session{}}
 }
 
-// session is one stream of one agent.
-type session struct {
-	wake wake.Signal
-	done <-chan struct{}
-	end  context.CancelFunc
-
-	mu        sync.Mutex
-	outbox    []*pb.MasterMessage
-	queries   map[uint64]chan *pb.LogReply
-	lastQuery uint64
-}
-
 // Attach serves one agent's stream.
 func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachServerStream) error {
 	first, err := stream.Receive()
@@ -71,10 +56,9 @@ func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAt
 	}
 	var sender sync.WaitGroup
 	defer sender.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	s := newSession(ctx)
+	defer s.end()
 
-	s := &session{wake: wake.New(), done: ctx.Done(), end: cancel, queries: map[uint64]chan *pb.LogReply{}}
 	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: &pb.Welcome{Attempt: int32(h.orders.Attempt), Time: time.Now().UnixMicro()}}})
 	sender.Go(func() { s.send(stream) })
 	h.open(container, s)
@@ -170,60 +154,4 @@ func (h *Hub) readLog(ctx context.Context, container string, request *pb.ReadLog
 	}
 	// The agent may have reported its end and left while we waited.
 	return h.tails.read(request)
-}
-
-func (s *session) post(message *pb.MasterMessage) {
-	s.mu.Lock()
-	s.outbox = append(s.outbox, message)
-	s.mu.Unlock()
-	s.wake.Send()
-}
-
-// send empties the outbox, one last time when the session ends: that is when dismissals go out.
-func (s *session) send(stream yarnctlpbconnect.AgentServiceAttachServerStream) {
-	for open := true; open; {
-		select {
-		case <-s.wake:
-		case <-s.done:
-			open = false
-		}
-		s.mu.Lock()
-		outbox := s.outbox
-		s.outbox = nil
-		s.mu.Unlock()
-		for _, message := range outbox {
-			if stream.Send(message) != nil {
-				return
-			}
-		}
-	}
-}
-
-func (s *session) query(ctx context.Context, request *pb.ReadLogRequest) *pb.ReadLogResponse {
-	replied := make(chan *pb.LogReply, 1)
-	s.mu.Lock()
-	s.lastQuery++
-	id := s.lastQuery
-	s.queries[id] = replied
-	s.mu.Unlock()
-	defer s.resolve(&pb.LogReply{Request: id})
-
-	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Log{Log: &pb.LogQuery{Request: id, Read: request}}})
-	select {
-	case reply := <-replied:
-		return reply.GetResponse()
-	case <-time.After(patience(request.GetWaitMs()) + replyWithin):
-	case <-s.done:
-	case <-ctx.Done():
-	}
-	return nil
-}
-
-func (s *session) resolve(reply *pb.LogReply) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if replied := s.queries[reply.GetRequest()]; replied != nil {
-		replied <- reply
-		delete(s.queries, reply.GetRequest())
-	}
 }

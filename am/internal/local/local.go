@@ -36,27 +36,21 @@ type Site interface {
 
 // Backend runs agents on this machine.
 type Backend struct {
-	site Site
-	emit func(supervisor.Event)
-	work wake.Signal
+	site    Site
+	emit    func(supervisor.Event)
+	actions *wake.Queue[supervisor.Action]
 
 	mu       sync.Mutex
-	pending  []supervisor.Action
 	releases map[string]context.CancelFunc // by container
 }
 
 // New returns a back end that reports to emit.
 func New(site Site, emit func(supervisor.Event)) *Backend {
-	return &Backend{site: site, emit: emit, work: wake.New(), releases: map[string]context.CancelFunc{}}
+	return &Backend{site: site, emit: emit, actions: wake.NewQueue[supervisor.Action](), releases: map[string]context.CancelFunc{}}
 }
 
 // Perform queues an action.
-func (b *Backend) Perform(action supervisor.Action) {
-	b.mu.Lock()
-	b.pending = append(b.pending, action)
-	b.mu.Unlock()
-	b.work.Send()
-}
+func (b *Backend) Perform(action supervisor.Action) { b.actions.Add(action) }
 
 // Run carries out actions until ctx ends, and returns when no agent is left.
 func (b *Backend) Run(ctx context.Context) error {
@@ -66,13 +60,9 @@ func (b *Backend) Run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-b.work:
+		case <-b.actions.Ready():
 		}
-		b.mu.Lock()
-		actions := b.pending
-		b.pending = nil
-		b.mu.Unlock()
-		for _, action := range actions {
+		for _, action := range b.actions.Take() {
 			b.perform(ctx, action, &agents)
 		}
 	}

@@ -33,15 +33,16 @@ type Config struct {
 // Backend carries out the supervisor's actions on YARN.
 type Backend struct {
 	Config
-	// hurry wakes the heartbeat, and work the dispatcher of calls to nodes and HDFS.
-	hurry, work wake.Signal
+	// hurry wakes the heartbeat.
+	hurry wake.Signal
+	// errands are the actions that take a call to a node or to HDFS.
+	errands *wake.Queue[supervisor.Action]
 
 	mu       sync.Mutex
 	contexts map[string]*hadooppb.ContainerLaunchContext // by service
 	asks     map[string]supervisor.Ask                   // those that the heartbeat has yet to see
 	releases []*hadooppb.ContainerId
 	granted  map[string]*hadooppb.Container // until launched or released
-	errands  []supervisor.Action
 	// answeredAt is when the ResourceManager last answered a heartbeat.
 	answeredAt time.Time
 }
@@ -50,7 +51,7 @@ type Backend struct {
 func New(config Config, credentials *token.Credentials) *Backend {
 	b := &Backend{
 		Config: config, contexts: map[string]*hadooppb.ContainerLaunchContext{},
-		hurry: wake.New(), work: wake.New(),
+		hurry: wake.New(), errands: wake.NewQueue[supervisor.Action](),
 		asks: map[string]supervisor.Ask{}, granted: map[string]*hadooppb.Container{},
 	}
 	b.SetCredentials(credentials)
@@ -81,8 +82,7 @@ func (b *Backend) Perform(action supervisor.Action) {
 			b.hurry.Send()
 		}
 	case supervisor.Launch, supervisor.Probe, supervisor.CheckFiles:
-		b.errands = append(b.errands, action)
-		b.work.Send()
+		b.errands.Add(action)
 	}
 }
 

@@ -33,11 +33,11 @@ func (b *Backend) dispatch(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-b.work:
+		case <-b.errands.Ready():
 		}
 		launches, probes := map[string][]yarn.Launch{}, map[string][]string{}
 		b.mu.Lock()
-		for _, errand := range b.errands {
+		for _, errand := range b.errands.Take() {
 			switch a := errand.(type) {
 			case supervisor.Launch:
 				if granted := b.granted[a.Container.GetId()]; granted != nil {
@@ -51,7 +51,6 @@ func (b *Backend) dispatch(ctx context.Context) {
 				calls.Go(func() { b.checkFiles(ctx, a.Service) })
 			}
 		}
-		b.errands = nil
 		b.mu.Unlock()
 		for _, all := range launches {
 			for batch := range slices.Chunk(all, launchBatch) {
