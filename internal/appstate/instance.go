@@ -53,12 +53,6 @@ func Host(node string) string {
 	return node
 }
 
-// TailSize is how much of a log's end goes with the report of an exit.
-const TailSize = 32 << 10
-
-// Note is a remark of the agent's as it stands in an instance's log.
-func Note(text string) string { return "yarnctl: " + text + "\n" }
-
 // Conclude returns the state as it is kept once the application is over. Whatever was still going ended
 // with the application, and no instance's own variables remain, since they may be secret.
 func Conclude(state *pb.State, outcome *pb.Outcome) *pb.State {

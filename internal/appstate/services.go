@@ -7,9 +7,6 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-// MasterLog is the name of the master's own log file in its container's log folder.
-const MasterLog = "yarnctl-master.log"
-
 // Services returns what a resolved spec has to run: its services, and the master's script as one more.
 func Services(s *spec.Spec) map[string]spec.Service {
 	services := map[string]spec.Service{}

@@ -47,6 +47,9 @@ func (c *clocks) forget(s *session) {
 func (c *clocks) warnings() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if len(c.wrong) == 0 {
+		return nil
+	}
 	offsets := map[string]time.Duration{}
 	for _, question := range c.wrong {
 		if offset := masterAhead(question); offset.Abs() > offsets[question.GetHost()].Abs() {
@@ -58,9 +61,6 @@ func (c *clocks) warnings() []string {
 		if offsets[host].Abs() > offsets[worst].Abs() {
 			worst = host
 		}
-	}
-	if len(offsets) == 0 {
-		return nil
 	}
 	direction, others := "behind", ""
 	if offsets[worst] < 0 {

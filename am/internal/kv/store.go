@@ -51,7 +51,7 @@ type Store struct {
 	current *table
 	// checkedAt is the revision of the state at which every owner in current was last known to be alive.
 	checkedAt uint64
-	recent    history
+	recent    backlog
 	changed   chan struct{}
 }
 
@@ -66,7 +66,7 @@ type write struct {
 func New(journal Journal, capacity int) *Store {
 	return &Store{
 		journal: journal, capacity: capacity, writes: make(chan *write), started: make(chan struct{}),
-		current: newTable(), recent: history{budget: capacity / 2}, changed: make(chan struct{}),
+		current: newTable(), recent: backlog{budget: capacity / 2}, changed: make(chan struct{}),
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 // replySize ends a reply to a watcher, which then asks for the rest.
 const replySize = 1 << 20
 
-// history is the latest changes, with consecutive revisions. All watchers read from it, and it keeps nothing
+// backlog is the latest changes, with consecutive revisions. All watchers read from it, and it keeps nothing
 // for any of them: one that is slow costs no memory and delays nobody.
-type history struct {
+type backlog struct {
 	changes      []*pb.StoreChange
 	size, budget int
 }
@@ -27,15 +27,15 @@ func sizeOfChange(change *pb.StoreChange) int {
 }
 
 // add keeps the new changes whatever their size, since no watcher has had a chance to see them.
-func (h *history) add(changes ...*pb.StoreChange) {
+func (b *backlog) add(changes ...*pb.StoreChange) {
 	for _, change := range changes {
-		h.size += sizeOfChange(change)
+		b.size += sizeOfChange(change)
 	}
-	for h.size > h.budget && len(h.changes) > 0 {
-		h.size -= sizeOfChange(h.changes[0])
-		h.changes[0], h.changes = nil, h.changes[1:]
+	for b.size > b.budget && len(b.changes) > 0 {
+		b.size -= sizeOfChange(b.changes[0])
+		b.changes[0], b.changes = nil, b.changes[1:]
 	}
-	h.changes = append(h.changes, changes...)
+	b.changes = append(b.changes, changes...)
 }
 
 // Changes returns the changes to a range of keys after a revision. If there are none yet, it waits for one

@@ -137,7 +137,7 @@ func (r *recentReleases) takeAll() []*hadooppb.ContainerId {
 	return ids
 }
 
-// nodes returns nothing if the list cannot be had.
+// nodes returns nil only if the list cannot be had.
 func (b *Backend) nodes(ctx context.Context, state hadooppb.NodeState) []*hadooppb.NodeReport {
 	ctx, cancel := context.WithTimeout(ctx, nodesWithin)
 	defer cancel()

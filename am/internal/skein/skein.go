@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -49,7 +50,6 @@ type appMaster struct {
 // Register adds the service to a server.
 func Register(server *connect.Server, config Config) {
 	skeinpbconnect.RegisterAppMasterHandler(server, &appMaster{Config: config})
-	config.Log.Debug("serving Skein's AppMaster service")
 }
 
 func (m *appMaster) SetProgress(ctx context.Context, request *skeinpb.SetProgressRequest) (*skeinpb.Empty, error) {
@@ -71,7 +71,7 @@ func (m *appMaster) Shutdown(ctx context.Context, request *skeinpb.ShutdownReque
 }
 
 // outline returns the state without its instances.
-func (m *appMaster) outline() *pb.State { return m.Loop.Since(^uint64(0)).GetState() }
+func (m *appMaster) outline() *pb.State { return m.Loop.Since(math.MaxUint64).GetState() }
 
 // started waits for the first state, so that no call sees an application without its first instances.
 func (m *appMaster) started(ctx context.Context) error { return asCode(m.Loop.AwaitRevision(ctx, 0)) }
