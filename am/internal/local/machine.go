@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -71,7 +72,8 @@ func (m *Machine) Prepare(ctx context.Context, service, container string) (strin
 func (m *Machine) Check(ctx context.Context, service string) *pb.FileProblem {
 	for _, file := range m.manifest.GetFiles()[service].GetFiles() {
 		if _, err := m.fetch(ctx, file); err != nil {
-			return &pb.FileProblem{Message: err.Error()}
+			// It may name an entry of an archive, and the state can hold only UTF-8.
+			return &pb.FileProblem{Message: strings.ToValidUTF8(err.Error(), "\uFFFD")}
 		}
 	}
 	return nil
