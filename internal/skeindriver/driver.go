@@ -24,13 +24,6 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-const (
-	// headersWithin also bounds the TLS handshake, so that other users cannot hold connections open.
-	headersWithin = 30 * time.Second
-	// drainWithin lets the last replies out. It is short because closing a client waits for it.
-	drainWithin = 200 * time.Millisecond
-)
-
 type driver struct {
 	client *client.Client
 	// key is the user's. It admits callers, and is that of every application that names no other.
@@ -59,23 +52,9 @@ func (d *driver) serve(ctx context.Context, announce func(*net.TCPAddr) error) e
 	services, mux := connect.NewServer(d.explain), http.NewServeMux()
 	skeinpbconnect.RegisterDriverHandler(services, d)
 	connecthttp.Mount(mux, services, appkey.Options()...)
-	server := &http.Server{
-		Handler: mux, TLSConfig: config, ReadHeaderTimeout: headersWithin,
-		ErrorLog:    slog.NewLogLogger(d.log.Handler(), slog.LevelDebug),
-		BaseContext: func(net.Listener) context.Context { return ctx },
+	if err := appkey.Serve(ctx, &http.Server{Handler: mux, TLSConfig: config}, listener, d.log); err != nil {
+		return fmt.Errorf("serving Skein's client: %w", err)
 	}
-	served := make(chan error, 1)
-	go func() { served <- server.ServeTLS(listener, "", "") }()
-	select {
-	case err := <-served:
-		return fmt.Errorf("serving Skein's client: %w", errors.Join(err, server.Close()))
-	case <-ctx.Done():
-	}
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainWithin)
-	defer cancel()
-	_ = server.Shutdown(draining) // whoever is still connected is cut off next
-	_ = server.Close()
-	<-served
 	return nil
 }
 

@@ -4,12 +4,10 @@ package api
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"time"
 
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
@@ -25,14 +23,8 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-const (
-	// headersWithin also bounds the TLS handshake, so that strangers cannot hold connections open.
-	headersWithin = 30 * time.Second
-	// drainWithin lets the last replies and dismissals out before the master exits.
-	drainWithin = 200 * time.Millisecond
-	// maxStreams is far above the default because following logs holds a call open for each instance.
-	maxStreams = 10_000
-)
+// maxStreams is far above the default because following logs holds a call open for each instance.
+const maxStreams = 10_000
 
 // Config is the master that the port speaks for.
 type Config struct {
@@ -71,23 +63,10 @@ func Serve(ctx context.Context, listener net.Listener, c Config) error {
 	mux.HandleFunc("POST "+tunnel.ClientPath, tunnels.connect)
 	mux.HandleFunc("POST "+tunnel.AgentPath, tunnels.answer)
 
-	server := &http.Server{
-		Handler: takeTurns(mux), TLSConfig: config, HTTP2: appkey.Keepalive(), ReadHeaderTimeout: headersWithin,
-		ErrorLog:    slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
-		BaseContext: func(net.Listener) context.Context { return ctx },
-	}
+	server := &http.Server{Handler: takeTurns(mux), TLSConfig: config, HTTP2: appkey.Keepalive()}
 	server.HTTP2.MaxConcurrentStreams = maxStreams
-	served := make(chan error, 1)
-	go func() { served <- server.ServeTLS(listener, "", "") }()
-	select {
-	case err := <-served:
-		return fmt.Errorf("serving the master's API: %w", errors.Join(err, server.Close()))
-	case <-ctx.Done():
+	if err := appkey.Serve(ctx, server, listener, c.Log); err != nil {
+		return fmt.Errorf("serving the master's API: %w", err)
 	}
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainWithin)
-	defer cancel()
-	_ = server.Shutdown(draining) // whoever is still connected is cut off next
-	_ = server.Close()
-	<-served
 	return nil
 }
