@@ -156,8 +156,8 @@ func (m *memoryFS) read(name string) ([]byte, error) {
 }
 
 func (m *memoryFS) Stat(_ context.Context, name string) (appdir.Info, error) {
-	data, err := m.read(name)
-	return appdir.Info{Size: int64(len(data))}, err
+	_, err := m.read(name)
+	return appdir.Info{}, err
 }
 
 func (m *memoryFS) Open(_ context.Context, name string) (io.ReadCloser, error) {

@@ -25,7 +25,6 @@ type FS interface {
 // Info describes a file.
 type Info struct {
 	Owner string
-	Size  int64
 }
 
 // Writer is a new file. What has been synced survives the writer's death.

@@ -17,7 +17,7 @@ func (h HDFS) Stat(ctx context.Context, name string) (Info, error) {
 	if err != nil {
 		return Info{}, err
 	}
-	return Info{Owner: info.Owner(), Size: info.Size()}, nil
+	return Info{Owner: info.Owner()}, nil
 }
 
 // List implements [FS].

@@ -12,11 +12,8 @@ type Local struct{}
 
 // Stat implements [FS]. It names no owner.
 func (Local) Stat(_ context.Context, name string) (Info, error) {
-	info, err := os.Stat(name)
-	if err != nil {
-		return Info{}, err
-	}
-	return Info{Size: info.Size()}, nil
+	_, err := os.Stat(name)
+	return Info{}, err
 }
 
 // List implements [FS].
