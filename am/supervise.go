@@ -65,7 +65,7 @@ func (a *attempt) serveAPI(ctx context.Context, links http.Handler) error {
 		Register: func(services *connect.Server) {
 			skein.Register(services, skein.Config{
 				Loop: a.loop, Store: a.store, Spec: a.spec, Manifest: a.manifest, Dir: a.dir, Root: a.container.GetRoot(),
-				Pages: a.pageAddresses, Log: a.log.Logger,
+				Pages: a.pageAddresses, Attempt: a.number, Log: a.log.Logger,
 			})
 		},
 	})

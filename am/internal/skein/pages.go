@@ -34,15 +34,23 @@ func (m *appMaster) AddProxy(ctx context.Context, request *skeinpb.Proxy) (*skei
 	m.deciding.Lock()
 	defer m.deciding.Unlock()
 	for _, other := range m.Loop.Links() {
+		// Skein's pages end with their master, so a script that runs again expects its routes to be free.
+		if m.Attempt > 1 && other.GetRoute() == link.GetRoute() && !m.added[link.GetRoute()] {
+			continue
+		}
 		if other.GetRoute() == link.GetRoute() || (link.GetName() != "" && other.GetName() == link.GetName()) {
 			return nil, connect.Errorf(connect.CodeAlreadyExists, "the page %q has that route or link name already; remove it first", other.GetRoute())
 		}
 	}
-	return &skeinpb.Empty{}, asCode(m.Loop.Do(ctx, func(s *supervisor.Supervisor, _ time.Time) error { return s.SetLink(link) }))
+	if err := m.Loop.DoDurably(ctx, func(s *supervisor.Supervisor, _ time.Time) error { return s.SetLink(link) }); err != nil {
+		return nil, asCode(err)
+	}
+	m.added[link.GetRoute()] = true
+	return &skeinpb.Empty{}, nil
 }
 
 func (m *appMaster) RemoveProxy(ctx context.Context, request *skeinpb.RemoveProxyRequest) (*skeinpb.Empty, error) {
-	return &skeinpb.Empty{}, asCode(m.Loop.Do(ctx, func(s *supervisor.Supervisor, _ time.Time) error { return s.RemoveLink(request.GetRoute()) }))
+	return &skeinpb.Empty{}, asCode(m.Loop.DoDurably(ctx, func(s *supervisor.Supervisor, _ time.Time) error { return s.RemoveLink(request.GetRoute()) }))
 }
 
 func (m *appMaster) GetProxies(ctx context.Context, _ *skeinpb.Empty) (*skeinpb.GetProxiesResponse, error) {
