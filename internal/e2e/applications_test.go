@@ -105,3 +105,13 @@ func ids(instances []client.Instance) []string {
 	}
 	return names
 }
+
+// throughLocalGo returns a local run as a Go program of that user sees it.
+func throughLocalGo(u *user, id string) *client.Application {
+	u.t.Helper()
+	u.t.Setenv("HOME", u.dir)
+	u.t.Setenv("XDG_STATE_HOME", "")
+	c := client.New(client.Options{Local: true})
+	u.t.Cleanup(c.Close)
+	return answered(c.Application(u.t.Context(), id))(u.t)
+}

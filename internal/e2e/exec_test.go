@@ -110,14 +110,8 @@ func TestLocalExec(t *testing.T) { testExec(t, localUser(t)) }
 
 func TestSpecTurnsExecAndForwardOff(t *testing.T) {
 	u := localUser(t)
-	t.Setenv("HOME", u.dir)
-	t.Setenv("XDG_STATE_HOME", "")
-	c := client.New(client.Options{Local: true})
-	defer c.Close()
 	for _, off := range []string{"exec", "forward"} {
-		id := u.running(u.spec(sleeper), "--set", "access."+off+"=false")
-		app, err := c.Application(t.Context(), id)
-		must(t, err)
+		app := throughLocalGo(u, u.running(u.spec(sleeper), "--set", "access."+off+"=false"))
 		master, err := app.Endpoint(t.Context())
 		must(t, err)
 		port, _ := strconv.Atoi(master.Address[strings.LastIndexByte(master.Address, ':')+1:])
