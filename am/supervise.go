@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -42,7 +43,8 @@ func (a *attempt) supervise(ctx context.Context) error {
 	defer stop()
 	tasks, ctx := errgroup.WithContext(ctx)
 	links := page.Links(a.loop.Links)
-	tasks.Go(func() error { return a.serveAPI(ctx, links) })
+	inherited := slices.Clone(a.saved.GetApplication().GetLinks()) // before the supervisor changes them
+	tasks.Go(func() error { return a.serveAPI(ctx, links, inherited) })
 	tasks.Go(func() error {
 		a.servePage(ctx, links)
 		return nil
@@ -58,14 +60,14 @@ func (a *attempt) supervise(ctx context.Context) error {
 	return tasks.Wait()
 }
 
-func (a *attempt) serveAPI(ctx context.Context, links http.Handler) error {
+func (a *attempt) serveAPI(ctx context.Context, links http.Handler, inherited []*pb.Link) error {
 	return api.Serve(ctx, a.listener, api.Config{
 		Key: a.container.GetKey(), Access: a.spec.Access,
 		Loop: a.loop, Hub: a.hub, Store: a.store, Keeper: a.keeper, Links: links, Log: a.log.Logger,
 		Register: func(services *connect.Server) {
 			skein.Register(services, skein.Config{
 				Loop: a.loop, Store: a.store, Spec: a.spec, Manifest: a.manifest, Dir: a.dir, Root: a.container.GetRoot(),
-				Pages: a.pageAddresses, Attempt: a.number, Log: a.log.Logger,
+				Pages: a.pageAddresses, Inherited: inherited, Log: a.log.Logger,
 			})
 		},
 	})

@@ -19,21 +19,23 @@ func TestSkeinPageIsAddedAgainUnderANewMaster(t *testing.T) {
 	u := clusterUser(t, c)
 	id := u.running(u.spec(sleeper))
 	ctx, app := throughGo(t, c, id)
-	addTwice := func(target string) {
+	addTwice := func(route string) {
 		t.Helper()
 		at := answered(app.Endpoint(ctx))(t)
 		master := skeinpbconnect.NewAppMasterClient(dialGRPC(t, &pb.Key{Certificate: []byte(at.Certificate), PrivateKey: []byte(at.PrivateKey)}, at.Address))
-		page := &skeinpb.Proxy{Route: "board", Target: target, LinkName: "Board"}
+		page := &skeinpb.Proxy{Route: route, Target: "http://127.0.0.1:1", LinkName: "Board"}
 		answered(master.AddProxy(ctx, page))(t)
 		if _, err := master.AddProxy(ctx, page); connect.CodeOf(err) != connect.CodeAlreadyExists {
 			t.Errorf("adding it twice: %v", err)
 		}
-		if pages := answered(master.GetProxies(ctx, &skeinpb.Empty{}))(t).GetProxy(); len(pages) != 1 || pages[0].GetTarget() != target {
+		if pages := answered(master.GetProxies(ctx, &skeinpb.Empty{}))(t).GetProxy(); len(pages) != 1 || pages[0].GetRoute() != route {
 			t.Errorf("the pages are %v", pages)
 		}
 	}
-	addTwice("http://127.0.0.1:1")
-	killMaster(t, c, id)
-	u.ok("scale", id, "sleeper", "1") // waits for the next master
-	addTwice("http://127.0.0.1:2")
+	addTwice("first")
+	for _, route := range []string{"first", "another"} {
+		killMaster(t, c, id)
+		u.ok("scale", id, "sleeper", "1") // waits for the next master
+		addTwice(route)
+	}
 }

@@ -2,10 +2,12 @@ package skein
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
 	"connectrpc.com/connect/v2"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	"github.com/yarnctl/yarnctl/internal/page"
@@ -33,20 +35,28 @@ func (m *appMaster) AddProxy(ctx context.Context, request *skeinpb.Proxy) (*skei
 	}
 	m.deciding.Lock()
 	defer m.deciding.Unlock()
+	// Skein's pages end with their master, so a script that runs again expects its routes and names to be free.
+	var stale []*pb.Link
 	for _, other := range m.Loop.Links() {
-		// Skein's pages end with their master, so a script that runs again expects its routes to be free.
-		if m.Attempt > 1 && other.GetRoute() == link.GetRoute() && !m.added[link.GetRoute()] {
+		if other.GetRoute() != link.GetRoute() && (link.GetName() == "" || other.GetName() != link.GetName()) {
 			continue
 		}
-		if other.GetRoute() == link.GetRoute() || (link.GetName() != "" && other.GetName() == link.GetName()) {
+		if !holds(m.Inherited, other) {
 			return nil, connect.Errorf(connect.CodeAlreadyExists, "the page %q has that route or link name already; remove it first", other.GetRoute())
 		}
+		stale = append(stale, other)
 	}
-	if err := m.Loop.DoDurably(ctx, func(s *supervisor.Supervisor, _ time.Time) error { return s.SetLink(link) }); err != nil {
-		return nil, asCode(err)
-	}
-	m.added[link.GetRoute()] = true
-	return &skeinpb.Empty{}, nil
+	m.Inherited = slices.DeleteFunc(m.Inherited, func(other *pb.Link) bool { return holds(stale, other) })
+	return &skeinpb.Empty{}, asCode(m.Loop.DoDurably(ctx, func(s *supervisor.Supervisor, _ time.Time) error {
+		for _, other := range stale {
+			_ = s.RemoveLink(other.GetRoute()) // someone else may have just done so
+		}
+		return s.SetLink(link)
+	}))
+}
+
+func holds(links []*pb.Link, link *pb.Link) bool {
+	return slices.ContainsFunc(links, func(other *pb.Link) bool { return proto.Equal(other, link) })
 }
 
 func (m *appMaster) RemoveProxy(ctx context.Context, request *skeinpb.RemoveProxyRequest) (*skeinpb.Empty, error) {

@@ -34,17 +34,16 @@ type Config struct {
 	// Root is the URI of the staging root, or its path in a local run.
 	Root string
 	// Pages are the addresses of the application's page.
-	Pages   []string
-	Attempt int
-	Log     *slog.Logger
+	Pages []string
+	// Inherited are the links that earlier masters left.
+	Inherited []*pb.Link
+	Log       *slog.Logger
 }
 
 type appMaster struct {
 	Config
 	// deciding is held by a call that reads the state to decide on its change, until that change can be seen.
 	deciding sync.Mutex
-	// added holds the routes of the pages that were added under this master.
-	added map[string]bool
 
 	keyMu    sync.Mutex
 	keyFiles *skeinpb.Security
@@ -52,7 +51,7 @@ type appMaster struct {
 
 // Register adds the service to a server.
 func Register(server *connect.Server, config Config) {
-	skeinpbconnect.RegisterAppMasterHandler(server, &appMaster{Config: config, added: map[string]bool{}})
+	skeinpbconnect.RegisterAppMasterHandler(server, &appMaster{Config: config})
 }
 
 func (m *appMaster) SetProgress(ctx context.Context, request *skeinpb.SetProgressRequest) (*skeinpb.Empty, error) {
