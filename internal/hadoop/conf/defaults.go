@@ -13,17 +13,12 @@ var defaults = map[string]string{
 	"hadoop.tmp.dir":                             "/tmp/hadoop-${user.name}",
 	"ipc.client.fallback-to-simple-auth-allowed": "false",
 
-	"dfs.blocksize":                                "134217728",
-	"dfs.client.failover.max.attempts":             "15",
-	"dfs.client.failover.sleep.base.millis":        "500",
-	"dfs.client.failover.sleep.max.millis":         "15000",
 	"dfs.client.socket-timeout":                    "60000",
 	"dfs.client.use.datanode.hostname":             "false",
 	"dfs.encrypt.data.transfer":                    "false",
 	"dfs.namenode.delegation.token.max-lifetime":   "604800000",
 	"dfs.namenode.delegation.token.renew-interval": "86400000",
 	"dfs.namenode.kerberos.principal.pattern":      "*",
-	"dfs.replication":                              "3",
 	"dfs.user.home.dir.prefix":                     "/user",
 
 	"yarn.acl.enable": "false",
@@ -46,8 +41,6 @@ var defaults = map[string]string{
 
 	"yarn.resourcemanager.address":                         "${yarn.resourcemanager.hostname}:8032",
 	"yarn.resourcemanager.am.max-attempts":                 "2",
-	"yarn.resourcemanager.connect.max-wait.ms":             "900000",
-	"yarn.resourcemanager.connect.retry-interval.ms":       "30000",
 	"yarn.resourcemanager.delegation.token.max-lifetime":   "604800000",
 	"yarn.resourcemanager.delegation.token.renew-interval": "86400000",
 	"yarn.resourcemanager.ha.enabled":                      "false",
