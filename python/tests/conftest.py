@@ -1,4 +1,4 @@
-"""internal/e2e/python_test.go runs these tests, with a cluster's variables and YARNCTL_BINARY."""
+"""TestPythonPackage, in internal/e2e, runs these tests, with a cluster's variables and YARNCTL_BINARY."""
 
 import time
 
