@@ -1,5 +1,6 @@
 """A pytest plugin for the outside suites: it leaves out what excluded.txt names, and lets nothing else be skipped."""
 
+import gc
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,14 @@ def pytest_collection_modifyitems(config, items):
     excluded = [item for item in items if any(_names(pattern, item.nodeid) for pattern in patterns)]
     items[:] = [item for item in items if item not in excluded]
     config.hook.pytest_deselected(items=excluded)
+
+
+@pytest.fixture(autouse=True)
+def _collect_between_tests():
+    """dask-yarn deadlocks if an old cluster is collected while a new one starts: both take one lock of Dask's."""
+    gc.disable()
+    yield
+    gc.collect()
 
 
 @pytest.hookimpl(hookwrapper=True)
