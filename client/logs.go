@@ -37,6 +37,12 @@ type LogOptions struct {
 	Since time.Time
 	// Grep is a regular expression that a line must match. It applies after Tail.
 	Grep string
+
+	// LastFrames reduces a line that redraws itself after a carriage return, as a progress bar does, to its last frame.
+	LastFrames bool
+	// Drafts has a follower also yield each line while it is being written, with [LogLine.Draft] set. It implies
+	// LastFrames, and does nothing together with Grep.
+	Drafts bool
 }
 
 // LogLine is a line of an instance's standard output or error, or of some other file of a container.
@@ -53,6 +59,8 @@ type LogLine struct {
 	Text string `json:"text"`
 	// Unterminated is set if no newline followed: at the end of a log, or in a line of more than 64 KiB.
 	Unterminated bool `json:"unterminated,omitzero"`
+	// Draft is set if the line is still being written. The next line of the same log takes its place.
+	Draft bool `json:"-"`
 }
 
 // Logs yields each line once. What has been written so far comes in the order of time, and with
@@ -71,7 +79,7 @@ func (a *Application) Logs(ctx context.Context, options LogOptions) iter.Seq2[Lo
 		err = logread.Lines(ctx, a.logAccess(), parsed, func(line *logread.Line) bool {
 			converted := LogLine{
 				Instance: line.Label.Instance, Service: line.Label.Service, Rank: line.Label.Rank, File: line.Label.File,
-				Time: toTime(line.Millis), Text: line.Text, Unterminated: line.Unterminated,
+				Time: toTime(line.Millis), Text: line.Text, Unterminated: line.Unterminated, Draft: line.Draft,
 			}
 			if line.Missing != "" {
 				return yield(converted, &MissingLogError{Instance: converted.Instance, File: converted.File, Reason: line.Missing})
@@ -87,7 +95,7 @@ func (a *Application) Logs(ctx context.Context, options LogOptions) iter.Seq2[Lo
 func (o LogOptions) parse() (parsed logread.Options, err error) {
 	parsed = logread.Options{
 		Choice: logread.Choice{Target: o.Target, Rank: o.Rank, Failed: o.Failed, Master: o.Master, AllFiles: o.AllFiles},
-		Filter: logread.Filter{Tail: o.Tail, Since: o.Since},
+		Filter: logread.Filter{Tail: o.Tail, Since: o.Since, LastFrames: o.LastFrames || o.Drafts, Drafts: o.Drafts},
 		Follow: o.Follow,
 	}
 	switch {

@@ -44,6 +44,9 @@ type cursor struct {
 	// backlogEnd is the log's size when it was first read, or -1 before that.
 	backlogEnd int64
 	lines      splitter
+	frames     frames
+	// draftEnd is where the last draft ended.
+	draftEnd int64
 	// missing is a notice to give after the lines that have been fetched, and afterGap is the chunk to go on with.
 	missing  string
 	afterGap *chunk
@@ -77,23 +80,61 @@ func (c *cursor) next(ctx context.Context) *Line {
 
 // pop returns the next line, or notice, in what has been fetched, or nil.
 func (c *cursor) pop() *Line {
-	for raw := c.lines.next(); raw != nil; raw = c.lines.next() {
+	for raw := c.nextRaw(); raw != nil; raw = c.nextRaw() {
 		if c.log.file == appstate.MasterLog {
 			raw.millis = masterLogTime(raw.text)
 		}
 		if !c.filter.tooOld(raw.millis) && (c.filter.Grep == nil || c.filter.Grep.Match(raw.text)) {
-			c.line = Line{Label: &c.log.label, Millis: raw.millis, Text: string(raw.text), Unterminated: !raw.terminated}
+			c.line = Line{
+				Label: &c.log.label, Millis: raw.millis, Text: string(raw.text), Unterminated: !raw.terminated,
+				Offset: raw.offset, End: c.lines.unread.Offset,
+			}
 			return &c.line
 		}
 	}
+	end := c.lines.end()
 	if c.phase == finished {
 		c.lines = splitter{} // frees its buffer
 	}
 	if c.missing == "" {
+		return c.draft()
+	}
+	c.line = Line{Label: &c.log.label, Missing: c.missing, Offset: end, End: end}
+	if c.afterGap != nil {
+		c.line.End = c.afterGap.Offset
+	}
+	c.missing = ""
+	return &c.line
+}
+
+func (c *cursor) nextRaw() *rawLine {
+	raw := c.lines.next()
+	if !c.filter.LastFrames {
+		return raw
+	}
+	for raw != nil && !c.frames.reduce(raw, !raw.terminated && len(c.lines.unread.Data) > 0) {
+		raw = c.lines.next()
+	}
+	if raw == nil && c.lines.flushing {
+		return c.frames.flush()
+	}
+	return raw
+}
+
+// draft returns the line that is being written, if that is wanted and has changed. Grep cannot judge one yet.
+func (c *cursor) draft() *Line {
+	if !c.filter.Drafts || c.filter.Grep != nil || c.phase != caughtUp || c.lines.skip > 0 || c.lines.end() == c.draftEnd {
 		return nil
 	}
-	c.line = Line{Label: &c.log.label, Missing: c.missing}
-	c.missing = ""
+	c.draftEnd = c.lines.end()
+	raw := c.frames.draft(c.lines.unfinished())
+	if len(raw.text) == 0 || c.filter.tooOld(raw.millis) {
+		return nil
+	}
+	c.line = Line{
+		Label: &c.log.label, Millis: raw.millis, Text: string(raw.text), Unterminated: true, Draft: true,
+		Offset: raw.offset, End: c.draftEnd,
+	}
 	return &c.line
 }
 

@@ -37,6 +37,9 @@ func Lines(ctx context.Context, app Application, options Options, yield func(*Li
 	if !readBacklog(ctx, cursors, yield) {
 		return nil
 	}
+	if options.CaughtUp != nil {
+		options.CaughtUp()
+	}
 	for _, c := range cursors {
 		if c.phase != finished {
 			startFollowing(c)

@@ -5,7 +5,7 @@
 //   - a chooser works out from each [Snapshot] which logs are wanted;
 //   - a source gets the bytes of one log, and falls back from one place to the next;
 //   - a finder locates a container's log folder for both, on its node, among the aggregated logs or among the copies;
-//   - a splitter cuts bytes into lines;
+//   - a splitter cuts bytes into lines, and frames reduces a progress bar to its last frame;
 //   - a cursor feeds a splitter from a source, applies the [Filter], and reports gaps;
 //   - merge puts the lines of several cursors in the order of time.
 package logread
@@ -70,6 +70,8 @@ type Options struct {
 	Choice
 	Filter
 	Follow bool
+	// CaughtUp, unless it is nil, is called once the backlog has been yielded.
+	CaughtUp func()
 }
 
 // Choice selects logs.
@@ -87,6 +89,9 @@ type Filter struct {
 	Tail  *int
 	Since time.Time
 	Grep  *regexp.Regexp
+	// Before, unless it is 0, is the offset from which Tail counts back, and at which reading stops. It is not for a follower.
+	Before             int64
+	LastFrames, Drafts bool
 }
 
 // tooOld reports whether a line's time is known, and is before Since.
@@ -108,6 +113,9 @@ type Line struct {
 	Millis       int64
 	Text         string
 	Unterminated bool
+	Draft        bool
+	// Offset and End are the bytes of the log that it stands for.
+	Offset, End int64
 	// Missing says which part that is, and why.
 	Missing string
 }

@@ -26,6 +26,7 @@ type splitter struct {
 // rawLine is a line without its newline. It is valid until the splitter's next call.
 type rawLine struct {
 	text       []byte
+	offset     int64
 	millis     int64
 	terminated bool
 }
@@ -51,6 +52,11 @@ func (s *splitter) add(piece logfile.Piece) {
 
 // flush makes the bytes after the last newline a line of their own.
 func (s *splitter) flush() { s.flushing = true }
+
+// unfinished returns what follows the last whole line.
+func (s *splitter) unfinished() rawLine {
+	return rawLine{text: s.unread.Data, offset: s.unread.Offset, millis: s.unread.Marks.At(s.unread.Offset)}
+}
 
 // next returns the next line, or nil if that needs another piece.
 func (s *splitter) next() *rawLine {
@@ -84,6 +90,7 @@ func (s *splitter) cut() *rawLine {
 		return nil
 	}
 	s.line.text = data[:length]
+	s.line.offset = s.unread.Offset
 	s.line.millis = s.unread.Marks.At(s.unread.Offset)
 	s.line.terminated = terminated
 	if terminated {

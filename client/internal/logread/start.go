@@ -23,6 +23,9 @@ func findStart(ctx context.Context, source chunkSource, filter Filter, follow bo
 	if err != nil {
 		return start{}, err
 	}
+	if filter.Before > 0 {
+		end.logSize = min(end.logSize, filter.Before)
+	}
 	for size := int64(appstate.TailSize); ; size *= 8 {
 		from := max(end.logSize-size, 0)
 		w, err := scanWindow(ctx, source, from, end.logSize, filter.Tail != nil)
