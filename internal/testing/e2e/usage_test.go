@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/yarnctl/yarnctl/spec"
@@ -27,6 +28,14 @@ func TestUsage(t *testing.T) {
 	contains(t, u.ok("completion", "bash"), "__start_yarnctl")
 	contains(t, u.ok("version"), "yarnctl ")
 	contains(t, u.exits(2, "agent").stderr, "not a container")
+}
+
+func TestHelpBeginsWithRun(t *testing.T) {
+	help := newUser(t).ok("--help")
+	contains(t, help, "Run something:\n  run ", "See how it is going:\n  ls ")
+	if strings.Index(help, "Run something:") > strings.Index(help, "See how it is going:") {
+		t.Errorf("running does not come first:\n%s", help)
+	}
 }
 
 func TestNoClusterIsSaidPlainly(t *testing.T) {

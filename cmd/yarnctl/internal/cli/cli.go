@@ -25,6 +25,8 @@ type program struct {
 	text checkedWriter
 	// printing keeps progress from landing in the middle of a line of logs.
 	printing sync.Mutex
+	// live is nil unless logs are followed on a terminal. printing guards it.
+	live *liveRows
 
 	options client.Options
 	json    bool
@@ -96,14 +98,16 @@ was killed; 130 interrupted.`,
 			root.AddCommand(command)
 		}
 	}
-	group("Start", p.runCommand(), p.submitCommand(), p.initCommand(), p.waitCommand())
-	group("Check first", p.validateCommand(), p.planCommand(), p.schemaCommand(), p.configCommand(), p.doctorCommand())
-	group("Look", p.lsCommand(), p.statusCommand(), p.psCommand(), p.logsCommand(), p.eventsCommand(), p.usageCommand(),
-		p.uiCommand(), p.linkCommand(), p.nodesCommand(), p.queuesCommand())
-	group("Control", p.scaleCommand(), p.addCommand(), p.progressCommand(), p.stopCommand(), p.killCommand(), p.mvCommand(), p.execCommand())
-	group("Coordinate", p.kvCommand(), p.forwardCommand())
-	group("Files", p.packCommand(), p.cacheCommand(), p.fsCommand())
-	group("Skein", p.skeinCommand())
+	cobra.EnableCommandSorting = false // within a group, the commonest comes first
+	group("Run something", p.runCommand(), p.submitCommand(), p.waitCommand(), p.initCommand())
+	group("See how it is going", p.lsCommand(), p.statusCommand(), p.logsCommand(), p.uiCommand(), p.psCommand(), p.eventsCommand(), p.usageCommand())
+	group("Work by hand", p.execCommand(), p.forwardCommand())
+	group("Change or end it", p.stopCommand(), p.killCommand(), p.scaleCommand(), p.addCommand(), p.mvCommand())
+	group("Check a spec or the cluster", p.planCommand(), p.validateCommand(), p.doctorCommand(), p.queuesCommand(), p.nodesCommand(),
+		p.configCommand(), p.schemaCommand())
+	group("Report and coordinate from a script", p.progressCommand(), p.linkCommand(), p.kvCommand())
+	group("Manage files and environments", p.fsCommand(), p.packCommand(), p.cacheCommand())
+	group("Run programs written for Skein", p.skeinCommand())
 	root.AddCommand(p.versionCommand(), p.bridgeCommand())
 	root.Version = version()
 	return root

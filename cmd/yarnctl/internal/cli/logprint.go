@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -73,27 +74,54 @@ func (p *program) newLogPrinter(out io.Writer, asText bool) *logPrinter {
 	return &logPrinter{program: p, out: out, asText: asText, prefixes: map[[2]string]string{}}
 }
 
-// copy prints every line.
-func (l *logPrinter) copy(lines iter.Seq2[client.LogLine, error]) error {
+// print prints an application's logs. A progress bar comes as its last frame, unless the output is JSON or one log
+// byte for byte. A follower on a terminal also sees it while it runs.
+func (l *logPrinter) print(ctx context.Context, app *client.Application, options client.LogOptions) error {
+	exact := looksLikeInstance(l.unprefixed) && !l.wholeLines
+	options.LastFrames = l.asText && !exact
+	options.Drafts = l.asText && options.Follow && supportsANSI(l.out)
 	out := &batcher{out: l.out, mu: &l.printing}
+	var live *liveRows
+	if options.Drafts {
+		live = l.beginLiveRows(l.out)
+		defer live.close()
+		out.out = live
+		l.wholeLines = true
+	}
 	encoder := newEncoder(out)
 	var text []byte
-	err := l.eachLine(lines, func(line client.LogLine) error {
+	err := l.eachLine(app.Logs(ctx, options), func(line client.LogLine) error {
 		if !l.asText {
 			return encoder.Encode(line)
 		}
-		style := l.logStyle
-		text = text[:0]
-		if line.Instance != l.unprefixed || line.File != "" {
-			text = append(text, l.prefix(line)...)
-			style.wholeLines = true
+		text = l.format(text[:0], line)
+		if line.Draft {
+			live.set(l.prefix(line), string(text))
+			return nil
 		}
-		text = style.append(text, line)
+		if live != nil {
+			live.set(l.prefix(line), "")
+		}
 		_, err := out.Write(text)
 		return err
 	}, out.flush)
 	l.brokenPipe = errors.Is(out.flush(), syscall.EPIPE)
 	return err
+}
+
+// looksLikeInstance reports whether a name ends as those of instances and containers do: in "_" and a number.
+func looksLikeInstance(name string) bool {
+	stem := strings.TrimRight(name, "0123456789")
+	return stem != name && strings.HasSuffix(stem, "_")
+}
+
+func (l *logPrinter) format(to []byte, line client.LogLine) []byte {
+	style := l.logStyle
+	if line.Instance != l.unprefixed || line.File != "" {
+		to = append(to, l.prefix(line)...)
+		style.wholeLines = true
+	}
+	return style.append(to, line)
 }
 
 func (l *logPrinter) prefix(line client.LogLine) string {

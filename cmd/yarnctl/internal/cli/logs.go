@@ -22,7 +22,8 @@ func (p *program) logsCommand() *cobra.Command {
 		Long: `Print what an application's scripts wrote to standard output and error, in the order of time.
 
 Each line starts with its instance's name, unless one instance was asked for: then the log is printed
-byte for byte. With --json, each line is a JSON object.
+byte for byte. Otherwise a progress bar comes as its last frame, and -f on a terminal shows it while it
+runs. With --json, each line is a JSON object.
 
 APP may also be the id of any other YARN application, such as Spark's. Its logs come file by file, and
 a container's id takes the place of SERVICE.`,
@@ -55,7 +56,7 @@ a container's id takes the place of SERVICE.`,
 		printer := p.newLogPrinter(p.stdout, !p.json)
 		printer.unprefixed = options.Target
 		printer.logStyle = style
-		return printer.copy(app.Logs(ctx, options))
+		return printer.print(ctx, app, options)
 	})
 	flags.BoolVarP(&options.Follow, "follow", "f", false, "keep printing until the application ends")
 	flags.IntVar(&rank, "rank", 0, "only the instances that have held this `rank`")

@@ -50,6 +50,8 @@ func newEncoder(w io.Writer) *json.Encoder {
 func (p *program) note(format string, args ...any) {
 	p.printing.Lock()
 	defer p.printing.Unlock()
+	p.live.erase()
+	defer p.live.draw()
 	fmt.Fprintf(p.stderr, "yarnctl: %s\n", plain(fmt.Sprintf(format, args...)))
 }
 
@@ -108,4 +110,10 @@ func elapsed(start, end time.Time) string {
 	return words.Span(end.Sub(start))
 }
 
-func percent(fraction float64) string { return fmt.Sprintf("%.0f%%", 100*fraction) }
+// percent never rounds up to 100%, which would say that something is done or full.
+func percent(fraction float64) string {
+	if fraction < 1 {
+		fraction = min(fraction, 0.99)
+	}
+	return fmt.Sprintf("%.0f%%", 100*fraction)
+}

@@ -66,7 +66,7 @@ func (p *program) streamUntilEnd(ctx context.Context, app *client.Application, t
 		if p.json {
 			printer.out = p.stderr
 		}
-		err := printer.copy(app.Logs(logging, client.LogOptions{Follow: true}))
+		err := printer.print(logging, app, client.LogOptions{Follow: true})
 		if printer.brokenPipe {
 			interrupt()
 		} else if err != nil && logging.Err() == nil {
