@@ -1,10 +1,10 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
-	"iter"
 	"net"
 	"net/http"
 	"net/url"
@@ -14,6 +14,7 @@ import (
 	"connectrpc.com/connect/v2"
 
 	"github.com/yarnctl/yarnctl/client/internal/kinds"
+	"github.com/yarnctl/yarnctl/client/internal/logread"
 	"github.com/yarnctl/yarnctl/internal/app/appkey"
 	"github.com/yarnctl/yarnctl/internal/app/history"
 	"github.com/yarnctl/yarnctl/internal/app/page"
@@ -21,9 +22,6 @@ import (
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
-
-// pageLogLines is how far back the page shows each log.
-const pageLogLines = 1000
 
 // SetLink puts a link to a web page, such as a dashboard that a script serves, on the application's page. The
 // master passes requests on to it, so the viewer need not reach its node. It replaces a link of the same name.
@@ -62,14 +60,19 @@ func (a *Application) ServeUI(ctx context.Context, port int, ready func(url stri
 	if _, err := u.load(ctx); err != nil {
 		return err
 	}
+	handler := page.New(u.source())
+	defer handler.Close()
+	return serveOnLoopback(ctx, port, handler, ready)
+}
+
+func serveOnLoopback(ctx context.Context, port int, handler http.Handler, ready func(url string)) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
 	if err != nil {
 		return errkind.Errorf(ErrInvalid, "%w; choose another port, or none for any that is free", err)
 	}
 	token := rand.Text()
 	ready(fmt.Sprintf("http://%s/%s/", listener.Addr(), token))
-	source := page.Source{Load: u.load, Logs: u.logs, Links: http.HandlerFunc(u.relay)}
-	if err := page.Serve(ctx, listener, page.ForOwner(token, page.New(source))); err != nil {
+	if err := page.Serve(ctx, listener, page.ForOwner(token, handler)); err != nil {
 		return err
 	}
 	return ctx.Err()
@@ -80,6 +83,10 @@ type ui struct {
 	app *Application
 	// final is the view once the application has ended. The page makes one call of load at a time.
 	final *page.View
+}
+
+func (u *ui) source() page.Source {
+	return page.Source{Load: u.load, Logs: u.logs, Links: http.HandlerFunc(u.relay)}
 }
 
 func (u *ui) load(ctx context.Context) (*page.View, error) {
@@ -115,18 +122,27 @@ func (u *ui) load(ctx context.Context) (*page.View, error) {
 	return view, nil
 }
 
-func (u *ui) logs(ctx context.Context, target string) iter.Seq[page.Line] {
-	return func(yield func(page.Line) bool) {
-		for line, err := range u.app.Logs(ctx, LogOptions{Target: target, Follow: true, Tail: new(pageLogLines)}) {
-			shown := page.Line{Instance: line.Instance, Text: line.Text}
-			if err != nil {
-				shown = page.Line{Text: err.Error(), Note: true}
-			}
-			if !yield(shown) {
-				return
-			}
-		}
+func (u *ui) logs(ctx context.Context, query page.LogQuery, yield func(page.Line) bool) error {
+	follow := query.CaughtUp != nil
+	wanted := LogOptions{Target: query.Target, Follow: follow, Drafts: follow, LastFrames: !query.Exact}
+	if query.Tail > 0 {
+		wanted.Tail = &query.Tail
 	}
+	options, err := wanted.parse()
+	if err != nil {
+		return err
+	}
+	options.Before = query.Before
+	options.CaughtUp = query.CaughtUp
+	access := u.app.logAccess()
+	access.Notify = func(string, ...any) {} // the page says the same from the state
+	err = logread.Lines(ctx, access, options, func(line *logread.Line) bool {
+		return yield(page.Line{
+			Instance: line.Label.Instance, Text: cmp.Or(line.Missing, line.Text), Offset: line.Offset, End: line.End,
+			Millis: line.Millis, Note: line.Missing != "", Draft: line.Draft, Unterminated: line.Unterminated,
+		})
+	})
+	return forPage(kinds.Classify(err))
 }
 
 // relay passes a request for a registered page on to the master, by HTTP/1.1 so that it can become a WebSocket.

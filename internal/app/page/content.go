@@ -34,6 +34,9 @@ type content struct {
 	Links       []link     `json:"links"`
 	Services    []*service `json:"services"`
 	Logs        bool       `json:"logs"`
+	Listed      bool       `json:"listed"`
+	// Culprit is the instance that the verdict blames.
+	Culprit string `json:"culprit"`
 }
 
 type link struct {
@@ -90,6 +93,7 @@ func describe(view *View, now time.Time) *content {
 		Attempt: app.GetAttempt(), Progress: app.GetProgress(), Masters: app.GetAttemptsStartedAt(),
 		From: app.GetSubmittedAt(), To: cmp.Or(view.EndedAt, now).UnixMilli(),
 		Waiting: view.Waiting, Verdict: headline, Diagnostics: view.Diagnostics, Warnings: view.Warnings,
+		Culprit: app.GetOutcome().GetVerdict().GetInstance(),
 	}
 	for _, l := range app.GetLinks() {
 		if l.GetName() != "" && !c.Ended {

@@ -1,22 +1,19 @@
 // Package page is an application's web page, with its metrics. The master serves it to YARN's proxy, and a
 // client on loopback. Every address in it is relative, so it works under any prefix:
 //
-//	/             the page: one document, which asks for nothing but the next two
+//	/             the page: one document, which asks only for what follows
 //	/state.json   what the page shows
-//	/logs         log lines, if there is a source of them
+//	/logs         new log lines, if there is a source of them; also /logs/earlier, /logs/search and /logs/download
 //	/metrics      for Prometheus
 //	/pages/ROUTE  a page that a script has registered
 package page
 
 import (
 	"context"
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io"
-	"iter"
+	"io/fs"
 	"net"
 	"net/http"
 	"strings"
@@ -37,15 +34,6 @@ const (
 	idleFor        = time.Minute
 )
 
-var (
-	//go:embed static/index.html
-	markup string
-	//go:embed static/page.css
-	style string
-	//go:embed static/page.js
-	script string
-)
-
 // View is an application at one moment.
 type View struct {
 	State   *pb.State
@@ -59,24 +47,21 @@ type View struct {
 	Warnings    []string
 }
 
-// Line is a line of a log or, with Note set, a remark about the log.
-type Line struct {
-	Instance string `json:"instance,omitzero"`
-	Text     string `json:"text"`
-	Note     bool   `json:"note,omitzero"`
-}
-
 // Source is where a page gets its content.
 type Source struct {
 	Load func(context.Context) (*View, error)
-	// Logs follows the logs of a service or an instance, or all. Without it the page has none.
-	Logs func(ctx context.Context, target string) iter.Seq[Line]
+	// Logs is nil for a page that shows none.
+	Logs LogReader
 	// Links serves what is under [LinkPrefix].
 	Links http.Handler
 }
 
-type handler struct {
+// Handler serves an application's page. It lets anyone in, so it belongs behind [ForProxy] or [ForOwner].
+type Handler struct {
 	Source
+	feeds *feeds
+	// listed is set if the list of runs is one level up.
+	listed bool
 
 	mu       sync.Mutex
 	loadedAt time.Time
@@ -85,31 +70,40 @@ type handler struct {
 	err      error
 }
 
-// New returns the page's handler. It lets anyone in, so it belongs behind [ForProxy] or [ForOwner].
-func New(source Source) http.Handler { return &handler{Source: source} }
+// New returns a handler, which must be closed if it has logs.
+func New(source Source) *Handler {
+	return &Handler{Source: source, feeds: &feeds{read: source.Logs, open: map[LogChoice]*feed{}}}
+}
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// Close stops following logs.
+func (h *Handler) Close() { h.feeds.close() }
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasPrefix(r.URL.Path, LinkPrefix+"/") {
 		h.Links.ServeHTTP(w, r)
 		return
 	}
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
+	setCommonHeaders(w)
 	switch path := r.URL.Path; {
 	case !allowOnlyReads(w, r):
 	case path == "/" || path == "":
-		serveDocument(w)
+		applicationDocument().serve(w)
 	case path == "/state.json":
 		state, _, err := h.load(r.Context())
 		reply(w, "application/json", state, err)
 	case path == "/metrics":
 		_, metrics, err := h.load(r.Context())
 		reply(w, "text/plain; version=0.0.4; charset=utf-8", metrics, err)
-	case path == "/logs" && h.Logs != nil:
+	case strings.HasPrefix(path, "/logs") && h.Logs != nil:
 		h.serveLogs(w, r)
 	default:
 		http.NotFound(w, r)
 	}
+}
+
+func setCommonHeaders(w http.ResponseWriter) {
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
 }
 
 // allowOnlyReads refuses a request that could change something, and reports whether it may go on.
@@ -122,20 +116,7 @@ func allowOnlyReads(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
-// serveDocument sends the page in one piece, since YARN's proxy hides whether its address ends in a slash.
-func serveDocument(w http.ResponseWriter) {
-	hash := func(text string) string {
-		sum := sha256.Sum256([]byte(text))
-		return base64.StdEncoding.EncodeToString(sum[:])
-	}
-	w.Header().Set("Content-Security-Policy", fmt.Sprintf("default-src 'none'; script-src 'sha256-%s'; style-src 'sha256-%s'; "+
-		"img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", hash(script), hash(style)))
-	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	parts := strings.NewReplacer("<style></style>", "<style>"+style+"</style>", "<script></script>", "<script>"+script+"</script>")
-	_, _ = io.WriteString(w, parts.Replace(markup)) // the viewer has gone
-}
-
-func (h *handler) load(ctx context.Context) (state, metrics []byte, err error) {
+func (h *Handler) load(ctx context.Context) (state, metrics []byte, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if time.Since(h.loadedAt) < freshFor {
@@ -152,6 +133,7 @@ func (h *handler) load(ctx context.Context) (state, metrics []byte, err error) {
 	if err == nil {
 		content := describe(view, h.loadedAt)
 		content.Logs = h.Logs != nil
+		content.Listed = h.listed
 		h.state, h.err = json.Marshal(content)
 		h.metrics = content.metrics()
 	}
@@ -160,21 +142,28 @@ func (h *handler) load(ctx context.Context) (state, metrics []byte, err error) {
 
 func reply(w http.ResponseWriter, contentType string, body []byte, err error) {
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		refuse(w, err)
 		return
 	}
 	w.Header().Set("Content-Type", contentType)
 	_, _ = w.Write(body) // the viewer has gone
 }
 
-func (h *handler) serveLogs(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	encoder, control := json.NewEncoder(w), http.NewResponseController(w)
-	for line := range h.Logs(r.Context(), r.URL.Query().Get("target")) {
-		if encoder.Encode(line) != nil || control.Flush() != nil {
-			return
-		}
+func replyJSON(w http.ResponseWriter, value any, err error) {
+	var body []byte
+	if err == nil {
+		body, err = json.Marshal(value)
 	}
+	reply(w, "application/json", body, err)
+}
+
+// refuse answers in plain text, which the page shows as it is.
+func refuse(w http.ResponseWriter, err error) {
+	status := http.StatusServiceUnavailable
+	if errors.Is(err, fs.ErrNotExist) {
+		status = http.StatusNotFound
+	}
+	http.Error(w, err.Error(), status)
 }
 
 // Serve answers on the listener until ctx ends, and closes it.

@@ -9,23 +9,27 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/yarnctl/yarnctl/internal/testing/testcluster"
 )
 
-// browser is a tab of headless Chromium, driven by the DevTools protocol over a pair of pipes.
-type browser struct {
-	t        *testing.T
+// devTools is headless Chromium, driven by the DevTools protocol over a pair of pipes.
+type devTools struct {
 	to, from *os.File
 	replies  *bufio.Reader
-	session  string
 	calls    int
-	// requested is every URL that the tab asked for, and complaints its exceptions and breaches of policy.
+	// requested is every URL that the tabs asked for, and complaints their exceptions and breaches of policy.
 	requested, complaints []string
+}
+
+// browser is one of its tabs. A complaint fails the test.
+type browser struct {
+	*devTools
+	t       *testing.T
+	session string
 }
 
 func newBrowser(t *testing.T) *browser {
@@ -44,18 +48,33 @@ func newBrowser(t *testing.T) *browser {
 		_ = syscall.Kill(-chromium.Process.Pid, syscall.SIGKILL)
 		_, _, _ = chromium.Wait(), to.Close(), from.Close()
 	})
-	b := &browser{t: t, to: to, from: from, replies: bufio.NewReader(from)}
-	tab := b.call("Target.createTarget", map[string]any{"url": "about:blank"}).TargetID
-	b.session = b.call("Target.attachToTarget", map[string]any{"targetId": tab, "flatten": true}).SessionID
+	b := &browser{t: t, devTools: &devTools{to: to, from: from, replies: bufio.NewReader(from)}}
+	t.Cleanup(func() {
+		if len(b.complaints) > 0 {
+			t.Errorf("Chromium complained: %q", b.complaints)
+		}
+	})
+	return b.newTab()
+}
+
+// newTab opens a tab in a window of its own, so that all are in view at once.
+func (b *browser) newTab() *browser {
+	b.t.Helper()
+	tab := &browser{devTools: b.devTools, t: b.t}
+	target := tab.call("Target.createTarget", map[string]any{"url": "about:blank", "newWindow": true}).TargetID
+	tab.session = tab.call("Target.attachToTarget", map[string]any{"targetId": target, "flatten": true}).SessionID
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
-		b.call(domain+".enable", map[string]any{})
+		tab.call(domain+".enable", map[string]any{})
 	}
-	return b
+	tab.call("Emulation.setFocusEmulationEnabled", map[string]any{"enabled": true})
+	return tab
 }
 
 type devToolsResult struct {
 	TargetID, SessionID string
 	Result              struct{ Value any }
+	Data                []byte
+	ExceptionDetails    any
 }
 
 func (b *browser) call(method string, params map[string]any) devToolsResult {
@@ -95,7 +114,80 @@ func (b *browser) call(method string, params map[string]any) devToolsResult {
 
 func (b *browser) eval(expression string) string {
 	b.t.Helper()
-	return fmt.Sprint(b.call("Runtime.evaluate", map[string]any{"expression": expression, "returnByValue": true}).Result.Value)
+	reply := b.call("Runtime.evaluate", map[string]any{"expression": expression, "returnByValue": true, "awaitPromise": true})
+	if reply.ExceptionDetails != nil {
+		b.t.Fatalf("%s: %v", expression, reply.ExceptionDetails)
+	}
+	return fmt.Sprint(reply.Result.Value)
+}
+
+func (b *browser) want(expression, want string) {
+	b.t.Helper()
+	if got := b.eval(expression); got != want {
+		b.t.Errorf("%s is %.2000q, want %.2000q", expression, got, want)
+	}
+}
+
+func (b *browser) await(condition string) {
+	b.t.Helper()
+	eventually(b.t, condition, func() bool { return b.eval(condition) == "true" })
+}
+
+// text is that of the elements that can be seen.
+func (b *browser) text(selector string) string {
+	b.t.Helper()
+	return b.eval(fmt.Sprintf("[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent).join()", selector))
+}
+
+// click clicks with the mouse, once there is such an element to be seen.
+func (b *browser) click(selector string) {
+	b.t.Helper()
+	element := fmt.Sprintf("document.querySelector(%q)", selector)
+	b.await(element + "?.checkVisibility()")
+	at := decode[struct{ X, Y, Width, Height float64 }](b.t,
+		b.eval(element+`.scrollIntoView({block: "nearest"}), JSON.stringify(`+element+".getClientRects()[0])"))
+	for _, kind := range []string{"mousePressed", "mouseReleased"} {
+		b.call("Input.dispatchMouseEvent", map[string]any{"type": kind, "x": at.X + at.Width/2, "y": at.Y + at.Height/2, "button": "left", "clickCount": 1})
+	}
+}
+
+func (b *browser) press(key string) {
+	b.t.Helper()
+	code := map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "ArrowRight": 39, "ArrowDown": 40}[key]
+	for _, kind := range []string{"keyDown", "keyUp"} {
+		b.call("Input.dispatchKeyEvent", map[string]any{"type": kind, "key": key, "code": key, "windowsVirtualKeyCode": code})
+	}
+}
+
+// typeIn replaces the text of a field.
+func (b *browser) typeIn(selector, text string) {
+	b.t.Helper()
+	b.click(selector)
+	b.eval("document.activeElement.select()")
+	b.call("Input.insertText", map[string]any{"text": text})
+}
+
+// download clicks a link, and returns what is saved under that name.
+func (b *browser) download(selector, name string) string {
+	b.t.Helper()
+	dir := b.t.TempDir()
+	b.call("Browser.setDownloadBehavior", map[string]any{"behavior": "allow", "downloadPath": dir})
+	b.click(selector)
+	var content []byte
+	eventually(b.t, name+" is saved", func() bool {
+		saved, _ := os.ReadDir(dir) // it has another name until it is whole
+		if len(saved) != 1 || saved[0].Name() != name {
+			return false
+		}
+		content = answered(os.ReadFile(filepath.Join(dir, name)))(b.t)
+		return true
+	})
+	return string(content)
+}
+
+func (b *browser) resize(width, height int) {
+	b.t.Helper()
+	b.call("Emulation.setDeviceMetricsOverride", map[string]any{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false})
 }
 
 func (b *browser) open(address string) {
@@ -108,8 +200,15 @@ func (b *browser) open(address string) {
 // awaitText waits until an element that can be seen holds the text.
 func (b *browser) awaitText(selector, text string) {
 	b.t.Helper()
+	var shown string
+	defer func() {
+		if !strings.Contains(shown, text) {
+			b.t.Logf("%s holds %.2000q", selector, shown)
+		}
+	}()
 	eventually(b.t, fmt.Sprintf("%s holds %q", selector, text), func() bool {
-		return strings.Contains(b.eval(fmt.Sprintf("[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.textContent).join()", selector)), text)
+		shown = b.text(selector)
+		return strings.Contains(shown, text)
 	})
 }
 
@@ -124,69 +223,4 @@ func (b *browser) checkHarmless(address string) {
 			b.t.Errorf("the page asked for %s", url)
 		}
 	}
-}
-
-func TestPageInChromium(t *testing.T) {
-	const markup = `<img src=x onerror=window.ran=1><marquee>`
-	u, b := clusterUser(t, testcluster.Start(t, testcluster.Options{Nodes: 2})), newBrowser(t)
-	app := u.running(u.spec(`
-name: "name %s"
-acls: {enable: true, ui_users: [dr.who]} # as which the ResourceManager takes a browser
-services:
-  worker:
-    max_restarts: 1
-    resources: {memory: 256, vcores: 1}
-    script: |
-      echo "$YARNCTL_INSTANCE says %[1]s"
-      test $YARNCTL_RESTARTS = 1 || exit 3
-      yarnctl link current "link %[1]s" %s
-      yarnctl progress current 0.4
-      until test -e %s/more; do sleep 0.1; done
-      echo "later %[1]s"
-      until test -e %[3]s/end; do sleep 0.1; done
-      exit 4
-`, markup, dashboard(t), u.dir))
-	checkRunning := func(address string) {
-		t.Helper()
-		b.open(address)
-		b.awaitText("#name", "name "+markup)
-		b.awaitText("#links a", "link "+markup)
-		b.awaitText("#progress", "40%")
-		b.awaitText("#services", "1 of 1 allowed")
-		b.awaitText("#timeline :has(> rect.failed)", "exit code 3")
-		b.awaitText("#timeline :has(> rect.running)", "worker_1")
-		b.awaitText("#usage h3", "asked 256 MiB, peak ")
-		if drawn := b.eval(`[...document.querySelectorAll("path.peak")].filter(p => p.getBBox().width > 0).length`); drawn != "2" {
-			t.Errorf("%s plots are drawn", drawn)
-		}
-		contains(t, browse(t, b.eval(`document.querySelector("#links a").href`)), "the dashboard at /")
-	}
-
-	proxied := strings.TrimSuffix(u.status(app).TrackingURL, "/")
-	checkRunning(proxied)
-	lacks(t, b.eval("document.body.innerText"), "says", "Logs")
-	b.checkHarmless(proxied)
-
-	address := u.ui(app)
-	checkRunning(address)
-	b.awaitText("#lines", "[worker_0] worker_0 says "+markup)
-	b.eval(`document.querySelector("#instances a[href$=worker_1]").click()`)
-	u.write("more", "")
-	b.awaitText("#lines", "later "+markup)
-	eventually(t, "only the chosen log shows", func() bool { return !strings.Contains(b.eval("lines.textContent"), "worker_0") })
-	b.checkHarmless(address)
-
-	b.open(proxied)
-	b.awaitText("footer", "For logs, run")
-	u.write("end", "")
-	u.failure(app)
-	b.awaitText("#trouble", "yarnctl ui "+app)
-
-	address = u.ui(app)
-	b.open(address)
-	b.awaitText("h1", "FAILED")
-	b.awaitText("#verdict", "says "+markup)
-	b.awaitText("#usage h3", "asked 256 MiB, peak ")
-	b.awaitText("#lines", "later "+markup)
-	b.checkHarmless(address)
 }

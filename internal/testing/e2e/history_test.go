@@ -43,9 +43,9 @@ func lives(events client.Events) map[string]string {
 }
 
 // ui starts yarnctl ui, and returns the page's address.
-func (u *user) ui(app string) string {
+func (u *user) ui(app ...string) string {
 	u.t.Helper()
-	p := u.start("ui", app)
+	p := u.start(append([]string{"ui"}, app...)...)
 	u.t.Cleanup(func() {
 		_ = p.cmd.Process.Signal(os.Interrupt)
 		if r := p.wait(); r.code != 130 {
@@ -86,7 +86,10 @@ services:
 	contains(t, state, `"href":"pages/my-board/"`, `"status":"RUNNING"`)
 	lacks(t, state, "hunter2")
 	contains(t, browse(t, address+"pages/my-board/x"), "the dashboard at /board/x")
-	contains(t, browse(t, address+"logs?target=job_0")+browse(t, address+"logs?target=nobody"), "200 OK", "no service or instance")
+	eventually(t, "the page has the logs, or says why not", func() bool {
+		return strings.Contains(browse(t, address+"logs?target=job_1"), `{"instance":"job_1","text":"linked",`) &&
+			strings.Contains(browse(t, address+"logs?target=nobody"), "no service or instance")
+	})
 	host, token, _ := strings.Cut(strings.TrimPrefix(address, "http://"), "/")
 	contains(t, browse(t, "http://"+host+"/state.json"), "403 Forbidden")
 	conn, err := net.Dial("tcp", host)
@@ -125,7 +128,7 @@ services:
 	eventually(t, "the open page sees the end", func() bool {
 		return strings.Contains(browse(t, address+"state.json"), `"status":"SUCCEEDED","ended":true`)
 	})
-	contains(t, browse(t, u.ui(app)+"logs"), `{"instance":"job_1","text":"linked"}`)
+	contains(t, browse(t, u.ui(app)+"logs/download"), "[job_1] linked\n")
 }
 
 func TestKilledApplicationKeepsForgottenInstances(t *testing.T) {

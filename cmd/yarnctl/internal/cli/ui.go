@@ -12,25 +12,39 @@ import (
 func (p *program) uiCommand() *cobra.Command {
 	var port uint16
 	command := &cobra.Command{
-		Use:   "ui APP",
-		Short: "Serve an application's web page, with its logs, on this machine",
+		Use:   "ui [APP]",
+		Short: "Serve a web page of your recent runs, or of one, with logs and results",
 		Long: `Serve an application's web page on this machine's loopback, and print its address. The address holds a
 token: whoever has it can read the logs. Add "metrics" to it for Prometheus. It works for an
-application that has ended too, and runs until it is interrupted.`,
-		Example: `  yarnctl ui train
+application that has ended too, and runs until it is interrupted. With no application, the page
+lists your recent runs, each with a link to its own.`,
+		Example: `  yarnctl ui
+  yarnctl ui train
   yarnctl ui train --port 8080    # and on your laptop: ssh -L 8080:localhost:8080 this-machine`,
-		Args: exactly("APP"), ValidArgsFunction: p.completeApplication,
-		RunE: p.onApplication(func(ctx context.Context, app *client.Application, _ []string) error {
-			return app.ServeUI(ctx, int(port), func(url string) {
-				if err := p.result(map[string]string{"url": url}, func() { fmt.Fprintln(&p.text, url) }); err != nil {
-					p.note("cannot print the address %s: %v", url, err)
-				}
-				p.note("serving the page of %s; press Ctrl-C to stop", app.ID())
-			})
-		}),
+		Args: exactly("[APP]"), ValidArgsFunction: p.completeApplication,
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			if len(args) == 0 {
+				return p.client().ServeUI(ctx, int(port), p.announcePage("your recent runs"))
+			}
+			app, err := p.client().Application(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return app.ServeUI(ctx, int(port), p.announcePage(app.ID()))
+		},
 	}
 	command.Flags().Uint16VarP(&port, "port", "p", 0, "the `port` to listen on (default: any free one)")
 	return command
+}
+
+func (p *program) announcePage(subject string) func(url string) {
+	return func(url string) {
+		if err := p.result(map[string]string{"url": url}, func() { fmt.Fprintln(&p.text, url) }); err != nil {
+			p.note("cannot print the address %s: %v", url, err)
+		}
+		p.note("serving the page of %s; press Ctrl-C to stop", subject)
+	}
 }
 
 func (p *program) linkCommand() *cobra.Command {
