@@ -16,11 +16,13 @@ const (
 	TensorFlow Framework = "tensorflow"
 	// PyTorch takes the services that are marked as a gang, or all if none is.
 	PyTorch Framework = "pytorch"
+	// JAX takes the same services as PyTorch.
+	JAX Framework = "jax"
 )
 
 func (r *resolver) framework(s *Spec) {
 	p := path{"framework"}
-	if s.Framework == "" || !resolveWord(r, p, &s.Framework, TensorFlow, PyTorch) {
+	if s.Framework == "" || !resolveWord(r, p, &s.Framework, TensorFlow, PyTorch, JAX) {
 		return
 	}
 	members := gangOf(s.Services)
@@ -29,7 +31,7 @@ func (r *resolver) framework(s *Spec) {
 	} else if len(members) == 0 {
 		members = slices.Sorted(maps.Keys(s.Services))
 	}
-	if len(members) == 0 && s.Framework == PyTorch && !r.overlapsUnreadable(path{"services"}) {
+	if len(members) == 0 && s.Framework != TensorFlow && !r.overlapsUnreadable(path{"services"}) {
 		r.add(p, "there is no service to train", "add one under services")
 	}
 	for _, name := range members {

@@ -46,6 +46,7 @@ func TestDistributedMistakes(t *testing.T) {
 
 		"framework: tensorflow\nservices: {chief: {..., instances: 2}}":                                "takes one chief, not 2",
 		"framework: pytorch\nservices: {w: {..., gang: false}}":                                        "needs this service in its gang",
+		"framework: jax\nmaster: {script: x}":                                                          "there is no service to train",
 		"services: {w: {..., gang: true, allow_failures: true}}":                                       "cannot go on without",
 		"services: {a: {..., gang: true}, b: {..., depends: [a]}, c: {..., gang: true, depends: [b]}}": "c starts together with a",
 		"services: {w: {..., ports: {8080: tcp}}}":                                                     "the number is chosen on the node",

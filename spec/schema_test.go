@@ -58,7 +58,7 @@ func schemaRules() map[string]object {
 		"Service.env":           env,
 		"Service.outputs":       {"additionalProperties": object{"type": append([]string{"null"}, scalarTypes...), "minLength": 1}},
 		"Service.image":         {"pattern": "^([a-zA-Z0-9][a-zA-Z0-9._/:@-]*)?$", "minimum": 0},
-		"Application.framework": anyCase("tensorflow", "pytorch"),
+		"Application.framework": anyCase("tensorflow", "pytorch", "jax"),
 		"Service.ports": {
 			"maxProperties": maxPorts, "propertyNames": object{"pattern": "^[a-zA-Z][a-zA-Z0-9_-]*$"}, "additionalProperties": anyCase("tcp", "udp"),
 		},

@@ -101,7 +101,7 @@ func (o Orders) variables(run supervisor.Run) map[string]string {
 	service := o.Services[i.GetService()]
 	env := map[string]string{"PYTHONUNBUFFERED": "1"}
 	maps.Copy(env, o.Env)
-	maps.Copy(env, frameworkVariables(o.Framework, o.Services, i, run.Peers))
+	maps.Copy(env, frameworkVariables(o.AppID, o.Framework, o.Services, i, run.Peers))
 	maps.Copy(env, service.Env)
 	maps.Copy(env, i.GetEnv())
 	maps.Copy(env, map[string]string{
