@@ -38,7 +38,7 @@ func (f *commandFlags) addTo(command *cobra.Command) {
 	f.set.StringVar(&f.name, "name", "", "the application's `name` (default the folder's)")
 	f.set.StringVar(&f.workdir, "workdir", usual.Workdir, "the project's `folder`, or none")
 	f.set.StringVar(&f.python, "python", usual.Python, "the `environment`: auto, its folder or archive, or none")
-	f.set.StringVar(&f.framework, "framework", "", "start the copies together, for the `framework` pytorch or tensorflow")
+	f.set.StringVar(&f.framework, "framework", "", "start the copies together, for the `framework` pytorch, tensorflow or jax")
 	command.Flags().AddFlagSet(f.set)
 }
 
