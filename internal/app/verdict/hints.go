@@ -73,6 +73,11 @@ var outputHints = []struct {
 		lazyRegexp(`Address already in use`),
 		"Several containers can share a node, so a fixed port may be taken. Bind port 0 and publish the one you get.",
 	},
+	{
+		lazyRegexp(`(?i)cannot assign requested address`),
+		"Most likely it tried to listen on an address that its node does not have, such as another host's. " +
+			"Have each instance bind its own, $$YARNCTL_ADDRESS, with a port reserved under ports.",
+	},
 }
 
 // forProjects rewords the advice that does not suit a spec with a workdir or a python.

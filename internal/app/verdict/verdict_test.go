@@ -108,6 +108,8 @@ func TestHints(t *testing.T) {
 		{127, "script.sh: line 1: exec: python: not found", "The interpreter is missing"},
 		{127, "script.sh: line 1: environment/bin/python: No such file or directory", "interpreter is missing"},
 		{127, "script.sh: line 1: exec: train.sh: not found", "write ./train.sh"},
+		{1, "Exception in thread \"main\" io.aeron.exceptions.RegistrationException: ERROR - channel error - Cannot assign requested address\n" +
+			"\tat Train.main(Train.java:49)\nException in thread \"Thread-5\" java.lang.NullPointerException", "bind its own, $YARNCTL_ADDRESS,"},
 		{132, "Illegal instruction", "CPU lacks"},
 	} {
 		if got := exited(c.code, c.output).GetHint(); !strings.Contains(got, c.want) {
