@@ -231,3 +231,17 @@ func TestAdvice(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceGoesByDasksOwnLimit(t *testing.T) {
+	const facts = "asked 2 GiB, peak 1.78 GiB."
+	for service, want := range map[string]string{
+		"dask.worker":     facts + " Dask kills a worker that nears 1.88 GiB; raise worker_memory to 2.5 GiB or more.",
+		"dask.worker.big": facts + " Dask kills a worker that nears 1.88 GiB; raise add_worker_group's memory to 2.5 GiB or more.",
+		"dask.scheduler":  facts,
+	} {
+		sample := Sample{Service: service, Seconds: 1, MemoryBytes: 1825 << 20, AskedMemoryBytes: 2 << 30, AskedVCores: 1}
+		if got := ByService([]Sample{sample})[0].Advice; got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}

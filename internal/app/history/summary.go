@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yarnctl/yarnctl/internal/app/verdict"
 	"github.com/yarnctl/yarnctl/internal/base/words"
 )
 
@@ -17,6 +18,8 @@ const (
 	dangerShare = 0.9
 	// minSaving is the least memory that is worth advising a user to give up.
 	minSaving = 512 << 20
+	// daskOverhead is what python/yarnctl/dask/_node/worker.py takes off a container's memory for a worker's own limit.
+	daskOverhead = 128 << 20
 	// minSecondsForCores is how many seconds of running it takes to judge the use of cores.
 	minSecondsForCores = 10
 )
@@ -85,6 +88,14 @@ func (s Summary) memoryAdvice() string {
 	asked, peak := s.AskedMemoryBytes, s.PeakMemoryBytes
 	facts := fmt.Sprintf("asked %s, peak %s", words.Bytes(asked), words.Bytes(peak))
 	enough := suggestedMemory(peak)
+	if verdict.IsDaskWorker(s.Service) {
+		limit := asked - min(daskOverhead, asked/4)
+		enough = suggestedMemory(peak + daskOverhead)
+		if float64(peak) > dangerShare*float64(limit) {
+			return fmt.Sprintf("%s. Dask kills a worker that nears %s; raise %s to %s or more.",
+				facts, words.Bytes(limit), verdict.DaskMemorySetting(s.Service), words.Bytes(enough))
+		}
+	}
 	switch {
 	case float64(peak) > dangerShare*float64(asked):
 		return fmt.Sprintf("%s. YARN kills an instance that goes over; ask for %s or more.", facts, words.Bytes(enough))

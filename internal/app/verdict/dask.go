@@ -8,7 +8,7 @@ import (
 )
 
 // A Dask worker's process is a child of the script, so the agent cannot tell how it ended. The launcher, which is
-// python/yarnctl/dask/_node.py, says so in the log before it exits, in these words.
+// python/yarnctl/dask/_node, says so in the log before it exits, in these words.
 const (
 	daskWorker        = "dask.worker"
 	daskNote          = "yarnctl: the Dask worker has failed: "
@@ -19,10 +19,23 @@ const (
 
 var daskSignal = lazyRegexp(`^killed by (SIG\w+)`)
 
+// IsDaskWorker reports whether a service is Dask's workers, or a group of them.
+func IsDaskWorker(service string) bool {
+	return service == daskWorker || strings.HasPrefix(service, daskWorker+".")
+}
+
+// DaskMemorySetting names the argument in Python that sets the memory of a service of Dask's workers.
+func DaskMemorySetting(service string) string {
+	if service == daskWorker {
+		return "worker_memory"
+	}
+	return "add_worker_group's memory"
+}
+
 // ofDaskWorker explains the failure that Dask's launcher has noted. It returns nil if there is none.
 func (s Subject) ofDaskWorker(lines []string) *pb.Failure {
 	at := lastIndex(lines, daskNote)
-	if s.Service != daskWorker || at < 0 {
+	if !IsDaskWorker(s.Service) || at < 0 {
 		return nil
 	}
 	f := &pb.Failure{Cause: Exit, Summary: strings.TrimPrefix(lines[at], daskNote)}
@@ -31,7 +44,7 @@ func (s Subject) ofDaskWorker(lines []string) *pb.Failure {
 	switch signal := daskSignal().FindStringSubmatch(f.GetSummary()); {
 	case strings.HasPrefix(f.GetSummary(), daskMemory):
 		f.Cause, f.Signature = Memory, daskMemory
-		f.Hint = "Raise worker_memory (" + Field(s.Service, "resources.memory") + " in a spec), or use smaller partitions."
+		f.Hint = "Raise " + DaskMemorySetting(s.Service) + " (" + Field(s.Service, "resources.memory") + " in a spec), or use smaller partitions."
 	case f.GetSummary() == daskLostScheduler:
 		f.LostPeer = true
 		f.Hint = "See the scheduler's log, and check the network between the two."
