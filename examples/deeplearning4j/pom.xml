@@ -1,0 +1,35 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>example</groupId>
+  <artifactId>deeplearning4j-training</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <properties>
+    <dl4j.version>1.0.0-M2</dl4j.version>
+    <!-- That of the nodes. nd4j-native-platform would bring native code for every system. -->
+    <platform>linux-x86_64</platform>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.deeplearning4j</groupId>
+      <artifactId>deeplearning4j-nn</artifactId>
+      <version>${dl4j.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.nd4j</groupId>
+      <artifactId>nd4j-parameter-server-node_2.12</artifactId>
+      <version>${dl4j.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.nd4j</groupId>
+      <artifactId>nd4j-native</artifactId>
+      <version>${dl4j.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.nd4j</groupId>
+      <artifactId>nd4j-native</artifactId>
+      <version>${dl4j.version}</version>
+      <classifier>${platform}</classifier>
+    </dependency>
+  </dependencies>
+</project>
