@@ -2,12 +2,14 @@
 
 import os
 import signal
+import subprocess
 import time
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
+import dask
 import pytest
-from distributed import Client
+from distributed import Client, KilledWorker, get_worker, wait
 
 import yarnctl
 from yarnctl.dask import YarnCluster
@@ -18,6 +20,18 @@ WORKER = "dask.worker"
 @pytest.fixture
 def options(options, local_client):
     return {**options, "yarn_client": local_client, "n_workers": 1, "deploy_mode": "local", "host": "127.0.0.1"}
+
+
+@pytest.fixture
+def hoard():
+    def hoard():
+        held = []
+        while len(held) < 60:
+            held.append(b"x" * (10 << 20))
+            time.sleep(0.02)
+        time.sleep(60)
+
+    return hoard
 
 
 def worker_pid(client):
@@ -44,20 +58,50 @@ def test_crashes_spend_the_budget(options, after):
         assert [(e["cause"], "SIGSEGV" in e["message"]) for e in ends] == [("exit", True)] * 2
 
 
-def test_a_kill_for_memory_has_that_cause(options):
-    def hoard():
-        held = []
-        while len(held) < 60:
-            held.append(b"x" * (10 << 20))
-            time.sleep(0.02)
-        time.sleep(60)
-
+def test_a_kill_for_memory_has_that_cause(options, hoard):
     options["worker_memory"] = 512
     with YarnCluster(**options, worker_restarts=0) as cluster, Client(cluster) as client:
         with pytest.raises(yarnctl.FailedError, match=r"killed by Dask for exceeding its memory \(used") as raised:
             client.submit(hoard).result(timeout=120)
         assert raised.value.verdict.cause == "memory"
         assert "memory" in [e["cause"] for e in cluster.application.events().to_pylist() if e["event"] == "ended"]
+
+
+def test_a_task_that_is_given_up_says_what_killed_its_workers(options, hoard):
+    options["worker_memory"] = 512
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}):
+        cluster = YarnCluster(**options)
+    with cluster, Client(cluster) as client:
+        words = r"(?s)dask.worker_0: .*memory \(used .*, limit 384.00 MiB\).*Raise worker_memory, which is 512.00 MiB"
+        with pytest.raises(KilledWorker, match=words):
+            dask.delayed(len)(dask.delayed(hoard)()).compute()
+        usage = [os.environ["YARNCTL_BINARY"], "--local", "usage", cluster.app_id]
+        assert "raise worker_memory to" in subprocess.check_output(usage, text=True)
+        with pytest.raises(KilledWorker, match=r"dask.worker_1: killed by SIGSEGV"):
+            client.submit(signal.raise_signal, signal.SIGSEGV).result(timeout=120)
+
+
+@pytest.mark.parametrize("worker_class", ["distributed.Nanny", "distributed.Worker"])
+def test_a_worker_that_is_stopped_hands_its_results_over(options, eventually, tmp_path, worker_class):
+    def once(name):
+        (tmp_path / name).touch(exist_ok=False)
+        while name == "running" and get_worker().status.name != "closing_gracefully":
+            time.sleep(0.05)
+        time.sleep(1 if name == "running" else 0)  # long enough for Dask's own retirement to miss it
+        return name
+
+    options.update(n_workers=2, worker_restarts=0, worker_class=worker_class)
+    with YarnCluster(**options) as cluster, Client(cluster) as client:
+        cluster.wait_for_workers(2, timeout=120)
+        there = {"workers": [f"{WORKER}_0"], "allow_other_workers": True}
+        finished = client.submit(once, "finished", **there)
+        wait(finished, timeout=120)
+        running = client.submit(once, "running", **there)
+        eventually((tmp_path / "running").exists)
+        cluster.application.kill(f"{WORKER}_0")
+        eventually(lambda: cluster.application.instances(WORKER)[0].ended_at)
+        assert cluster.observed == {f"{WORKER}_1"}
+        assert client.gather([finished, running]) == ["finished", "running"]
 
 
 def test_every_other_death_is_a_failure(options, eventually):

@@ -1,4 +1,4 @@
-"""Telling Dask's clients that their cluster has ended."""
+"""Telling Dask's clients why their cluster has ended, or a task's worker has."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ import time
 import weakref
 from typing import Any, NoReturn
 
-from distributed import Client
+from distributed import Client, KilledWorker
+from distributed.core import clean_exception
+
+from ._killed import Deaths
 
 # How long a client whose scheduler has gone waits for the verdict. That may take a container for a new scheduler.
 _AWAIT_VERDICT = 60
@@ -17,6 +20,7 @@ _ASK_WITHIN = 1
 _POLL_EVERY = 0.1
 
 _clusters: weakref.WeakSet[Any] = weakref.WeakSet()
+_deaths: weakref.WeakKeyDictionary[Any, Deaths] = weakref.WeakKeyDictionary()
 
 
 def clients_of(cluster: Any, address: str) -> list[Client]:
@@ -57,6 +61,32 @@ async def _await_verdict(client: Any) -> None:
             await asyncio.wait_for(client.scheduler.identity(), _ASK_WITHIN)
             return
         await asyncio.sleep(_POLL_EVERY)
+
+
+def explain_killed_workers(cluster: Any) -> None:
+    """Have the clients that are made from now on say why a task's workers died."""
+    _intercept_errors()
+    _deaths[cluster] = Deaths(cluster.application)
+
+
+@functools.cache
+def _intercept_errors() -> None:
+    """A client awaits its handler before it reads on, so the future cannot change meanwhile."""
+    handle = Client._handle_task_erred
+
+    async def handle_explained(client: Any, deaths: Deaths, key: Any, error: KilledWorker, traceback: Any) -> None:
+        handle(client, key, await deaths.explain(error), traceback)
+
+    def handle_or_explain(client: Any, key: Any = None, exception: Any = None, traceback: Any = None) -> Any:
+        if key in client.futures:
+            _, exception, traceback = clean_exception(exception, traceback)
+        if type(exception) is KilledWorker:
+            for cluster, deaths in list(_deaths.items()):
+                if client in clients_of(cluster, cluster.scheduler_address):
+                    return handle_explained(client, deaths, key, exception, traceback)
+        return handle(client, key, exception, traceback)
+
+    Client._handle_task_erred = handle_or_explain
 
 
 async def close_client(client: Any, error: Exception | None) -> None:

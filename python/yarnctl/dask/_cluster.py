@@ -7,13 +7,11 @@ import atexit
 import contextlib
 import os
 import threading
-import time
 from collections.abc import Generator, Iterable, Mapping
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from dask.utils import parse_timedelta
-from distributed import Scheduler, Security, exceptions
+from distributed import Scheduler, Security
 from distributed.core import Status, rpc
 from distributed.deploy.cluster import Cluster
 from distributed.utils import Log, Logs, format_dashboard_link
@@ -21,17 +19,18 @@ from distributed.utils import Log, Logs, format_dashboard_link
 from .._application import Application, Forward
 from .._bridge import Call
 from .._client import Client, SpecSource
-from .._errors import EndedError, InvalidError, UnreachableError, YarnctlError
+from .._errors import InvalidError, UnreachableError, YarnctlError
 from .._master import Endpoint
 from .._records import as_list
-from . import _layout, _local
-from ._clients import clients_of, close_client, hold_clients_for_verdict
+from . import _layout, _local, _settings
+from ._clients import clients_of, close_client, explain_killed_workers, hold_clients_for_verdict
 from ._follow import follow, logger, wanted_workers
+from ._groups import DefaultGroupAdaptive, WorkerGroup, await_workers, service_of
 from ._layout import SCHEDULER, WORKER, setting
-from ._node import ADDRESS_KEY, dashboard_secret, make_security
+from ._node.application import ADDRESS_KEY, SETTINGS_KEY
+from ._node.security import dashboard_secret, make_security
 from ._threads import in_thread
 
-_POLL_EVERY = 0.1
 # Closing must not hang on a scheduler that has gone silent.
 _DISCONNECT_WITHIN = 5
 
@@ -45,21 +44,17 @@ def _dashboard_link(host: str, port: int, secret: str) -> str:
     return f"{root}/{secret}/{page}"
 
 
-def _too_few_workers(arrived: int, wanted: int, timeout: float | str | None) -> Exception:
-    """Return Dask's own kind of TimeoutError, which its older releases lack."""
-    kind: type[Exception] | None = getattr(exceptions, "WorkerStartTimeoutError", None)
-    if kind is None:
-        return TimeoutError(f"Only {arrived}/{wanted} workers arrived after {timeout}")
-    return kind(arrived, wanted, timeout)
-
-
 class YarnCluster(Cluster):  # type: ignore[misc]
     """A Dask cluster on YARN. Arguments that are left out come from `yarn.*` in Dask's configuration.
 
+    The scheduler and the workers get the Dask settings that this process has when it makes the cluster.
+
     Args:
         environment: An archive of a Python environment that has Dask, or venv://PATH, conda://PATH or
-            python://PATH for one that every node has.
-        n_workers: How many workers to start with; 0 by default.
+            python://PATH for one that every node has. By default, the one that this process runs in is sent.
+        workdir: The project's folder, which workers start in a copy of and import from, or "none". By default it is
+            the current folder, or "none" if there is an `environment`.
+        n_workers: How many workers to start with. By default 1, or 0 if there is an `environment`.
         worker_vcores, scheduler_vcores: The cores of each; 1 by default. A worker has a thread for each.
         worker_memory, scheduler_memory: MiB, or text such as "4 GiB"; 2 GiB by default.
         worker_gpus, scheduler_gpus: The GPUs of each.
@@ -99,6 +94,7 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         port: int | None = None,
         dashboard_address: str | None = None,
         *,
+        workdir: str | os.PathLike[str] | None = None,
         worker_gpus: int | None = None,
         scheduler_gpus: int | None = None,
         worker_class: str | None = None,
@@ -114,7 +110,9 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         if not isinstance(security, bool):
             raise TypeError("security must be True or False: the cluster uses its application's own key")
         self._yarn = yarn_client or Client()
+        self._settings = "" if isinstance(_source, Application) else _settings.for_nodes()
         self._options = {
+            "has_settings": bool(self._settings),
             "protocol": "tls" if security else "tcp",
             "port": setting(port, "port", 0),
             "worker_class": setting(worker_class, "worker.worker_class"),
@@ -135,6 +133,8 @@ class YarnCluster(Cluster):  # type: ignore[misc]
                 )
 
         self.workers: set[str] = set()
+        self.worker_groups: dict[str, WorkerGroup] = {}
+        self._default_group = WorkerGroup(self, WORKER)
         self._security: Security | None = None
         self._secret = ""
         self._submission: Call | None = None
@@ -234,11 +234,15 @@ class YarnCluster(Cluster):  # type: ignore[misc]
             self._app = await in_thread(self._yarn._finish_submit, self._submission)
         app = self._app
         endpoint = await in_thread(self._await_master)
+        if self._settings:
+            await in_thread(app.kv.put, SETTINGS_KEY, self._settings)
         keys = make_security(endpoint.certificate, endpoint.private_key)
         self._secret = dashboard_secret(app.id, endpoint.private_key)
         services = (await in_thread(app.status)).services
         if WORKER not in services:
             raise InvalidError(f"{app.id} is not a Dask cluster: it has no service {WORKER}")
+        for service in filter(_layout.is_worker_service, services.keys() - {WORKER}):
+            self.worker_groups[service.removeprefix(WORKER + ".")] = WorkerGroup(self, service)
         if self._spec and SCHEDULER not in services:
             scheduler = await _local.start_scheduler(
                 self._host, endpoint.address, self._options, keys, self._dashboard, self._secret
@@ -256,6 +260,7 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         self.workers = await in_thread(wanted_workers, app)
         self._scaling = asyncio.Lock()
         await super()._start()
+        explain_killed_workers(self)
         if SCHEDULER in services:
             hold_clients_for_verdict(self)
             port = self.scheduler_info["services"]["dashboard"]
@@ -286,61 +291,68 @@ class YarnCluster(Cluster):  # type: ignore[misc]
             await self._disconnect_once()
 
     def scale(self, n: int) -> Any:
-        """Set the number of workers. Those that go hand their results to the others first."""
-        if self.asynchronous:
-            return asyncio.ensure_future(self._scale(n))
-        return self.sync(self._scale, n)
+        """Set the number of workers, not counting added groups. Those that go hand their results over first."""
+        return self._default_group.scale(n)
 
     def scale_down(self, workers: Iterable[str]) -> Any:
         """Retire workers by name. One whose results have nowhere to go is kept."""
         return self.sync(self._scale_down, set(as_list(workers)))
 
-    async def _scale(self, n: int) -> None:
-        async with self._scaling:
-            self._raise_failure()
-            wanted = await in_thread(wanted_workers, self.application)
-            surplus = max(len(wanted) - n, 0) if n >= 0 else 0
-            to_remove = sorted(wanted - self.observed)[:surplus]
-            if len(to_remove) < surplus:
-                idlest = await self.scheduler_comm.workers_to_close(n=surplus - len(to_remove), attribute="name")
-                to_remove += [name for name in idlest if name in wanted]
-            if kept := await self._retire(to_remove):
-                logger.warning("The results on %s have nowhere to go, and will be computed again", sorted(kept))
-            await self._resize(n, to_remove)
-
     async def _scale_down(self, names: set[str]) -> None:
+        for service in sorted(filter(_layout.is_worker_service, set(map(service_of, names)))):
+            await WorkerGroup(self, service)._scale_down(names)
+
+    def adapt(self, Adaptive: type[Any] = DefaultGroupAdaptive, **options: Any) -> Any:
+        """Scale with the load, between `minimum` and `maximum`. Added groups are left as they are."""
+        return super().adapt(Adaptive, **options)
+
+    @property
+    def plan(self) -> set[str]:
+        return self._default_group.workers
+
+    requested = plan
+
+    def add_worker_group(
+        self,
+        name: str,
+        *,
+        memory: int | str | None = None,
+        vcores: int | None = None,
+        gpus: int | None = None,
+        node_label: str | None = None,
+        resources: Mapping[str, float] | None = None,
+        n_workers: int = 1,
+        restarts: int | None = None,
+        env: Mapping[str, str] | None = None,
+        worker_class: str | None = None,
+        worker_options: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """Add another kind of worker, and return its WorkerGroup. What is left out is as for the cluster's own.
+
+        Args:
+            name: Its key in `worker_groups`. Its service is dask.worker.NAME.
+            memory, vcores, gpus: The size of each worker.
+            node_label: The label of the nodes to run on.
+            resources: The Dask resources of each worker, which tasks ask for. By default, one NAME for each core.
+            n_workers: How many to start with.
+            restarts: As `worker_restarts`. A group's failures are counted apart from the others'.
+            env, worker_options: Added to `worker_env` and the cluster's `worker_options`.
+            worker_class: As for the cluster.
+        """
+        return self.sync(self._add_worker_group, name, dict(locals()))
+
+    async def _add_worker_group(self, name: str, given: Mapping[str, Any]) -> WorkerGroup:
+        group = WorkerGroup(self, _layout.group_service(name))
+        app = self.application
         async with self._scaling:
             self._raise_failure()
-            gone = names - await self._retire(names)
-            wanted = await in_thread(wanted_workers, self.application)
-            if gone & wanted:
-                await self._resize(len(wanted - gone), gone & wanted)
-
-    async def _retire(self, names: Iterable[str]) -> set[str]:
-        """Retire workers, and return those that could not be."""
-        if not (names := set(names)):
-            return names
-        await self.scheduler_comm.retire_workers(names=list(names), remove=True, close_workers=True)
-        left = (await self.scheduler_comm.identity(n_workers=-1))["workers"]
-        return names & {worker["name"] for worker in left.values()}
-
-    async def _resize(self, n: int, to_remove: Iterable[str]) -> None:
-        # A worker that has retired is a finished rank, which an ordinary scale would count.
-        request = {"service": WORKER, "count": n, "victims": list(to_remove), "live": True}
-        await in_thread(self.application._master.call, "MasterService/Scale", request, repeatable=True)
-        self.workers = await in_thread(wanted_workers, self.application)
+            await in_thread(lambda: app.update(_layout.with_group(app.spec(), name, given)))
+            self.worker_groups[name] = group
+            self.workers = await in_thread(wanted_workers, app)
+        return group
 
     async def _wait_for_workers(self, n_workers: int = 0, timeout: float | str | None = None) -> None:
-        deadline = None if timeout is None else time.monotonic() + parse_timedelta(timeout)
-        while True:
-            self._raise_failure()
-            if self._closed.is_set():
-                raise EndedError("the cluster has been closed")
-            if (arrived := len(self.observed & self.workers)) >= n_workers:
-                return
-            if deadline is not None and time.monotonic() > deadline:
-                raise _too_few_workers(arrived, n_workers, timeout)
-            await asyncio.sleep(_POLL_EVERY)
+        await await_workers(self, lambda: self.workers, n_workers, timeout)
 
     def logs(self, scheduler: bool = True, workers: bool = True) -> Any:
         """Return the output of each container by instance, also of those that have ended."""
@@ -348,7 +360,8 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         def read() -> Logs:
             lines: dict[str, list[str]] = {}
             for line in self.application.logs():
-                if {SCHEDULER: scheduler, WORKER: workers}.get(line.service, True):
+                role = WORKER if _layout.is_worker_service(line.service) else line.service
+                if {SCHEDULER: scheduler, WORKER: workers}.get(role, True):
                     lines.setdefault(line.instance, []).append(line.text)
             return Logs({instance: Log("\n".join(texts)) for instance, texts in lines.items()})
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _errors
 from .._application import Application
 from .._records import Verdict
-from ._layout import WORKER
+from ._layout import is_worker_service
 
 logger = logging.getLogger("yarnctl.dask")
 
@@ -23,13 +24,29 @@ _ENDED = ("INSTANCE_STATE_SUCCEEDED", "INSTANCE_STATE_FAILED", "INSTANCE_STATE_K
 
 def _is_wanted(instance: Mapping[str, Any]) -> bool:
     leaving = "stop" in instance or "successor" in instance
-    return instance["service"] == WORKER and instance["state"] not in _ENDED and not leaving
+    return is_worker_service(instance["service"]) and instance["state"] not in _ENDED and not leaving
 
 
 def wanted_workers(app: Application) -> set[str]:
-    """Ask the master which workers are wanted, whether or not they have started."""
+    """Ask the master which workers are wanted, in every group, whether or not they have started."""
     state = app._master.call("MasterService/GetState", {}, repeatable=True)["state"]
     return {instance["id"] for instance in state.get("instances", ()) if _is_wanted(instance)}
+
+
+def await_end(app: Application, instance_id: str, within: float) -> tuple[Any, Any] | None:
+    """Return an instance that has ended, and its service, as the master has them. Return None if it does not end."""
+    deadline = time.monotonic() + within
+    revision = 0
+    services: dict[str, Any] = {}
+    while (left := deadline - time.monotonic()) > 0:
+        request = {"afterRevision": revision, "waitMs": int(left * 1000)}
+        reply = app._master.call("MasterService/GetState", request, repeatable=True, within=left + 1, deadline=deadline)
+        services.update({service["name"]: service for service in reply["state"].get("services", ())})
+        for instance in reply["state"].get("instances", ()):
+            if instance["id"] == instance_id and instance["state"] in _ENDED:
+                return instance, services[instance["service"]]
+        revision = reply["revision"]
+    return None
 
 
 def follow(app: Application, show: Callable[[set[str]], object], stop: threading.Event) -> Exception | None:

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, urlsplit
 from distributed import Scheduler, Security
 
 from .._errors import UnreachableError
-from ._node import guard_dashboard
+from ._node.security import guard_dashboard
 from ._threads import in_thread
 
 

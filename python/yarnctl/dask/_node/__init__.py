@@ -1,0 +1,1 @@
+"""What runs in a Dask container. It is shipped alone, under another name, so it may import only itself and Dask."""
