@@ -17,6 +17,8 @@ import (
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/app/history"
+	"github.com/yarnctl/yarnctl/internal/app/revision"
+	"github.com/yarnctl/yarnctl/internal/app/tasks"
 	"github.com/yarnctl/yarnctl/internal/container/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/container/network"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -70,6 +72,8 @@ type attempt struct {
 	manifest *pb.Manifest
 	spec     *spec.Spec
 	saved    *pb.State
+	updates  map[string]*revision.Revision
+	params   map[string]tasks.Table
 	store    *kv.Store
 	// and these by supervise.
 	keeper *history.Keeper

@@ -10,7 +10,10 @@ import (
 	"time"
 
 	"github.com/yarnctl/yarnctl/am/internal/kv"
+	"github.com/yarnctl/yarnctl/internal/app/appstate"
 	"github.com/yarnctl/yarnctl/internal/app/journal"
+	"github.com/yarnctl/yarnctl/internal/app/revision"
+	"github.com/yarnctl/yarnctl/internal/app/tasks"
 	"github.com/yarnctl/yarnctl/internal/base/pause"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -64,6 +67,13 @@ func (a *attempt) load(ctx context.Context) (*pb.Outcome, error) {
 	}
 	memory := int64(a.spec.Master.Resources.Memory) << 20
 	debug.SetMemoryLimit(max(memory/2-memoryOutsideHeap, minHeapLimit))
+	if len(a.manifest.GetTaskCounts()) > 0 {
+		params, err := a.dir.ReadParams(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("reading the parameters of the tasks: %w", err)
+		}
+		a.params = tasks.Tables(params)
+	}
 	storeJournal := journal.NewStore(a.dir, a.number)
 	a.store = kv.New(storeJournal, int(memory/storeShare))
 	if a.number == 1 {
@@ -78,9 +88,41 @@ func (a *attempt) load(ctx context.Context) (*pb.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := a.loadUpdates(ctx); err != nil {
+		return nil, err
+	}
 	if a.saved.GetApplication().GetOutcome().GetRetry() {
 		return nil, storeJournal.Discard(ctx)
 	}
 	a.store.Restore(snapshot, changes)
 	return nil, nil
+}
+
+// loadUpdates reads the manifests that the saved state names.
+func (a *attempt) loadUpdates(ctx context.Context) (err error) {
+	ids := []string{a.saved.GetApplication().GetUpdate()}
+	for _, template := range a.saved.GetTemplates() {
+		ids = append(ids, template.GetUpdate())
+	}
+	if update := appstate.UpdateUnderWay(a.saved.GetApplication()); update != nil && !update.GetRestart() {
+		ids = append(ids, update.GetId())
+	}
+	a.updates = map[string]*revision.Revision{}
+	for _, id := range ids {
+		if id != "" && a.updates[id] == nil && err == nil {
+			a.updates[id], err = a.loadUpdate(ctx, id)
+		}
+	}
+	return err
+}
+
+func (a *attempt) loadUpdate(ctx context.Context, id string) (*revision.Revision, error) {
+	manifest, err := a.dir.ReadUpdate(ctx, id)
+	if err != nil {
+		return nil, fmt.Errorf("reading an update: %w", err)
+	}
+	// Agents must be the same program as this master, whatever the client has become.
+	manifest.Runtimes = a.manifest.GetRuntimes()
+	manifest.LaunchEnv = a.manifest.GetLaunchEnv()
+	return revision.Of(id, manifest)
 }

@@ -35,7 +35,7 @@ func (p localPlatform) register(_ context.Context, port int) error {
 }
 
 func (localPlatform) backend(a *attempt) (backend, error) {
-	return local.New(local.NewMachine(a.dir, a.manifest, a.container.File), a.loop.Emit), a.shareCredentials()
+	return local.New(local.NewMachine(a.dir, a.container.File), a.loop.Emit), a.shareCredentials()
 }
 
 func (localPlatform) newestAttempt(context.Context) (int, error) { return 1, nil }

@@ -90,7 +90,7 @@ func stage(tb testing.TB, dir appdir.Dir, text string) (*spec.Spec, *pb.Key) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	if err := dir.WriteManifest(tb.Context(), manifest); err != nil {
+	if err := dir.WriteManifest(tb.Context(), manifest, nil); err != nil {
 		tb.Fatal(err)
 	}
 	return s, manifest.GetKey()

@@ -33,8 +33,8 @@ func (a *attempt) supervise(ctx context.Context) error {
 	a.keeper = history.NewKeeper(a.dir, a.saved)
 	a.loop = loop.New(a.dir, a.keeper, a.number, a.log.Logger)
 	a.hub = agents.NewHub(agents.Orders{
-		AppID: a.dir.ID, Attempt: a.number, Services: appstate.Services(a.spec), Framework: a.spec.Framework, Network: a.spec.Network,
-		Files: a.manifest.GetFiles(), Env: a.scriptEnv, AdapterEnv: skein.Variables(a.dir.ID, a.endpoint().GetAddress()),
+		AppID: a.dir.ID, Attempt: a.number, Root: a.container.GetRoot(), Framework: a.spec.Framework, Network: a.spec.Network,
+		Params: a.params, Env: a.scriptEnv, AdapterEnv: skein.Variables(a.dir.ID, a.endpoint().GetAddress()),
 	}, a.loop.Emit, a.keeper.Add)
 	containers, err := a.platform.backend(a)
 	if err != nil {
@@ -66,7 +66,7 @@ func (a *attempt) supervise(ctx context.Context) error {
 func (a *attempt) serveAPI(ctx context.Context, links http.Handler, inherited []*pb.Link) error {
 	return api.Serve(ctx, a.listener, api.Config{
 		Key: a.container.GetKey(), Dir: a.dir, Access: a.spec.Access,
-		Loop: a.loop, Hub: a.hub, Store: a.store, Keeper: a.keeper, Links: links, Log: a.log.Logger,
+		Loop: a.loop, Hub: a.hub, Store: a.store, Keeper: a.keeper, Links: links, LoadUpdate: a.loadUpdate, Log: a.log.Logger,
 		Register: func(services *connect.Server) {
 			skein.Register(services, skein.Config{
 				Loop: a.loop, Store: a.store, Spec: a.spec, Manifest: a.manifest, Dir: a.dir, Root: a.container.GetRoot(),
@@ -79,7 +79,8 @@ func (a *attempt) serveAPI(ctx context.Context, links http.Handler, inherited []
 // awaitOutcome runs the supervisor, the back end and the store, and returns once all three have stopped.
 func (a *attempt) awaitOutcome(ctx context.Context, containers backend) (*pb.Outcome, error) {
 	s := supervisor.New(supervisor.Config{
-		Spec: a.spec, AppID: a.dir.ID, User: a.container.GetUser(), SubmittedAt: time.UnixMilli(a.manifest.GetSubmittedAt()),
+		Spec: a.spec, Manifest: a.manifest, Updates: a.updates, Root: a.container.GetRoot(),
+		AppID: a.dir.ID, User: a.container.GetUser(), SubmittedAt: time.UnixMilli(a.manifest.GetSubmittedAt()),
 		Attempt: a.number, MaxAttempts: int(a.manifest.GetMaxAttempts()), Container: a.own, TokensEndAt: a.manifest.GetTokensEndAt(),
 		Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}, a.saved, time.Now())
@@ -120,7 +121,9 @@ func (a *attempt) conclude(ctx context.Context, outcome *pb.Outcome) error {
 
 // saveHistory writes and removes nothing unless it has seen that this master is the newest.
 func (a *attempt) saveHistory(ctx context.Context, outcome *pb.Outcome) error {
-	record := &pb.Record{State: appstate.Conclude(a.loop.Since(0).GetState(), outcome), Tails: a.hub.Tails()}
+	last := a.loop.Since(0).GetState()
+	record := &pb.Record{State: appstate.Conclude(last, outcome), Tails: a.hub.Tails()}
+	record.State.Tries = last.GetTries()
 	saving, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
 	if err := journal.Confirm(saving, a.dir, a.number); err != nil {
@@ -128,10 +131,13 @@ func (a *attempt) saveHistory(ctx context.Context, outcome *pb.Outcome) error {
 	}
 	// The tables first, so that whoever finds the record finds them too.
 	if err := a.keeper.Finish(saving, record.GetState()); err != nil {
-		a.log.Warn("cannot save the events and the usage as tables; the record will hold them", "error", err)
+		a.log.Warn("cannot save the events, the usage and the tries by themselves; the record will hold them", "error", err)
 		whole := a.keeper.Complete(record.GetState())
 		record.State = appstate.Conclude(whole, outcome)
 		record.State.Usage = whole.GetUsage()
+		record.State.Tries = whole.GetTries()
+	} else {
+		record.State.Tries = nil
 	}
 	err := a.dir.Close(saving, record)
 	if err == nil || a.loop.Saved() {

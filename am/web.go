@@ -82,7 +82,7 @@ func (a *attempt) servePage(ctx context.Context, links http.Handler) {
 		if err := a.loop.AwaitRevision(ctx, 0); err != nil {
 			return nil, err
 		}
-		state, now := a.loop.Since(0).GetState(), time.Now()
+		state, now := a.loop.Shown(0).GetState(), time.Now()
 		state.Usage = a.keeper.Usage()
 		shown := &page.View{State: state, Samples: history.Usage().Of(state), Status: "RUNNING"}
 		shown.Waiting = appstate.Describe(appstate.Waits(state, now), now)

@@ -87,7 +87,7 @@ func (p *yarnPlatform) backend(a *attempt) (backend, error) {
 		return nil, err
 	}
 	containers := yarnbackend.New(yarnbackend.Config{
-		Cluster: p.cluster, Session: p.session, AppID: p.appID, Spec: a.spec, Manifest: a.manifest,
+		Cluster: p.cluster, Session: p.session, AppID: p.appID, Spec: a.spec,
 		Emit: a.loop.Emit, Progress: a.loop.Progress, Log: a.log.Logger,
 	}, credentials)
 	keeper := a.keepLogs(containers)

@@ -1,12 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/yarnctl/yarnctl/client/internal/kinds"
 	"github.com/yarnctl/yarnctl/client/internal/staging"
+	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/base/errkind"
 	"github.com/yarnctl/yarnctl/internal/files/cache"
 )
@@ -37,6 +39,8 @@ type PruneOptions struct {
 	CacheOptions
 	// OlderThan spares what was used within this time. At 0, all that no live application needs is removed.
 	OlderThan time.Duration
+	// Outputs names applications that have ended, by their ids or names. Their kept outputs are removed, and nothing else is.
+	Outputs []string
 	// DryRun only reports what would be removed.
 	DryRun bool
 }
@@ -47,6 +51,8 @@ type Pruned struct {
 	// StagingDirs and Histories are the ids of the ended applications that they belonged to.
 	StagingDirs []string `json:"staging_dirs"`
 	Histories   []string `json:"histories"`
+	// Outputs are the ids of the applications whose outputs were removed.
+	Outputs []string `json:"outputs"`
 }
 
 // ListCache returns the entries of the user's cache, the last used first.
@@ -65,10 +71,15 @@ func (c *Client) ListCache(ctx context.Context, options CacheOptions) ([]CacheEn
 }
 
 // PruneCache removes old entries and histories, and what dead applications have left once their histories are saved.
-// It spares every entry that a live application needs, so restarts keep working. With an error it returns what it
+// It spares every entry that a live application needs, so restarts keep working, and every one that a kept history
+// needs, so reruns do. It removes outputs only if [PruneOptions.Outputs] names them. With an error it returns what it
 // had removed by then.
 func (c *Client) PruneCache(ctx context.Context, options PruneOptions) (pruned Pruned, err error) {
-	pruned = Pruned{Entries: []CacheEntry{}, StagingDirs: []string{}, Histories: []string{}}
+	pruned = Pruned{Entries: []CacheEntry{}, StagingDirs: []string{}, Histories: []string{}, Outputs: []string{}}
+	if len(options.Outputs) > 0 {
+		err = c.pruneOutputs(ctx, options, &pruned)
+		return pruned, kinds.Classify(err)
+	}
 	if options.OlderThan < 0 {
 		return pruned, errkind.Errorf(ErrInvalid, "an age cannot be negative")
 	}
@@ -91,7 +102,7 @@ func (c *Client) openCache(ctx context.Context, options CacheOptions) (*onYARN, 
 	if err != nil {
 		return nil, staging.Root{}, err
 	}
-	root, err := staging.Open(y.cluster, options.StagingDir, user)
+	root, err := staging.Open(y.cluster, cmp.Or(options.StagingDir, y.stagingDir), user)
 	if err != nil {
 		return nil, root, errkind.Errorf(ErrInvalid, "%w; give the staging_dir of your specs", err)
 	}
@@ -120,7 +131,7 @@ func (y *onYARN) readCache(ctx context.Context, root staging.Root) (contents cac
 	if err != nil {
 		return contents, err
 	}
-	contents.usedBy, err = root.CacheUsers(ctx, contents.alive)
+	contents.usedBy, err = root.CacheUsers(ctx, contents.alive, appdir.Dir.Staging)
 	return contents, err
 }
 

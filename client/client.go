@@ -37,6 +37,8 @@ type Options struct {
 	// Lease, unless it is 0, ends each submitted application when [Application.RenewLease] has not been called for
 	// that long, counted from the start of its master.
 	Lease time.Duration
+	// StagingDir is where to look for the applications that the ResourceManager has forgotten, if their specs gave one.
+	StagingDir string
 	// Local runs applications as processes on this machine, with no Hadoop.
 	Local bool
 	// Runtimes are the yarnctl binaries to ship, one for each type of CPU. By default they are looked for in

@@ -47,8 +47,10 @@ func saveRecord(ctx context.Context, dir appdir.Dir, state *pb.State, outcome *p
 	// The tables first, so that whoever finds the record finds them too.
 	if history.Save(ctx, dir, &pb.State{
 		Application: final.GetApplication(), Services: final.GetServices(), Instances: final.GetInstances(), Usage: state.GetUsage(),
+		Tries: state.GetTries(),
 	}) != nil {
 		final.Usage = state.GetUsage() // the tables could not be saved, so the record keeps the samples
+		final.Tries = state.GetTries()
 	}
 	record := &pb.Record{State: final}
 	return record, dir.Close(ctx, record)

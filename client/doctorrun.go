@@ -22,7 +22,7 @@ func (c *Client) runTrial(ctx context.Context, s *spec.Spec) doctor.Result {
 	y, err := c.yarn()
 	var app *Application
 	if err == nil {
-		app, err = y.submit(ctx, s)
+		app, err = y.submit(ctx, submission{spec: s})
 	}
 	if err != nil {
 		return doctor.Failed(err, doctor.SubmitRemedy)

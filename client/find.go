@@ -5,8 +5,10 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/yarnctl/yarnctl/client/internal/kinds"
+	"github.com/yarnctl/yarnctl/internal/base/errkind"
 )
 
 // Current is the name by which a script refers to its own application.
@@ -55,13 +57,20 @@ func isID(ref, prefix string) bool {
 
 // ListOptions narrows a list of applications. An empty field matches every application.
 type ListOptions struct {
+	// States match a report's State or, once it has ended, its FinalStatus: [StateFailed] is every application that failed.
 	States            []State
 	User, Name, Queue string
+	// Tags must all be the application's.
+	Tags []string
+	// Since leaves out those that had ended before it.
+	Since time.Time
+	// WithoutHistory leaves out those that the ResourceManager has forgotten.
+	WithoutHistory bool
 	// AnyType includes the applications that yarnctl did not submit.
 	AnyType bool
 }
 
-// List returns the applications that the ResourceManager remembers, newest first.
+// List returns the applications that the ResourceManager remembers, and the user's own from the history, newest first.
 func (c *Client) List(ctx context.Context, options ListOptions) ([]Report, error) {
 	p, err := c.platform(c.options.Local)
 	if err != nil {
@@ -79,15 +88,45 @@ func (c *Client) List(ctx context.Context, options ListOptions) ([]Report, error
 }
 
 func listNewestFirst(ctx context.Context, p platform, o ListOptions) ([]*report, error) {
+	for _, state := range o.States {
+		if state.inYARN() == nil {
+			return nil, errkind.Errorf(ErrInvalid, "%q is not a state; try ACCEPTED, RUNNING, SUCCEEDED, FAILED or KILLED", state)
+		}
+	}
 	reports, err := p.list(ctx, o)
-	reports = slices.DeleteFunc(reports, func(r *report) bool {
-		return (o.Name != "" && r.Name != o.Name) || (o.User != "" && r.User != o.User) ||
-			(o.Queue != "" && !isQueue(r.Queue, o.Queue)) || (len(o.States) > 0 && !slices.Contains(o.States, r.State))
-	})
+	if err == nil && !o.WithoutHistory && (len(o.States) == 0 || slices.ContainsFunc(o.States, State.Ended)) {
+		var older []*report
+		older, err = p.forgotten(ctx, o, reports)
+		reports = append(reports, older...)
+	}
+	reports = slices.DeleteFunc(reports, func(r *report) bool { return !o.matches(r) })
 	slices.SortFunc(reports, func(a, b *report) int {
 		return cmp.Or(b.StartedAt.Compare(a.StartedAt), cmp.Compare(b.ID, a.ID))
 	})
 	return reports, err
+}
+
+func (o ListOptions) matches(r *report) bool {
+	inState := func(state State) bool {
+		return state == r.State || (r.State.Ended() && string(state) == string(r.FinalStatus))
+	}
+	lacksTag := func(tag string) bool {
+		return !slices.ContainsFunc(r.Tags, func(own string) bool { return strings.EqualFold(own, tag) })
+	}
+	return (o.Name == "" || r.Name == o.Name) && (o.User == "" || r.User == o.User) && (o.Queue == "" || isQueue(r.Queue, o.Queue)) &&
+		(len(o.States) == 0 || slices.ContainsFunc(o.States, inState)) && !slices.ContainsFunc(o.Tags, lacksTag) &&
+		(!r.State.Ended() || !r.EndedAt.Before(o.Since))
+}
+
+// inYARN returns the states in which YARN may show an application that matches s, or nil if s is no state.
+func (s State) inYARN() []State {
+	switch s {
+	case StateNew, StateNewSaving, StateSubmitted, StateAccepted, StateRunning, StateFinished:
+		return []State{s}
+	case StateSucceeded, StateFailed, StateKilled:
+		return []State{StateFinished, StateFailed, StateKilled}
+	}
+	return nil
 }
 
 // isQueue reports whether a name means the queue with that path. Some Hadoop releases report the whole

@@ -27,6 +27,13 @@ func (a *Application) Dial(ctx context.Context, target string, port int) (net.Co
 	return a.openTunnel(ctx, url.Values{"target": {target}, "port": {strconv.Itoa(port)}}, nil)
 }
 
+// DialNamed is [Application.Dial] for a port that has a name under the service's ports. Connections to a service are spread
+// over its ready instances, and wait a while if it has none. An instance that is told to stop gets no more, and a few
+// seconds to finish those that it has.
+func (a *Application) DialNamed(ctx context.Context, target, port string) (net.Conn, error) {
+	return a.openTunnel(ctx, url.Values{"target": {target}, "port": {port}}, nil)
+}
+
 // openTunnel connects to an agent through the master. start is the command that the tunnel is for, if any.
 func (a *Application) openTunnel(ctx context.Context, query url.Values, start *pb.ExecStart) (net.Conn, error) {
 	var conn net.Conn
@@ -50,8 +57,27 @@ func (a *Application) openTunnel(ctx context.Context, query url.Values, start *p
 // returns when ctx ends, or with [ErrEnded] when the application does, or with [ErrDenied] at the first connection
 // if the spec forbids it.
 func (a *Application) Forward(ctx context.Context, listener net.Listener, target string, port int) error {
+	return a.ForwardNamed(ctx, listener, target, strconv.Itoa(port), ForwardOptions{})
+}
+
+// ForwardShared is [Application.Forward] for everyone who can reach the listener.
+func (a *Application) ForwardShared(ctx context.Context, listener net.Listener, target string, port int) error {
+	return a.ForwardNamed(ctx, listener, target, strconv.Itoa(port), ForwardOptions{Shared: true})
+}
+
+// ForwardOptions adjusts [Application.ForwardNamed].
+type ForwardOptions struct {
+	// Shared admits everyone who can reach the listener.
+	Shared bool
+}
+
+// ForwardNamed is [Application.Forward] as by [Application.DialNamed]. A port that is all digits is a number.
+func (a *Application) ForwardNamed(ctx context.Context, listener net.Listener, target, port string, options ForwardOptions) error {
 	refusals := refusalLog{reportedAt: map[string]time.Time{}}
 	return a.forward(ctx, listener, target, port, func(ctx context.Context, conn net.Conn) bool {
+		if options.Shared {
+			return true
+		}
 		err := tunnel.CheckSameUser(ctx, conn)
 		if err != nil && ctx.Err() == nil && refusals.shouldReport(err, time.Now()) {
 			a.client.notify("refused a connection to %s: %v; the port is for your Unix user alone, unless you forward it with --shared", listener.Addr(), err)
@@ -60,12 +86,7 @@ func (a *Application) Forward(ctx context.Context, listener net.Listener, target
 	})
 }
 
-// ForwardShared is [Application.Forward] for everyone who can reach the listener.
-func (a *Application) ForwardShared(ctx context.Context, listener net.Listener, target string, port int) error {
-	return a.forward(ctx, listener, target, port, func(context.Context, net.Conn) bool { return true })
-}
-
-func (a *Application) forward(ctx context.Context, listener net.Listener, target string, port int, admit func(context.Context, net.Conn) bool) error {
+func (a *Application) forward(ctx context.Context, listener net.Listener, target, port string, admit func(context.Context, net.Conn) bool) error {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -89,7 +110,7 @@ func (a *Application) forward(ctx context.Context, listener net.Listener, target
 			if !admit(ctx, local) {
 				return
 			}
-			if remote, err := a.Dial(ctx, target, port); err == nil {
+			if remote, err := a.DialNamed(ctx, target, port); err == nil {
 				tunnel.Splice(ctx, local, remote)
 			} else if errors.Is(err, ErrDenied) {
 				cancel(err)

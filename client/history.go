@@ -17,7 +17,7 @@ import (
 type Event struct {
 	Time time.Time `json:"time"`
 	// Kind is requested, granted, localized, started, ready or ended for an instance, and submitted,
-	// master_started or finished for the application. Later releases may add more.
+	// master_started, update_started, update_ended or finished for the application. Later releases may add more.
 	Kind        string `json:"event"`
 	Instance    string `json:"instance"`
 	Service     string `json:"service"`
@@ -44,7 +44,7 @@ type Sample struct {
 	CPUSeconds  float64 `json:"cpu_seconds"`
 	// Cores is CPUSeconds over Seconds.
 	Cores float64 `json:"cores"`
-	// AskedMemoryBytes and AskedVCores are the resources in the spec.
+	// AskedMemoryBytes and AskedVCores are the resources that the instance asked for.
 	AskedMemoryBytes int64 `json:"asked_memory_bytes"`
 	AskedVCores      int   `json:"asked_vcores"`
 }

@@ -2,13 +2,11 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"connectrpc.com/connect/v2"
 
 	"github.com/yarnctl/yarnctl/client/internal/kinds"
-	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
@@ -43,16 +41,4 @@ func (a *Application) liftLeaseWithoutMaster(ctx context.Context) (lifted bool, 
 		return false, err
 	}
 	return true, dir.SaveLeaseTerm(ctx, 0)
-}
-
-// stage writes the manifest and the lease into the staging directory, where the master will read them.
-func (c *Client) stage(ctx context.Context, dir appdir.Dir, manifest *pb.Manifest) error {
-	err := dir.WriteManifest(ctx, manifest)
-	if err == nil && c.options.Lease > 0 {
-		err = dir.SaveLeaseTerm(ctx, c.options.Lease)
-	}
-	if err != nil {
-		return fmt.Errorf("staging the application: %w", err)
-	}
-	return nil
 }

@@ -19,7 +19,6 @@ import (
 
 	"github.com/yarnctl/yarnctl/client/internal/submit"
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
-	"github.com/yarnctl/yarnctl/internal/app/appstate"
 	"github.com/yarnctl/yarnctl/internal/base/errkind"
 	"github.com/yarnctl/yarnctl/internal/base/pause"
 	"github.com/yarnctl/yarnctl/internal/base/vfs"
@@ -78,15 +77,24 @@ func (*onMachine) user(context.Context) (string, error) {
 
 func (m *onMachine) owner(context.Context, *report) platform { return m }
 
+func (m *onMachine) homeOf(context.Context, *spec.Spec) (platform, appdir.Dir, error) {
+	return m, m.dirOf(""), nil
+}
+
+// forgotten finds none, since list reads the history.
+func (*onMachine) forgotten(context.Context, ListOptions, []*report) ([]*report, error) {
+	return nil, nil
+}
+
 func (m *onMachine) dirOf(id string) appdir.Dir {
 	return appdir.Dir{FS: appdir.Disk(), Root: m.root, ID: id}
 }
 
 func (m *onMachine) dir(r *report) (appdir.Dir, error) { return m.dirOf(r.ID), nil }
 
-func (m *onMachine) submit(ctx context.Context, s *spec.Spec) (*Application, error) {
+func (m *onMachine) submit(ctx context.Context, s submission) (*Application, error) {
 	dir := m.dirOf(fmt.Sprintf("%s%d_%04d", localPrefix, time.Now().UnixMilli(), rand.N(10000)))
-	run, err := submit.CheckLocal(ctx, s, dir, m.client.options.Runtimes, m.client.reporter())
+	run, err := submit.CheckLocal(ctx, s.spec, s.inputs, dir, m.client.options.Runtimes, m.client.reporter())
 	if err != nil {
 		return nil, err
 	}
@@ -94,8 +102,12 @@ func (m *onMachine) submit(ctx context.Context, s *spec.Spec) (*Application, err
 		return nil, errors.Join(err, os.RemoveAll(dir.Staging()))
 	}
 	m.client.warn(run.Findings.Warnings)
-	if err := m.start(ctx, dir, run.Manifest, s.Network, run.Program); err != nil {
-		return nil, errors.Join(fmt.Errorf("starting a local run: %w", err), os.RemoveAll(dir.Staging()), os.RemoveAll(dir.History()))
+	err = m.client.stage(ctx, s, dir, run.Manifest, run.Params)
+	if err == nil {
+		err = m.start(ctx, dir, run.Manifest, s.spec.Network, run.Program)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting a local run: %w", err), os.RemoveAll(dir.Staging()), os.RemoveAll(dir.History()), os.RemoveAll(dir.Outputs()))
 	}
 	app := m.client.newApplication(m, dir.ID)
 	app.key = run.Manifest.GetKey()
@@ -104,9 +116,6 @@ func (m *onMachine) submit(ctx context.Context, s *spec.Spec) (*Application, err
 
 // start leaves a master running in a session of its own, so that it outlives this process and its terminal.
 func (m *onMachine) start(ctx context.Context, dir appdir.Dir, manifest *pb.Manifest, network spec.Network, program string) error {
-	if err := m.client.stage(ctx, dir, manifest); err != nil {
-		return err
-	}
 	name, _ := m.user(ctx)
 	firstPort, lastPort := network.Ports()
 	credentials, err := bootstrap.Attach(new(token.Credentials), &pb.Bootstrap{
@@ -188,20 +197,6 @@ func (m *onMachine) report(ctx context.Context, id string) (*report, error) {
 		r.MasterAddress = net.JoinHostPort(localHost, strconv.Itoa(port))
 	}
 	return r, nil
-}
-
-// recordedReport makes the report of an ended application from its history.
-func recordedReport(app *pb.Application) *report {
-	outcome := app.GetOutcome()
-	r := &report{logsSettled: true, Report: Report{
-		ID: app.GetId(), Name: app.GetName(), Type: applicationType, User: app.GetUser(), Tags: []string{}, Attempt: int(app.GetAttempt()),
-		State: StateFinished, FinalStatus: FinalStatus(appstate.StatusName(outcome.GetStatus())), Progress: 1,
-		Diagnostics: outcome.GetDiagnostics(), StartedAt: toTime(app.GetSubmittedAt()), EndedAt: toTime(outcome.GetAt()),
-	}}
-	if r.FinalStatus == Killed {
-		r.State = StateKilled
-	}
-	return r
 }
 
 func (m *onMachine) list(ctx context.Context, _ ListOptions) ([]*report, error) {

@@ -19,7 +19,7 @@ func (c *Client) planLocal(ctx context.Context, s *spec.Spec) (*Plan, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	run, err := submit.CheckLocal(ctx, s, appdir.Dir{Root: scratch, ID: "plan"}, c.options.Runtimes, c.reporter())
+	run, err := submit.CheckLocal(ctx, s, submit.Inputs{}, appdir.Dir{Root: scratch, ID: "plan"}, c.options.Runtimes, c.reporter())
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,10 @@ type LogOptions struct {
 	Target string
 	// Rank selects the instances that have held that rank.
 	Rank *int
+	// Task selects the tries of that task instead of instances. Target is then its service, unless only one has tasks.
+	Task *int
+	// Brief leaves out the services that have more than 20 tasks.
+	Brief bool
 	// Failed selects the instances that have failed.
 	Failed bool
 	// Master selects the application master's own log instead.
@@ -76,7 +80,11 @@ func (a *Application) Logs(ctx context.Context, options LogOptions) iter.Seq2[Lo
 			yield(LogLine{}, errkind.Mark(ErrInvalid, err))
 			return
 		}
-		err = logread.Lines(ctx, a.logAccess(), parsed, func(line *logread.Line) bool {
+		read := logread.Lines
+		if options.Task != nil {
+			read = a.taskLogReader(*options.Task)
+		}
+		err = read(ctx, a.logAccess(), parsed, func(line *logread.Line) bool {
 			converted := LogLine{
 				Instance: line.Label.Instance, Service: line.Label.Service, Rank: line.Label.Rank, File: line.Label.File,
 				Time: toTime(line.Millis), Text: line.Text, Unterminated: line.Unterminated, Draft: line.Draft,
@@ -94,13 +102,15 @@ func (a *Application) Logs(ctx context.Context, options LogOptions) iter.Seq2[Lo
 
 func (o LogOptions) parse() (parsed logread.Options, err error) {
 	parsed = logread.Options{
-		Choice: logread.Choice{Target: o.Target, Rank: o.Rank, Failed: o.Failed, Master: o.Master, AllFiles: o.AllFiles},
+		Choice: logread.Choice{Target: o.Target, Rank: o.Rank, Failed: o.Failed, Master: o.Master, AllFiles: o.AllFiles, Brief: o.Brief},
 		Filter: logread.Filter{Tail: o.Tail, Since: o.Since, LastFrames: o.LastFrames || o.Drafts, Drafts: o.Drafts},
 		Follow: o.Follow,
 	}
 	switch {
 	case o.Master && (o.Target != "" || o.Rank != nil || o.Failed):
 		err = errors.New("the master's log belongs to no service, instance or rank")
+	case o.Task != nil && (o.Rank != nil || o.Failed || o.Master || o.AllFiles):
+		err = errors.New("a task's log is chosen by its service and index alone")
 	case o.Tail != nil && *o.Tail < 0:
 		err = fmt.Errorf("a tail cannot have %d lines", *o.Tail)
 	case o.Rank != nil && *o.Rank < 0:

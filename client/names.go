@@ -18,7 +18,10 @@ func named(ctx context.Context, p platform, name string) ([]*report, error) {
 	if err != nil {
 		return nil, err
 	}
-	reports, err := listNewestFirst(ctx, p, ListOptions{User: user, Name: name})
+	reports, err := listNewestFirst(ctx, p, ListOptions{User: user, Name: name, WithoutHistory: true})
+	if err == nil && len(reports) == 0 && name != Current {
+		reports, err = listNewestFirst(ctx, p, ListOptions{User: user, Name: name})
+	}
 	if err != nil {
 		return nil, err
 	}

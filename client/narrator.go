@@ -81,8 +81,8 @@ func (n *narrator) notifyFailures(o *observation) {
 		n.failed[i.GetId()] = true
 		// Failures from before the wait began are not reported.
 		if known != nil && !known[i.GetId()] {
-			message := i.GetId() + " failed on " + i.GetContainer().GetNode() + ": " + i.GetFailure().GetSummary()
-			if !i.GetFailure().GetCharged() {
+			message := i.GetId() + " failed on " + i.GetContainer().GetNode() + ": " + i.GetExitMessage()
+			if !i.GetFailure().GetCharged() && !i.GetWorker() {
 				message += " (not charged)"
 			}
 			n.app.client.notify("%s", message)

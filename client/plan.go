@@ -61,7 +61,7 @@ func (c *Client) Plan(ctx context.Context, s *spec.Spec) (*Plan, error) {
 	if err != nil {
 		return nil, publicError(err)
 	}
-	_, checked, err := y.check(ctx, resolved, false)
+	_, checked, err := y.check(ctx, submission{spec: resolved}, false)
 	if err != nil {
 		return nil, publicError(err)
 	}

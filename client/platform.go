@@ -11,9 +11,15 @@ import (
 // platform is where applications run: YARN, or this machine.
 type platform interface {
 	user(ctx context.Context) (string, error)
-	submit(ctx context.Context, s *spec.Spec) (*Application, error)
+	submit(ctx context.Context, s submission) (*Application, error)
+	// homeOf returns the platform and the staging root that an application of the spec would have.
+	homeOf(ctx context.Context, s *spec.Spec) (platform, appdir.Dir, error)
+	// prepareUpdate checks an update of the application in dir, and changes nothing.
+	prepareUpdate(ctx context.Context, dir appdir.Dir, s submission) (*preparedUpdate, error)
 	report(ctx context.Context, id string) (*report, error)
 	list(ctx context.Context, options ListOptions) ([]*report, error)
+	// forgotten lists the user's applications that only the history knows, given those that list has found.
+	forgotten(ctx context.Context, options ListOptions, known []*report) ([]*report, error)
 	// owner returns the platform impersonating the application's owner if that is allowed, and else itself.
 	owner(ctx context.Context, r *report) platform
 	dir(r *report) (appdir.Dir, error)

@@ -2,11 +2,14 @@ package client
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/yarnctl/yarnctl/client/internal/staging"
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
+	"github.com/yarnctl/yarnctl/internal/base/errkind"
+	"github.com/yarnctl/yarnctl/internal/files/cache"
 )
 
 // prune adds to pruned whatever it removes.
@@ -15,10 +18,16 @@ func (y *onYARN) prune(ctx context.Context, root staging.Root, options PruneOpti
 	if err != nil {
 		return err
 	}
-	if err := pruneEntries(ctx, contents, options, pruned); err != nil {
+	kept, err := pruneHistories(ctx, contents, options, pruned)
+	if err != nil {
 		return err
 	}
-	if err := pruneHistories(ctx, contents, options, pruned); err != nil {
+	forReruns, err := root.CacheUsers(ctx, kept, appdir.Dir.History)
+	if err != nil {
+		return err
+	}
+	contents.folders = slices.DeleteFunc(contents.folders, func(folder cache.Folder) bool { return len(forReruns[folder.Sum]) > 0 })
+	if err := pruneEntries(ctx, contents, options, pruned); err != nil {
 		return err
 	}
 	dead := contents.dead
@@ -27,6 +36,7 @@ func (y *onYARN) prune(ctx context.Context, root staging.Root, options PruneOpti
 		_, dead, err = y.sweep(ctx, root, false)
 		_ = y.cancelTokensOfEnded(ctx, root) // the next prune or submission tries again
 		y.sweepKeys(ctx, root.Owner)
+		err = errors.Join(err, root.Dir("").Forget(ctx, pruned.Histories))
 	}
 	pruned.StagingDirs = append(pruned.StagingDirs, dead...)
 	return err
@@ -53,21 +63,62 @@ func pruneEntries(ctx context.Context, contents cacheContents, options PruneOpti
 	return nil
 }
 
-// pruneHistories spares every application that still has a staging directory.
-func pruneHistories(ctx context.Context, contents cacheContents, options PruneOptions, pruned *Pruned) error {
+// pruneHistories spares every application that still has a staging directory. It returns the ids of those that are
+// kept for their age.
+func pruneHistories(ctx context.Context, contents cacheContents, options PruneOptions, pruned *Pruned) (kept []string, err error) {
 	root := contents.root
 	histories, err := applicationFolders(ctx, root, appdir.Histories(root.Location.Path))
 	for _, history := range histories {
 		id := history.Name()
-		if !options.isOld(history.ModTime()) || slices.Contains(contents.alive, id) || slices.Contains(contents.dead, id) {
+		if slices.Contains(contents.alive, id) {
+			continue
+		}
+		isDead := slices.Contains(contents.dead, id)
+		if !options.isOld(history.ModTime()) || (isDead && options.OlderThan > 0) {
+			kept = append(kept, id)
+			continue
+		}
+		if isDead {
 			continue
 		}
 		if !options.DryRun {
 			if err := root.FS.RemoveAll(ctx, root.Dir(id).History()); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		pruned.Histories = append(pruned.Histories, id)
 	}
-	return err
+	return kept, err
+}
+
+// pruneOutputs finds every application before it removes the first one's.
+func (c *Client) pruneOutputs(ctx context.Context, options PruneOptions, pruned *Pruned) error {
+	var dirs []appdir.Dir
+	for _, ref := range options.Outputs {
+		app, err := c.find(ctx, ref)
+		if err != nil {
+			return err
+		}
+		r, err := app.platform.report(ctx, app.id)
+		if err != nil {
+			return err
+		}
+		if !r.State.Ended() {
+			return errkind.Errorf(ErrInvalid, "%s has not ended, so its outputs stay", app.id)
+		}
+		dir, err := app.platform.dir(r)
+		if err != nil {
+			return err
+		}
+		dirs = append(dirs, dir)
+	}
+	for _, dir := range dirs {
+		if !options.DryRun {
+			if err := dir.FS.RemoveAll(ctx, dir.Outputs()); err != nil {
+				return err
+			}
+		}
+		pruned.Outputs = append(pruned.Outputs, dir.ID)
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -49,10 +50,21 @@ func (a *Application) Instances(ctx context.Context) ([]Instance, error) {
 func (o *observation) status(now time.Time) *Status {
 	s := &Status{Report: o.Report, Services: map[string]ServiceStatus{}, Warnings: append([]string{}, o.warnings...)}
 	for _, service := range o.state.GetServices() {
-		s.Services[service.GetName()] = ServiceStatus{Failures: int(service.GetFailures()), MaxRestarts: int(service.GetMaxRestarts())}
+		if !service.GetRemoved() {
+			s.Services[service.GetName()] = toServiceStatus(service, now)
+		}
+		if len(service.GetOutputsLeft()) > 0 || service.GetStage().GetPhase() == appstate.StageDoneEarlier || service.GetTasks().GetDoneEarlier() > 0 {
+			s.Outputs = append(s.Outputs, service.GetOutputFolders()...)
+		}
 	}
+	s.Outputs = append([]string{}, slices.Compact(slices.Sorted(slices.Values(s.Outputs)))...)
+	s.Version = appstate.Version(o.state.GetApplication().GetUpdateNumber())
+	s.Update = toUpdateStatus(appstate.LastUpdate(o.state.GetApplication()))
 	for _, i := range o.state.GetInstances() {
-		counts := s.Services[i.GetService()]
+		counts, listed := s.Services[i.GetService()]
+		if !listed {
+			continue
+		}
 		if appstate.Wanted(i) {
 			counts.Wanted++
 		}
@@ -85,15 +97,47 @@ func (o *observation) status(now time.Time) *Status {
 	}
 	s.Diagnostics = outcome.GetDiagnostics()
 	if v := outcome.GetVerdict(); v != nil {
-		s.Verdict = &Verdict{
-			Cause: Cause(v.GetCause()), Service: v.GetService(), Instance: v.GetInstance(), Node: v.GetNode(),
-			ExitCode: toCode(v.ExitCode), Message: v.GetMessage(), Hint: v.GetHint(),
-		}
+		s.Verdict = toVerdict(v)
 		if o.stateErr != nil && o.State == StateFinished && o.FinalStatus == Failed {
 			s.Verdict.Cause = CauseUnknown
 		}
 	}
 	return s
+}
+
+func toServiceStatus(service *pb.Service, now time.Time) ServiceStatus {
+	s := ServiceStatus{
+		Failures: int(service.GetFailures()), MaxRestarts: int(service.GetMaxRestarts()), GrownMemory: spec.MiB(service.GetGrownMemoryMb()),
+	}
+	if stage := service.GetStage(); stage.GetPhase() != appstate.StageBegun {
+		s.Stage = strings.TrimPrefix(stage.GetPhase().String(), "STAGE_PHASE_")
+		s.Reason = stage.GetReason()
+	}
+	if t := service.GetTasks(); t != nil {
+		s.Tasks = &TaskCounts{Total: int(t.GetTotal()), Succeeded: int(t.GetSucceeded()), Failed: int(t.GetFailed()), Running: int(t.GetRunning())}
+		if ended := t.GetSucceeded() + t.GetFailed(); ended > t.GetDoneEarlier() && t.GetRunning() > 0 {
+			each := now.Sub(time.UnixMilli(t.GetStartedAt())).Seconds() / float64(ended-t.GetDoneEarlier())
+			s.Tasks.SecondsLeft = math.Ceil(max(each, 0) * float64(t.GetTotal()-ended))
+		}
+	}
+	return s
+}
+
+func toUpdateStatus(u *pb.Update) *UpdateStatus {
+	if u == nil {
+		return nil
+	}
+	return &UpdateStatus{Version: appstate.Version(u.GetNumber()), Phase: appstate.PhaseName(u.GetPhase()), Restart: u.GetRestart(), Verdict: toVerdict(u.GetVerdict())}
+}
+
+func toVerdict(v *pb.Verdict) *Verdict {
+	if v == nil {
+		return nil
+	}
+	return &Verdict{
+		Cause: Cause(v.GetCause()), Service: v.GetService(), Instance: v.GetInstance(), Node: v.GetNode(),
+		ExitCode: toCode(v.ExitCode), Message: v.GetMessage(), Hint: v.GetHint(), Task: toCode(v.Task),
+	}
 }
 
 // waits says what an application that has not ended is waiting for.
@@ -154,7 +198,10 @@ func toInstances(state *pb.State, instances []*pb.Instance) []Instance {
 			Node: i.GetContainer().GetNode(), ContainerID: i.GetContainer().GetId(),
 			Address: i.GetPlace().GetAddress(), Ports: ports, Ready: appstate.Ready(i),
 			ExitCode: toCode(i.ExitCode), Message: message, Charged: i.GetFailure().GetCharged(), Restarts: int(i.GetRestarts()),
-			StartedAt: toTime(i.GetStartedAt()), EndedAt: toTime(i.GetEndedAt()),
+			Version: appstate.Version(i.GetUpdateNumber()), StartedAt: toTime(i.GetStartedAt()), EndedAt: toTime(i.GetEndedAt()),
+		}
+		if i.GetTask() != nil {
+			converted[n].Task = new(int(i.GetTask().GetTask()))
 		}
 	}
 	return converted

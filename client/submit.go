@@ -3,6 +3,9 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,7 +13,9 @@ import (
 	"github.com/yarnctl/yarnctl/client/internal/kinds"
 	"github.com/yarnctl/yarnctl/client/internal/staging"
 	"github.com/yarnctl/yarnctl/client/internal/submit"
+	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/files/cache"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
@@ -28,11 +33,42 @@ func (c *Client) Submit(ctx context.Context, s *spec.Spec) (*Application, error)
 	if err != nil {
 		return nil, publicError(err)
 	}
-	app, err := p.submit(ctx, resolved)
+	app, err := p.submit(ctx, submission{spec: resolved})
 	return app, publicError(err)
 }
 
-func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error) {
+// submission is a resolved spec, and what a rerun, an update or a run id adds to it.
+type submission struct {
+	spec   *spec.Spec
+	inputs submit.Inputs
+	// claim, unless it is nil, comes just before the application is staged. Its error calls the submission off.
+	claim func(context.Context, appdir.Dir) error
+}
+
+// stage writes all that the master will read.
+func (c *Client) stage(ctx context.Context, s submission, dir appdir.Dir, manifest *pb.Manifest, params *pb.Parameters) error {
+	if s.claim != nil {
+		if err := s.claim(ctx, dir); err != nil {
+			return err
+		}
+	}
+	err := dir.WriteManifest(ctx, manifest, params)
+	if err == nil && c.options.Lease > 0 {
+		err = dir.SaveLeaseTerm(ctx, c.options.Lease)
+	}
+	earlier := manifest.GetEarlier()
+	for _, service := range slices.Concat(earlier.GetServices(), slices.Collect(maps.Keys(earlier.GetTasks()))) {
+		if err == nil {
+			err = dir.InheritOutputs(ctx, earlier.GetAppId(), service)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("staging the application: %w", err)
+	}
+	return nil
+}
+
+func (y *onYARN) submit(ctx context.Context, s submission) (*Application, error) {
 	owner, checked, err := y.check(ctx, s, true)
 	if err != nil {
 		return nil, err
@@ -44,7 +80,9 @@ func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error)
 	y.client.warn(checked.Findings.Warnings)
 	id, err := checked.Send(ctx, submit.Hooks{
 		CleanUp: func(ctx context.Context) { owner.cleanUp(ctx, checked.Root) },
-		Stage:   y.client.stage,
+		Stage: func(ctx context.Context, dir appdir.Dir, manifest *pb.Manifest, params *pb.Parameters) error {
+			return y.client.stage(ctx, s, dir, manifest, params)
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -56,14 +94,14 @@ func (y *onYARN) submit(ctx context.Context, s *spec.Spec) (*Application, error)
 }
 
 // check makes every check of a submission. It also returns the cluster as the spec's user sees it.
-func (y *onYARN) check(ctx context.Context, s *spec.Spec, willSend bool) (*onYARN, *submit.Checked, error) {
-	owner, user, err := y.as(ctx, s.User)
+func (y *onYARN) check(ctx context.Context, s submission, willSend bool) (*onYARN, *submit.Checked, error) {
+	owner, user, err := y.as(ctx, s.spec.User)
 	if err != nil {
 		return nil, nil, err
 	}
 	c := y.client
 	request := submit.Request{
-		Spec: s, Cluster: owner.cluster, User: user, Impersonated: owner != y, WillSend: willSend,
+		Spec: s.spec, Inputs: s.inputs, Cluster: owner.cluster, User: user, Impersonated: owner != y, WillSend: willSend,
 		Runtimes: c.options.Runtimes, Keytab: c.options.Keytab, RenewTokens: c.options.RenewTokens, Reporter: c.reporter(),
 	}
 	if c.inside == nil { // a container has no home folder to keep the memo in

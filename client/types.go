@@ -4,6 +4,7 @@ import (
 	"time"
 
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/spec"
 )
 
 // State is an application's state, as YARN spells it.
@@ -19,10 +20,14 @@ const (
 	StateFinished  State = "FINISHED"
 	StateFailed    State = "FAILED"
 	StateKilled    State = "KILLED"
+	// StateSucceeded is only for [ListOptions]. No report has it.
+	StateSucceeded State = "SUCCEEDED"
 )
 
 // Ended reports whether the state is final.
-func (s State) Ended() bool { return s == StateFinished || s == StateFailed || s == StateKilled }
+func (s State) Ended() bool {
+	return s == StateFinished || s == StateFailed || s == StateKilled || s == StateSucceeded
+}
 
 // FinalStatus is how an application ended.
 type FinalStatus string
@@ -82,6 +87,33 @@ type Status struct {
 	// TokensEndAt is as in [Plan].
 	TokensEndAt time.Time `json:"tokens_end_at,omitzero"`
 	Warnings    []string  `json:"warnings"`
+	// Outputs are the URIs of the folders that outputs have been saved to.
+	Outputs []string `json:"outputs"`
+	// Version is that of the spec in force. The submitted one is 1, and each update has the next.
+	Version int `json:"version"`
+	// Update is the latest update or restart, or nil.
+	Update *UpdateStatus `json:"update"`
+}
+
+// UpdateStatus is how an update or a restart stands.
+type UpdateStatus struct {
+	Version int `json:"version"`
+	// Phase is ROLLING, ROLLING_BACK, DONE, ROLLED_BACK, or ABANDONED if the application ended first.
+	Phase   string `json:"phase"`
+	Restart bool   `json:"restart"`
+	// Verdict says why it is rolled back, if it is.
+	Verdict *Verdict `json:"verdict"`
+}
+
+// TaskCounts counts a service's tasks.
+type TaskCounts struct {
+	Total     int `json:"total"`
+	Succeeded int `json:"succeeded"`
+	// Failed counts those with no retries left.
+	Failed  int `json:"failed"`
+	Running int `json:"running"`
+	// SecondsLeft is an estimate from the pace so far, or 0 if there is none.
+	SecondsLeft float64 `json:"seconds_left"`
 }
 
 // ServiceStatus counts a service's instances.
@@ -92,6 +124,14 @@ type ServiceStatus struct {
 	// Failures counts those that were charged to MaxRestarts.
 	Failures    int `json:"failures"`
 	MaxRestarts int `json:"max_restarts"`
+	// Tasks is nil unless it has tasks.
+	Tasks *TaskCounts `json:"tasks,omitzero"`
+	// Stage is WAITING or SKIPPED for a service that is after others, and DONE_EARLIER for one that a rerun need not run.
+	// Otherwise it is empty. Reason says what it waits for, or why it does not run.
+	Stage  string `json:"stage,omitzero"`
+	Reason string `json:"reason,omitzero"`
+	// GrownMemory is the most that a retry was given after a memory kill, and so what to ask for next time, or 0.
+	GrownMemory spec.MiB `json:"grown_memory,omitzero"`
 }
 
 // Cause is the kind of a [Verdict]. Later releases may add more.
@@ -124,6 +164,8 @@ type Verdict struct {
 	ExitCode *int   `json:"exit_code"`
 	Message  string `json:"message"`
 	Hint     string `json:"hint"`
+	// Task is the one whose failure the message quotes.
+	Task *int `json:"task,omitzero"`
 }
 
 // InstanceState is an instance's state.
@@ -166,7 +208,11 @@ type Instance struct {
 	// Charged is set for a failure that counted against max_restarts.
 	Charged bool `json:"charged"`
 	// Restarts counts the instances that held its rank before it.
-	Restarts  int       `json:"restarts"`
+	Restarts int `json:"restarts"`
+	// Version is that of the spec that it runs, as in [Status].
+	Version int `json:"version"`
+	// Task is the index of the task that it is running.
+	Task      *int      `json:"task,omitzero"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	EndedAt   time.Time `json:"ended_at,omitzero"`
 }

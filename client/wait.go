@@ -23,6 +23,8 @@ type WaitOptions struct {
 	// An application that has finished its work passes too. One that was stopped fails with [ErrEnded], unless it was
 	// running at some time during the wait.
 	ForRunning bool
+	// OnStatus is told the status at each change, and every few seconds. It may be nil.
+	OnStatus func(*Status) `json:"-"`
 }
 
 // Wait returns when the application has ended, with a [*FailedError] if it did not succeed. Meanwhile it tells
@@ -36,6 +38,9 @@ func (a *Application) Wait(ctx context.Context, options WaitOptions) (*Status, e
 			return nil, kinds.Classify(err)
 		}
 		now := time.Now()
+		if options.OnStatus != nil {
+			options.OnStatus(o.status(now))
+		}
 		if o.State.Ended() {
 			return a.waitResult(o, options, seenBeforeEnd)
 		}

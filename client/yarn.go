@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -15,9 +14,9 @@ import (
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/base/errkind"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
-	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
+	"github.com/yarnctl/yarnctl/spec"
 )
 
 const (
@@ -29,6 +28,8 @@ const (
 type onYARN struct {
 	client  *Client
 	cluster *hadoop.Cluster
+	// stagingDir is where to look for what the ResourceManager has forgotten.
+	stagingDir string
 }
 
 func (c *Client) yarn() (*onYARN, error) {
@@ -39,7 +40,7 @@ func (c *Client) yarn() (*onYARN, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.cluster = &onYARN{client: c, cluster: cluster}
+		c.cluster = &onYARN{client: c, cluster: cluster, stagingDir: c.options.StagingDir}
 	}
 	return c.cluster, nil
 }
@@ -72,7 +73,7 @@ func (y *onYARN) as(ctx context.Context, user string) (*onYARN, string, error) {
 	if err != nil || user == "" || user == self {
 		return y, self, err
 	}
-	other := &onYARN{client: y.client, cluster: y.cluster.As(user)}
+	other := &onYARN{client: y.client, cluster: y.cluster.As(user), stagingDir: y.stagingDir}
 	user, err = other.user(ctx) // without its realm
 	if err != nil || user == self {
 		return y, self, err
@@ -105,20 +106,16 @@ func (y *onYARN) report(ctx context.Context, id string) (*report, error) {
 	return r, nil
 }
 
-// reportFromHistory looks in the user's history for an application that the ResourceManager has forgotten.
-func (y *onYARN) reportFromHistory(ctx context.Context, id string) (*report, error) {
-	user, err := y.user(ctx)
+func (y *onYARN) homeOf(ctx context.Context, s *spec.Spec) (platform, appdir.Dir, error) {
+	owner, user, err := y.as(ctx, s.User)
 	if err != nil {
-		return nil, err
+		return nil, appdir.Dir{}, err
 	}
-	if dir, err := y.dir(&report{Report: Report{ID: id, User: user}}); err == nil {
-		if record, err := dir.ReadRecord(ctx); err == nil {
-			return recordedReport(record.GetState().GetApplication()), nil
-		} else if hdfs.IsOutage(err) {
-			return nil, fmt.Errorf("the ResourceManager does not know %s, and the history on HDFS cannot be searched: %w", id, err)
-		}
+	root, err := staging.Open(owner.cluster, s.StagingDir, user)
+	if err != nil {
+		return nil, appdir.Dir{}, &RefusedError{Problems: []spec.Problem{{Field: "staging_dir", Message: err.Error(), Suggestion: staging.OpenAdvice(user)}}}
 	}
-	return nil, errkind.Errorf(ErrNotFound, "the ResourceManager does not know %s, and it is not in the history of %s; yarnctl ls lists applications", id, user)
+	return &onYARN{client: y.client, cluster: owner.cluster, stagingDir: s.StagingDir}, root.Dir(""), nil
 }
 
 func (y *onYARN) list(ctx context.Context, options ListOptions) ([]*report, error) {
@@ -130,11 +127,9 @@ func (y *onYARN) list(ctx context.Context, options ListOptions) ([]*report, erro
 		filter.Users = []string{options.User}
 	}
 	for _, state := range options.States {
-		number, known := hadooppb.YarnApplicationState_value[string(state)]
-		if !known {
-			return nil, errkind.Errorf(ErrInvalid, "%q is not a state; try ACCEPTED, RUNNING, FINISHED, FAILED or KILLED", state)
+		for _, spelt := range state.inYARN() {
+			filter.ApplicationStates = append(filter.ApplicationStates, hadooppb.YarnApplicationState(hadooppb.YarnApplicationState_value[string(spelt)]))
 		}
-		filter.ApplicationStates = append(filter.ApplicationStates, hadooppb.YarnApplicationState(number))
 	}
 	found, err := y.cluster.ResourceManager().Applications(ctx, filter)
 	reports := make([]*report, len(found))

@@ -18,7 +18,9 @@ func (r *report) clone(v reflect.Value, p path) reflect.Value {
 		}
 	case reflect.Struct:
 		for i, key := range keysOf(v.Type()) {
-			out.Field(i).Set(r.clone(v.Field(i), p.to(key)))
+			if key != secretsKey || !v.Field(i).IsNil() { // an empty list of secrets overrides the application's
+				out.Field(i).Set(r.clone(v.Field(i), p.to(key)))
+			}
 		}
 	case reflect.Slice:
 		out.Set(reflect.MakeSlice(v.Type(), v.Len(), v.Len()))

@@ -63,12 +63,43 @@ func (r *report) decode(n *node, v reflect.Value, p path) {
 	}
 }
 
-// expandShortForm turns a file given by its source alone into the long form.
+// expandShortForm turns a file given by its source alone, or tasks given by their count or file, into the long form.
 func expandShortForm(n *node, t reflect.Type) {
-	if t == reflect.TypeFor[File]() && n.isScalar() && !n.isNull() {
-		n.kind = mapping
-		n.children = []*node{{origin: n.origin, kind: textScalar, key: "source", text: n.text}}
+	if !n.isScalar() || n.isNull() {
+		return
 	}
+	only := &node{origin: n.origin, kind: textScalar, text: n.text}
+	_, isNumber := parseDecimal(strings.ReplaceAll(n.text, "_", ""))
+	switch {
+	case t == reflect.TypeFor[File]():
+		only.key = "source"
+	case t == reflect.TypeFor[Tasks]() && isNumber:
+		only.key = "count"
+		only.kind = n.kind
+	case t == reflect.TypeFor[Tasks]():
+		only.key = "from"
+	default:
+		return
+	}
+	n.kind = mapping
+	n.children = []*node{only}
+}
+
+// expandList turns the list that outputs and after may be into a mapping, in which each name has the default value.
+func (r *report) expandList(n *node, p path) {
+	if n.kind != list {
+		return
+	}
+	var entries []*node
+	for i, item := range n.children {
+		if item.isScalar() && !item.isNull() {
+			entries = append(entries, &node{origin: item.origin, kind: textScalar, key: item.text})
+		} else {
+			r.reject(item, p.to(i), "must be a name, not "+item.describe(), "write a list of names, or else a mapping with no dashes")
+		}
+	}
+	n.kind = mapping
+	n.children = entries
 }
 
 func (r *report) reject(n *node, p path, message, suggestion string) {
@@ -116,6 +147,9 @@ func (r *report) decodeStruct(n *node, v reflect.Value, p path) {
 	for _, child := range r.entries(n, p) {
 		switch i := slices.Index(keys, child.key); {
 		case i >= 0:
+			if child.key == "outputs" || child.key == "after" {
+				r.expandList(child, p.to(child.key))
+			}
 			r.decode(child, v.Field(i), p.to(child.key))
 		case child.key == commandsKey && takesCommands(v.Type()):
 			r.decodeCommands(n, v.FieldByName("Script"), p)

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 )
@@ -51,4 +52,14 @@ func (p Problem) String() string {
 		text += "; " + p.Suggestion
 	}
 	return text
+}
+
+// WithoutLines takes the lines and columns out of an [*Error], for a spec whose text the user never saw. It returns err.
+func WithoutLines(err error) error {
+	if bad, ok := errors.AsType[*Error](err); ok {
+		for i := range bad.Problems {
+			bad.Problems[i].Line, bad.Problems[i].Column = 0, 0
+		}
+	}
+	return err
 }

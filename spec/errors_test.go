@@ -48,7 +48,7 @@ func TestProblemAsJSON(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, `{"problems":[{"file":"app.yaml","line":2,"column":2,"field":"master.évn","message":"unknown key",`+
-		`"suggestion":"use one of resources, script, files, env, log_level, log_config, security, workdir, python"}]}`, string(got))
+		`"suggestion":"use one of resources, script, files, env, log_level, log_config, security, workdir, python, secrets"}]}`, string(got))
 }
 
 // Each mistake gives one problem: what follows from it is not reported too.

@@ -24,9 +24,9 @@ func (r *resolver) gang(s *Spec) {
 			r.add(p.to("allow_failures"), "a gang cannot go on without one of its members", "remove it, and raise max_restarts")
 		}
 		seen := map[string]bool{name: true}
-		for i, needed := range service.Depends {
+		for needed, within := range service.waitsFor() {
 			if member := awaitedMember(s.Services, needed, seen); member != "" {
-				r.add(p.to("depends", i), fmt.Sprintf("%s starts together with %s, so it cannot wait for it", showKey(name), showKey(member)),
+				r.add(p.to(within...), fmt.Sprintf("%s starts together with %s, so it cannot wait for it", showKey(name), showKey(member)),
 					"remove this dependency: each member of a gang is told where the others are")
 			}
 		}
@@ -43,7 +43,7 @@ func awaitedMember(services map[string]Service, name string, seen map[string]boo
 	if services[name].Gang {
 		return name
 	}
-	for _, needed := range services[name].Depends {
+	for needed := range services[name].waitsFor() {
 		if member := awaitedMember(services, needed, seen); member != "" {
 			return member
 		}

@@ -5,6 +5,9 @@ import "math"
 // MaxInstances is the most instances that one application may have, over all its services.
 const MaxInstances = 100_000
 
+// MaxTasks is the most tasks that one application may have, over all its services.
+const MaxTasks = 1_000_000
+
 // The other limits. docs/limits.md lists them.
 const (
 	maxSize     = 4 << 20 // bytes, of the file and again of its text once aliases are expanded
@@ -14,6 +17,7 @@ const (
 	maxServices = 1000
 	maxPorts    = 100 // of one service
 	maxProblems = 100
+	maxRetries  = 100 // of one task
 
 	maxServiceName = 200 // leaves room for an instance's number and a suffix within maxFileName
 	maxFileName    = 255

@@ -7,7 +7,15 @@ import (
 	"strings"
 )
 
-// outputs returns the outputs under their clean names, each with a destination that has a scheme.
+// Kept is the folder of an output that yarnctl keeps under the staging root. In a spec's text such outputs are a list.
+const Kept = ""
+
+// KeepsOutputs reports whether any of the service's outputs is [Kept].
+func (s Service) KeepsOutputs() bool {
+	return slices.Contains(slices.Collect(maps.Values(s.Outputs)), Kept)
+}
+
+// outputs returns the outputs under their clean names, each with a destination that has a scheme or is [Kept].
 func (r *resolver) outputs(p path, outputs map[string]string) map[string]string {
 	if len(outputs) == 0 {
 		return nil
@@ -21,7 +29,10 @@ func (r *resolver) outputs(p path, outputs map[string]string) map[string]string 
 		case taken:
 			r.add(p.to(key), "names the same file as another output", "keep one")
 		}
-		resolved[name] = r.source(p.to(key), outputs[key])
+		resolved[name] = Kept
+		if outputs[key] != Kept {
+			resolved[name] = r.source(p.to(key), outputs[key])
+		}
 	}
 	return resolved
 }

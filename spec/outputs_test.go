@@ -25,7 +25,6 @@ func TestBadOutputsImagesAndChecksums(t *testing.T) {
 		`outputs: {/etc: "hdfs:///x"}`:                           "inside the container's folder",
 		`outputs: {.: "hdfs:///x"}`:                              "inside the container's folder",
 		`outputs: {a: "hdfs:///x", a/: "hdfs:///y"}`:             "same file",
-		`outputs: {a: ""}`:                                       "is required",
 		`image: "python $(id)"`:                                  "Docker image",
 		`image: docker://python`:                                 "Docker image",
 		`files: {a: {source: "https://h/a", checksum: "md5:0"}}`: "64 hex digits",

@@ -64,11 +64,14 @@ func (r *resolver) spec(s *Spec) {
 		r.between(p, s.MaxAttempts, 1, maxCount)
 	}
 	r.project(nil, &s.Workdir, &s.Python)
+	s.Secrets = r.secrets(path{secretsKey}, s.Secrets)
 	r.master(path{"master"}, &s.Master)
 	r.framework(s)
 	r.services(path{"services"}, s.Services)
 	if len(s.Services) <= maxServices {
 		r.gang(s)
+		r.stages(s)
+		r.checkSecretsAgainstEnv(s)
 	}
 	r.succeedWith(s)
 	if len(s.Services) == 0 && s.Master.Script == "" && !r.overlapsUnreadable(path{"services"}) && !r.overlapsUnreadable(path{"master", "script"}) {
@@ -114,6 +117,7 @@ func (r *resolver) master(p path, m *Master) {
 	m.Files = r.files(p.to("files"), m.Files)
 	r.project(p, &m.Workdir, &m.Python)
 	r.env(p.to("env"), m.Env)
+	m.Secrets = r.secrets(p.to(secretsKey), m.Secrets)
 	resolveEnum(r, p.to("log_level"), &m.LogLevel, LogInfo, LogAll, LogTrace, LogDebug, LogWarn, LogError, LogFatal, LogOff)
 	r.file(p.to("log_config"), m.LogConfig)
 	if s := m.Security; s != nil {

@@ -37,6 +37,8 @@ func schemaRules() map[string]object {
 	runs := []object{has("script", given), has(commandsKey, given)}
 	exitCodes := object{"items": object{"type": []string{"integer", "string"}, "pattern": quotedInteger, "minimum": 1, "maximum": 255}}
 	reservedTag := object{"type": "string", "pattern": "^" + inAnyCase(reservedTagPrefix)}
+	names := object{"type": scalarTypes}
+	secrets := object{"items": object{"type": []string{"string"}, "pattern": "^[a-zA-Z_][a-zA-Z0-9_]*$"}}
 	env := object{"propertyNames": object{"pattern": "^[^=]+$"}}
 	files := object{"propertyNames": object{"pattern": `^[^/]+(/[^/]+)*$`, "not": object{"pattern": `^(\./)?(\.yarnctl|(container_tokens|launch_container\.sh)$)`}}}
 	return map[string]object{
@@ -51,14 +53,22 @@ func schemaRules() map[string]object {
 			"maxProperties": maxServices,
 			"propertyNames": object{"pattern": "^[^/:]+$", "maxLength": maxServiceName, "not": object{"enum": []string{MasterService, ".", ".."}}},
 		},
-		"Service":               {"required": []string{"resources"}, "oneOf": runs},
-		"Service.resources":     {"allOf": []object{has("memory", given), has("vcores", given)}},
-		"Service.instances":     between(0, MaxInstances),
-		"Service.max_restarts":  between(-1, maxCount),
-		"Service.env":           env,
-		"Service.outputs":       {"additionalProperties": object{"type": append([]string{"null"}, scalarTypes...), "minLength": 1}},
-		"Service.image":         {"pattern": "^([a-zA-Z0-9][a-zA-Z0-9._/:@-]*)?$", "minimum": 0},
-		"Application.framework": anyCase("tensorflow", "pytorch", "jax"),
+		"Service":                  {"required": []string{"resources"}, "oneOf": runs},
+		"Service.resources":        {"allOf": []object{has("memory", given), has("vcores", given)}},
+		"Service.instances":        between(0, MaxInstances),
+		"Service.max_restarts":     between(-1, maxCount),
+		"Service.env":              env,
+		"Service.outputs":          {"type": []string{"object", "array", "null"}, "items": names},
+		"Service.after":            {"type": []string{"object", "array", "null"}, "items": names, "additionalProperties": anyCase("succeeded", "ended")},
+		"Service.tasks":            {"type": []string{"object", "integer", "string", "null"}, "minimum": 1, "maximum": MaxTasks},
+		"Service.tasks.count":      between(1, MaxTasks),
+		"Service.tasks.retries":    between(0, maxRetries),
+		"Service.tasks.max_failed": between(-1, maxCount),
+		"Application.secrets":      secrets,
+		"Service.secrets":          secrets,
+		"Master.secrets":           secrets,
+		"Service.image":            {"pattern": "^([a-zA-Z0-9][a-zA-Z0-9._/:@-]*)?$", "minimum": 0},
+		"Application.framework":    anyCase("tensorflow", "pytorch", "jax"),
 		"Service.ports": {
 			"maxProperties": maxPorts, "propertyNames": object{"pattern": "^[a-zA-Z][a-zA-Z0-9_-]*$"}, "additionalProperties": anyCase("tcp", "udp"),
 		},

@@ -27,6 +27,7 @@ func (r *resolver) services(p path, services map[string]Service) {
 	}
 	names := slices.Sorted(maps.Keys(services))
 	r.dependencies(p, services, names)
+	r.checkTaskTotal(p, services)
 	total := 0
 	for _, name := range names {
 		s := services[name]
@@ -75,7 +76,16 @@ func (r *resolver) service(p path, s *Service) {
 	r.ready(p.to("ready"), s.Ready, s.Ports)
 	r.live(p.to("live"), s.Live, s.Ports)
 	s.Depends = withoutRepeats(s.Depends)
+	s.After = r.after(p.to("after"), s.After)
+	s.Secrets = r.secrets(p.to(secretsKey), s.Secrets)
+	r.tasks(p, s)
 	s.Instances = cmp.Or(s.Instances, new(1))
+	if s.OutputsEvery > 0 && !s.KeepsOutputs() && !r.overlapsUnreadable(p.to("outputs")) {
+		r.add(p.to("outputs_every"), "it needs outputs that yarnctl keeps", "give outputs as a list, as in outputs: [checkpoints]")
+	}
+	if most := s.Restart.MaxMemory; (most != 0 || r.isGiven(p.to("restart", "max_memory"))) && (most < max(s.Resources.Memory, 1) || most > maxCount) {
+		r.add(p.to("restart", "max_memory"), "must be at least resources.memory, and no more than YARN can count", "a number with no unit is MiB")
+	}
 	if s.MaxRestarts < -1 {
 		r.add(p.to("max_restarts"), fmt.Sprintf("must be at least -1, not %d", s.MaxRestarts), "-1 is no limit")
 	} else {
@@ -115,11 +125,11 @@ func (r *resolver) restart(p path, restart *Restart) {
 	}
 }
 
-// dependencies reports each name in depends that is unknown or closes a cycle.
+// dependencies reports each name in depends or after that is unknown or closes a cycle.
 func (r *resolver) dependencies(p path, services map[string]Service, names []string) {
 	var (
 		stack []string // the services being visited
-		edges []path   // the entry of depends that leads on from each
+		edges []path   // the entry that leads on from each
 		done  = map[string]bool{}
 		visit func(name string)
 	)
@@ -128,8 +138,8 @@ func (r *resolver) dependencies(p path, services map[string]Service, names []str
 			return
 		}
 		stack = append(stack, name)
-		for i, needed := range services[name].Depends {
-			edge := p.to(name, "depends", i)
+		for needed, within := range services[name].waitsFor() {
+			edge := p.to(name).to(within...)
 			edges = append(edges[:len(stack)-1], edge)
 			_, known := services[needed]
 			switch {

@@ -35,6 +35,8 @@ type Spec struct {
 	// Workdir and Python are for every script whose service does not give its own. See [Service].
 	Workdir string `json:"workdir,omitzero"`
 	Python  string `json:"python,omitzero"`
+	// Secrets are for every script whose service does not give its own. See [Service].
+	Secrets []string `json:"secrets,omitzero"`
 
 	Master   Master             `json:"master"`
 	Services map[string]Service `json:"services"`
@@ -56,6 +58,12 @@ type Service struct {
 	Files     map[string]File   `json:"files"`
 	Env       map[string]string `json:"env"`
 	Depends   []string          `json:"depends"`
+	// After names the services that must have ended before this one starts, and how. It stays nil if there are none.
+	After map[string]Ending `json:"after,omitempty"`
+	// Tasks has the script run once for each task, in Instances containers at a time.
+	Tasks *Tasks `json:"tasks,omitzero"`
+	// Secrets name variables whose values are taken from the submitter's environment. Left nil, they are the application's.
+	Secrets []string `json:"secrets,omitzero"`
 
 	// Workdir is a folder of this machine, in a writable copy of which the script starts, or [None].
 	Workdir string `json:"workdir,omitzero"`
@@ -63,8 +71,11 @@ type Service struct {
 	Python string `json:"python,omitzero"`
 
 	// Outputs maps paths in the container's folder to folders on HDFS or S3. When an instance ends, each is
-	// uploaded to FOLDER/APPLICATION_ID/INSTANCE/PATH. It stays nil if there are none.
+	// uploaded to FOLDER/APPLICATION_ID/INSTANCE/PATH. One whose folder is [Kept] goes under the staging root.
+	// It stays nil if there are none.
 	Outputs map[string]string `json:"outputs,omitempty"`
+	// OutputsEvery also saves the kept outputs while the script runs. A replacement then starts with them.
+	OutputsEvery Duration `json:"outputs_every,omitzero"`
 	// HadoopEnv sets CLASSPATH and the library paths that libhdfs needs, as found on the node.
 	HadoopEnv bool `json:"hadoop_env,omitzero"`
 	// Image is the Docker image to run in.
@@ -77,7 +88,7 @@ type Service struct {
 	Ready *Ready              `json:"ready,omitzero"`
 	Live  *Live               `json:"live,omitzero"`
 
-	// Instances is the number to start with. The default is 1.
+	// Instances is the number to start with. The default is 1 or, with tasks, one for each, up to 32.
 	Instances *int `json:"instances"`
 	// MaxRestarts is the budget of the whole service; -1 is no limit.
 	MaxRestarts int `json:"max_restarts"`
@@ -105,6 +116,8 @@ type Restart struct {
 	FatalExitCodes []int `json:"fatal_exit_codes"`
 	// FreeExitCodes are restarted without a charge.
 	FreeExitCodes []int `json:"free_exit_codes"`
+	// MaxMemory has a memory kill retried at twice the size, up to this, without a charge.
+	MaxMemory MiB `json:"max_memory,omitzero"`
 }
 
 // Stop says how a running instance is ended on purpose.
@@ -136,6 +149,7 @@ type Master struct {
 	Security  *Security         `json:"security,omitzero"`
 	Workdir   string            `json:"workdir,omitzero"`
 	Python    string            `json:"python,omitzero"`
+	Secrets   []string          `json:"secrets,omitzero"`
 }
 
 // LogLevel is the least severe kind of message that the master logs. The default is [LogInfo].

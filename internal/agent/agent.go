@@ -152,6 +152,10 @@ func (a *agent) start(ctx context.Context, run *pb.Run) {
 	a.exit = nil
 	a.link.outbox.assign(run.GetAssignment())
 	s := a.current
+	if run.GetWorker() != nil {
+		s.worker = newWorker(a.link.tries)
+		a.link.tries.begin(run.GetWorker())
+	}
 	var log *logFile
 	err := a.reserveFor(ctx, run.GetPrepare())
 	if err == nil && restart {

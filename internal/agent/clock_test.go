@@ -30,7 +30,7 @@ func TestTheClockMovesOnlyAsFarAsItMust(t *testing.T) {
 func TestLinesAreTimedByTheMastersClock(t *testing.T) {
 	store, before := newLogStore(t.TempDir()), time.Now()
 	store.clock.adjust(before.UnixMicro(), before.Add(-time.Hour).UnixMicro(), before.UnixMicro())
-	log, err := store.create("w_0", nil)
+	log, err := store.create("w_0", nil, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

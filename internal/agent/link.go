@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +35,7 @@ type link struct {
 	orders    chan *pb.MasterMessage
 	outbox    *outbox
 	meter     *meter
+	tries     *tryBox
 	newFinder func() finder
 
 	mu     sync.Mutex
@@ -43,7 +45,7 @@ type link struct {
 func newLink(container *bootstrap.Container, logs *logStore) *link {
 	return &link{
 		container: container, logs: logs,
-		orders: make(chan *pb.MasterMessage), outbox: newOutbox(), meter: newMeter(),
+		orders: make(chan *pb.MasterMessage), outbox: newOutbox(), meter: newMeter(), tries: newTryBox(),
 		newFinder: func() finder { return newMasterFinder(container) },
 	}
 }
@@ -132,8 +134,10 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder finder) (
 	// The end of the context alone does not interrupt a receive while the request is still open.
 	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
 	helloAt := time.Now().UnixMicro()
+	hello := l.outbox.hello(l.container.ID)
+	hello.Tasks = l.tries.hello()
 	// A failed send shows in the next receive, with its cause.
-	_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: l.outbox.hello(l.container.ID)}})
+	_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: hello}})
 	message, err := stream.Receive()
 	if err != nil {
 		return false, err
@@ -172,6 +176,8 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder finder) (
 			tasks.Go(func() { l.openTunnel(ctx, master, order) })
 		} else if saved := message.GetSaved(); saved != nil {
 			l.outbox.markSaved(saved.GetInstance())
+		} else if sequence := message.GetTriesSaved(); sequence > 0 {
+			l.tries.markSaved(sequence)
 		} else if standing := message.GetStanding(); standing != nil {
 			successors.setIsolated(standing.GetIsolated())
 		} else if instanceOf(message) != "" {
@@ -188,12 +194,17 @@ func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAtt
 		case <-ctx.Done():
 			return
 		case <-l.meter.sampled:
+		case <-l.tries.ready:
 		case reply := <-replies:
 			messages = append(messages, reply)
 		case <-l.outbox.ready:
 			for _, report := range l.outbox.take() {
 				messages = append(messages, &pb.AgentMessage{Message: &pb.AgentMessage_Report{Report: report}})
 			}
+		}
+		// Results come before the end of their worker.
+		if report := l.tries.take(); report != nil {
+			messages = slices.Insert(messages, 0, &pb.AgentMessage{Message: &pb.AgentMessage_Tasks{Tasks: report}})
 		}
 		// Samples go first, so that an instance's last are saved with its end.
 		if usage := l.meter.unsent(&sent); usage != nil && stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Usage{Usage: usage}}) != nil {

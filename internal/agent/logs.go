@@ -49,9 +49,16 @@ func newLogStore(dir string) *logStore { return &logStore{dir: dir, files: map[s
 // logFile is one instance's standard output and error, in the order written.
 type logFile struct {
 	stored *logfile.Log
-	// input is the end of the pipe that the script writes to.
+	clock  *masterClock
+	mask   *masker
+	buffer []byte
+	// header is put before the next output.
+	header string
+	// input is the end of the pipe that the script writes to. A worker has a new pipe for each task.
 	input, output *os.File
 	drained       chan struct{}
+	// midLine is set if the last output did not end its line, and warned once some has been lost.
+	midLine, warned bool
 
 	mu      sync.Mutex
 	closed  bool
@@ -60,42 +67,66 @@ type logFile struct {
 	changed wake.Broadcast
 }
 
-// create opens an instance's log and starts the goroutine that fills it, which finish waits for.
-func (s *logStore) create(instance string, env map[string]string) (*logFile, error) {
+// create opens an instance's log, with a pipe.
+func (s *logStore) create(instance string, env map[string]string, mask *masker) (*logFile, error) {
 	fileSize, err := strconv.ParseUint(cmp.Or(env[fileSizeVariable], defaultFileSize), 10, 32)
 	if err != nil || fileSize == 0 {
 		return nil, fmt.Errorf("%s must be a whole number of MiB, at least 1, not %q", fileSizeVariable, env[fileSizeVariable])
 	}
-	l := &logFile{drained: make(chan struct{})}
+	l := &logFile{clock: &s.clock, mask: mask, buffer: make([]byte, 64<<10)}
 	l.stored, err = logfile.Create(s.dir, instance, int64(fileSize)<<20, appstate.TailSize)
 	if err != nil {
 		return nil, fmt.Errorf("creating its log: %w", err)
 	}
-	l.output, l.input, err = os.Pipe()
-	if err != nil {
+	if err := l.openPipe(); err != nil {
 		l.stored.Close()
-		return nil, fmt.Errorf("creating its log's pipe: %w", err)
+		return nil, err
 	}
 	s.mu.Lock()
 	s.files[instance] = l
 	s.mu.Unlock()
-	go l.fill(&s.clock)
 	return l, nil
 }
 
-func (l *logFile) fill(clock *masterClock) {
+// openPipe starts the goroutine that fills the log, which closePipe waits for.
+func (l *logFile) openPipe() error {
+	output, input, err := os.Pipe()
+	if err != nil {
+		return fmt.Errorf("creating its log's pipe: %w", err)
+	}
+	l.output = output
+	l.input = input
+	l.drained = make(chan struct{})
+	go l.fill()
+	return nil
+}
+
+// store is for the goroutine that fills the log or, while there is no pipe, for the script's.
+func (l *logFile) store(data []byte) {
+	if len(data) == 0 {
+		return
+	}
+	if l.header != "" {
+		data = append([]byte(l.header), data...)
+		l.header = ""
+	}
+	l.midLine = data[len(data)-1] != '\n'
+	// A full disk leaves a gap in the log, but must not stop the script.
+	if err := l.stored.Append(data, l.clock.now().UnixMilli()); err != nil && !l.warned {
+		fmt.Fprintf(os.Stderr, "yarnctl agent: part of the log is lost: %v\n", err)
+		l.warned = true
+	}
+}
+
+func (l *logFile) fill() {
 	defer close(l.drained)
-	buffer := make([]byte, 64<<10)
-	warned := false
+	defer func() { l.store(l.mask.flush()) }()
+	buffer := l.buffer
 	keep := func(data []byte) {
 		l.mu.Lock()
 		l.storing = true
 		l.mu.Unlock()
-		// A full disk leaves a gap in the log, but must not stop the script.
-		if err := l.stored.Append(data, clock.now().UnixMilli()); err != nil && !warned {
-			fmt.Fprintf(os.Stderr, "yarnctl agent: part of the log is lost: %v\n", err)
-			warned = true
-		}
+		l.store(l.mask.next(data))
 		l.update(func() {
 			l.last = time.Now()
 			l.storing = false
@@ -158,12 +189,17 @@ func (l *logFile) awaitWriters(limit time.Duration) {
 	chans.Wait(l.drained, time.After(limit), nil)
 }
 
-// finish closes the log and returns its end.
-func (l *logFile) finish() *pb.LogTail {
+// closePipe returns once all that was written is in the log. It may be repeated.
+func (l *logFile) closePipe() {
 	l.awaitWriters(drainTimeout)
 	_ = l.output.SetReadDeadline(time.Now()) // a pipe can have one
 	<-l.drained
 	_ = l.output.Close() // only read from
+}
+
+// finish closes the log and returns its end.
+func (l *logFile) finish() *pb.LogTail {
+	l.closePipe()
 	tail := l.stored.Close()
 	l.update(func() { l.closed = true })
 	return &pb.LogTail{Offset: tail.Offset, Data: tail.Data, Times: tail.Marks.Encode()}

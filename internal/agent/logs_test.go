@@ -13,7 +13,7 @@ func TestWhatIsStillInThePipeIsKept(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := &logFile{stored: stored, drained: make(chan struct{})}
+	l := &logFile{stored: stored, drained: make(chan struct{}), clock: new(masterClock), buffer: make([]byte, 64<<10)}
 	l.output, l.input, err = os.Pipe()
 	if err != nil {
 		t.Fatal(err)
@@ -25,7 +25,7 @@ func TestWhatIsStillInThePipeIsKept(t *testing.T) {
 	if err := l.output.SetReadDeadline(time.Now()); err != nil {
 		t.Fatal(err)
 	}
-	l.fill(new(masterClock))
+	l.fill()
 	if got := l.finish().GetData(); string(got) != "last words\n" {
 		t.Errorf("got %q", got)
 	}

@@ -48,7 +48,7 @@ func (a *agent) whileIdle(ctx context.Context) phase {
 		case <-a.tree.Interrupted():
 			return leaving
 		case order := <-a.link.orders:
-			if !a.repeatReport(order) {
+			if order.GetTask() == nil && !a.repeatReport(order) {
 				return a.begin(ctx, order)
 			}
 		}
@@ -67,6 +67,10 @@ func (a *agent) whileRunning(ctx context.Context) phase {
 		case exit := <-a.current.ended:
 			return a.reportEnd(exit)
 		case order := <-a.link.orders:
+			if task := order.GetTask(); task != nil {
+				a.current.worker.offer(task)
+				continue
+			}
 			if stop := order.GetStop(); stop != nil && stop.GetInstance() == a.current.id() {
 				a.current.stop(stop)
 			}
@@ -119,7 +123,7 @@ func (a *agent) repeatReport(order *pb.MasterMessage) bool {
 
 // instanceOf returns the instance that an order is for, or nothing if the message is no order.
 func instanceOf(order *pb.MasterMessage) string {
-	return cmp.Or(order.GetRun().GetInstance(), order.GetPrepare().GetInstance(), order.GetStop().GetInstance())
+	return cmp.Or(order.GetRun().GetInstance(), order.GetPrepare().GetInstance(), order.GetStop().GetInstance(), order.GetTask().GetInstance())
 }
 
 // begin acts on an order for an instance that has not started.
@@ -139,6 +143,7 @@ func (a *agent) begin(ctx context.Context, order *pb.MasterMessage) phase {
 
 func (a *agent) reportEnd(exit *pb.Exit) phase {
 	a.exit = exit
+	a.current.mask.hideIn(exit)
 	a.link.setRunning(nil)
 	a.reservation.release()
 	report := a.current.report()

@@ -198,17 +198,20 @@ func (p *prober) tryScript(ctx context.Context, text string) error {
 		if status.Exited() && status.ExitStatus() == 0 {
 			return nil
 		}
-		return errors.New(strings.TrimSuffix(fmt.Sprintf("its script exited with code %d: %s", proc.ExitCode(status), lastLine(output)), ": "))
+		return errors.New(strings.TrimSuffix(fmt.Sprintf("its script exited with code %d: %s", proc.ExitCode(status), lastLine(output, s.mask)), ": "))
 	case <-ctx.Done():
 		proc.Kill(pid)
 		return errors.New("its script did not finish in time")
 	}
 }
 
-func lastLine(file *os.File) string {
+// lastLine masks before it cuts, or half a secret could escape.
+func lastLine(file *os.File, mask *masker) string {
+	const longestVariable = 128 << 10
 	size, _ := file.Seek(0, io.SeekEnd)
-	end, _ := io.ReadAll(io.NewSectionReader(file, max(size-probeOutput, 0), probeOutput)) // it only adds detail
-	text := strings.TrimSpace(strings.ToValidUTF8(string(end), ""))
+	end, _ := io.ReadAll(io.NewSectionReader(file, max(size-longestVariable, 0), longestVariable)) // it only adds detail
+	text := mask.hide(string(end))
+	text = strings.TrimSpace(strings.ToValidUTF8(text[max(len(text)-probeOutput, 0):], ""))
 	return text[strings.LastIndexByte(text, '\n')+1:]
 }
 

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -49,10 +51,15 @@ type script struct {
 	quietSince time.Time
 	// stopped is set once an order to stop has been acted on.
 	stopped bool
-	stops   chan *pb.StopInstance
-	kills   chan struct{}
-	outputs *outputs.Saver
-	copier  *logcopy.Copier
+	// worker is nil unless it runs tasks. task is then the order that it is carrying out, if any.
+	worker      *worker
+	task        *pb.RunTask
+	mask        *masker
+	connections connections
+	stops       chan *pb.StopInstance
+	kills       chan struct{}
+	outputs     *outputs.Saver
+	copier      *logcopy.Copier
 	// ended delivers the exit once no process of the instance is left and its log is whole.
 	ended chan *pb.Exit
 }
@@ -82,6 +89,8 @@ func (s *script) setUp(ctx context.Context, run *pb.Run, a *agent) (*logFile, er
 	s.container = a.container.ID
 	s.folder.Expect(run.GetFiles())
 	variables := s.folder.Variables(run.GetEnv())
+	maps.Copy(variables, run.GetSecrets())
+	s.mask = newMasker(slices.Collect(maps.Values(run.GetSecrets())))
 	if !a.container.GetLocal() {
 		variables.AddHome(s.folder, run.GetEnv())
 		variables.AddGPUs(ctx, s.tree, &a.gpus, int(run.GetGpus()))
@@ -99,13 +108,13 @@ func (s *script) setUp(ctx context.Context, run *pb.Run, a *agent) (*logFile, er
 			return nil, err
 		}
 	}
-	saver, err := outputs.NewSaver(a.container, s.folder, run.GetOutputs(), variables)
+	saver, err := outputs.NewSaver(a.container, s.folder, run, variables)
 	if err != nil {
 		return nil, err
 	}
 	s.outputs = saver
 	s.copier = a.logs.copier
-	log, err := a.logs.create(s.instance, variables)
+	log, err := a.logs.create(s.instance, variables, s.mask)
 	if err != nil {
 		return nil, err
 	}
@@ -118,15 +127,19 @@ func (s *script) setUp(ctx context.Context, run *pb.Run, a *agent) (*logFile, er
 // run puts the files in place, checks that the outputs can be saved, starts the script, and returns its exit.
 func (s *script) run(run *pb.Run, log *logFile, started func(*script)) *pb.Exit {
 	var exited <-chan syscall.WaitStatus
+	var path string
 	var err error
-	if len(run.GetFiles()) > 0 || s.outputs.NeedsCheck() {
+	if len(run.GetFiles()) > 0 || s.outputs.NeedsCheck() || run.GetOutputsEveryMs() > 0 {
 		err = s.unlessStopped(func(ctx context.Context) error { return s.getReady(ctx, run) })
 	}
 	if err == nil {
 		s.env = s.variables.List()
 		s.reservation.handOver()
 		s.oomKills, _ = proc.OOMKills()
-		exited, err = s.bash(env.ScriptFile, run.GetScript(), log.input)
+		path, err = s.folder.Write(env.ScriptFile, run.GetScript())
+	}
+	if err == nil && s.worker == nil {
+		_, exited, err = s.tree.Start([]string{"bash", path}, s.env, log.input)
 	}
 	if err != nil {
 		log.finish()
@@ -136,7 +149,13 @@ func (s *script) run(run *pb.Run, log *logFile, started func(*script)) *pb.Exit 
 	}
 	started(s)
 	s.sendReport(s.report())
-	return s.watch(exited, log, run)
+	var exit *pb.Exit
+	if s.worker != nil {
+		exit = s.work(run, path, log)
+	} else {
+		exit = s.watch(exited, log, run)
+	}
+	return s.finish(exit, log)
 }
 
 func (s *script) getReady(ctx context.Context, run *pb.Run) error {
@@ -149,6 +168,9 @@ func (s *script) getReady(ctx context.Context, run *pb.Run) error {
 	}
 	if err == nil {
 		err = s.folder.Enter()
+	}
+	if err == nil && run.GetOutputsEveryMs() > 0 {
+		err = s.outputs.Restore(ctx)
 	}
 	return err
 }
@@ -192,10 +214,12 @@ func (s *script) stop(order *pb.StopInstance) {
 // kill ends the script at once. It may be called only once.
 func (s *script) kill() { close(s.kills) }
 
-// watch waits for the script's end, kills what it left running, saves its outputs, and closes its log.
+// watch waits for the script's end, kills what it left running, and saves its outputs.
 func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile, run *pb.Run) *pb.Exit {
 	exit := &pb.Exit{}
+	stopSaving := s.saveRegularly(millis(run.GetOutputsEveryMs()))
 	status := s.await(exited, log, run, exit)
+	stopSaving()
 	exit.Code = int32(proc.ExitCode(status))
 	// Asked before the clean-up, whose own signals must not count.
 	exit.Interrupted = s.tree.WasInterrupted()
@@ -206,7 +230,7 @@ func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 	}
 	// After an interruption YARN leaves a quarter of a second, which is for the report. Only a script that we
 	// stopped will not run again, so only its outputs are worth a try.
-	failed := exit.GetCode() != 0 && !s.stopped
+	failed := exit.GetCode() != 0 && (!s.stopped || s.worker != nil)
 	hasOutputs := len(run.GetOutputs()) > 0
 	if !hasOutputs || (exit.GetInterrupted() && !s.stopped) || chans.IsClosed(s.kills) {
 		log.awaitWriters(flushFor)
@@ -219,6 +243,12 @@ func (s *script) watch(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 		s.tree.KillAll()
 		s.saveOutputs(exit, log, failed)
 	}
+	return exit
+}
+
+// finish closes the log of an instance that has ended.
+func (s *script) finish(exit *pb.Exit, log *logFile) *pb.Exit {
+	s.connections.close()
 	exit.Tail = log.finish()
 	if s.copier.Wanted() && !exit.GetInterrupted() && !chans.IsClosed(s.kills) {
 		s.copyLogs()
@@ -270,8 +300,15 @@ func (s *script) saveOutputs(exit *pb.Exit, log *logFile, failed bool) {
 	if exit.GetCode() == 0 {
 		notes = log.input
 	}
-	s.reportSaving()
-	left, err := s.outputs.Save(ctx, notes, !failed) // retries would hold up the verdict, or the restart
+	var left []string
+	var err error
+	if s.worker != nil {
+		succeeded := exit.GetCode() == 0 && !exit.GetStopped() && !exit.GetTimedOut() && exit.GetProbeFailure() == nil
+		left, err = s.saveTaskOutputs(ctx, succeeded)
+	} else {
+		s.reportSaving()
+		left, err = s.outputs.Save(ctx, notes, !failed) // retries would hold up the verdict, or the restart
+	}
 	exit.OutputsLeft = left
 	if err != nil {
 		// It may name any file, and a report can hold only UTF-8.
@@ -286,7 +323,10 @@ func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 	findings, stopProbing := s.probe(run, log)
 	defer stopProbing()
 	interrupted := s.tree.Interrupted()
-	var killStrays <-chan time.Time
+	var killStrays, timeout <-chan time.Time
+	if limit := s.task.GetTimeoutMs(); limit > 0 {
+		timeout = time.After(millis(limit))
+	}
 	for {
 		select {
 		case status := <-exited:
@@ -303,6 +343,10 @@ func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 			s.stopped = true
 			stopProbing()
 			s.stopGracefully(order, log)
+		case <-timeout:
+			exit.TimedOut = true
+			stopProbing()
+			s.stopGracefully(s.task.GetStop(), log)
 		case found := <-findings:
 			exit.ProbeFailure = found.GetProbeFailure()
 			s.quietSince = log.lastOutput()
@@ -324,6 +368,9 @@ func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile, run *pb.R
 // bash dies at once, while the program under it may be saving its work.
 func (s *script) stopGracefully(order *pb.StopInstance, log *logFile) {
 	grace := time.After(millis(order.GetGraceMs()))
+	if s.worker == nil {
+		chans.Wait(s.connections.close(), time.After(min(millis(order.GetGraceMs())/2, longestDrain)), s.kills)
+	}
 	if order.GetScript() != "" {
 		done, err := s.bash("stop.sh", order.GetScript(), log.input)
 		if err != nil {

@@ -19,7 +19,11 @@ const portTimeout = 3 * time.Second
 func (l *link) openTunnel(ctx context.Context, master *pb.Endpoint, order *pb.OpenTunnel) {
 	query := url.Values{"ticket": {order.GetTicket()}}
 	serve := func(net.Conn) {} // the error in the query is the whole answer
-	if order.GetExecIn() != "" {
+	leave, serving := l.enterScript(order.GetServedBy())
+	defer leave()
+	if !serving {
+		query.Set("error", "it is stopping")
+	} else if order.GetExecIn() != "" {
 		serve = func(remote net.Conn) { l.serveExec(ctx, remote, order) }
 	} else if local, err := dialPort(ctx, strconv.Itoa(int(order.GetPort())), l.addresses()...); err != nil {
 		query.Set("error", err.Error())
@@ -32,6 +36,14 @@ func (l *link) openTunnel(ctx context.Context, master *pb.Endpoint, order *pb.Op
 		defer remote.Close()
 		serve(remote)
 	}
+}
+
+// enterScript counts a connection that an instance is to serve, unless that is stopping. Without an instance it does nothing.
+func (l *link) enterScript(instance string) (leave func(), ok bool) {
+	if s := l.running(); instance != "" && s.id() == instance && s.connections.enter() {
+		return s.connections.leave, true
+	}
+	return func() {}, instance == ""
 }
 
 // addresses returns the running script's own, if there is one, and the node's.

@@ -106,6 +106,9 @@ func (g *generator) declare(class, field string, s *schema) (string, error) {
 			return "", err
 		}
 	}
+	if field == "from" { // a keyword
+		field += "_"
+	}
 	if required[class+"."+field] {
 		return field + ": " + pythonType, nil
 	}
@@ -126,6 +129,9 @@ func (g *generator) typeOf(key string, s *schema, description string) (string, e
 	case s.Properties != nil && s.isOnly("object"):
 		class := className(key)
 		return class, g.writeClass(class, s, description)
+	case s.Properties != nil && s.isOnly("integer", "object", "string"): // a count or a path will do as well
+		class := className(key)
+		return class + " | int | str | os.PathLike[str]", g.writeClass(class, s, description)
 	case s.Items != nil && s.isOnly("array"):
 		item, err := g.typeOf(key, s.Items, description)
 		return "Sequence[" + item + "]", err

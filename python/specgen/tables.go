@@ -34,14 +34,18 @@ var docstrings = map[string]string{
 	"Resources": `The size of a container. Memory is a number of MiB, or text such as "4 GiB".`,
 	"Security":  "Your own certificate and key for the master's API, each as a file or as PEM text.",
 	"Service":   "A script, and the number of copies of it to keep running.",
+	"Tasks":     "What a service's script is run for: a `count`, or the rows of the file `from_`.",
 	"Spec":      "One application. Relative paths start from the working directory.",
 }
 
 // fieldTypes replace the Python type that the schema suggests.
 var fieldTypes = map[string]string{
-	"File.source": "str | os.PathLike[str]",
-	"Live.port":   "str | int",
-	"Ready.port":  "str | int",
+	"File.source":     "str | os.PathLike[str]",
+	"Live.port":       "str | int",
+	"Ready.port":      "str | int",
+	"Service.after":   "Sequence[str] | Mapping[str, str]",
+	"Service.outputs": "Sequence[str] | Mapping[str, str]",
+	"Tasks.from":      "str | os.PathLike[str]",
 }
 
 // required fields have no default. All others default to None, and the binary's parser says what is missing.

@@ -30,7 +30,7 @@ class Part:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields that were given, ready for JSON or YAML."""
-        return {name: _plain(value) for name, value in self._given().items()}
+        return {name.removesuffix("_"): _plain(value) for name, value in self._given().items()}
 
     def __repr__(self) -> str:
         shown = (f"{name}={'...' if name == 'key_bytes' else repr(value)}" for name, value in self._given().items())

@@ -51,6 +51,7 @@ class Restart(Part):
     in_place: bool | None = None
     fatal_exit_codes: Sequence[int] | None = None
     free_exit_codes: Sequence[int] | None = None
+    max_memory: float | str | None = None
 
 
 @dataclass(repr=False)
@@ -85,6 +86,17 @@ class Live(Part):
 
 
 @dataclass(repr=False)
+class Tasks(Part):
+    """What a service's script is run for: a `count`, or the rows of the file `from_`."""
+
+    count: int | None = None
+    from_: str | os.PathLike[str] | None = None
+    max_failed: int | None = None
+    retries: int | None = None
+    timeout: Duration | None = None
+
+
+@dataclass(repr=False)
 class Service(Part):
     """A script, and the number of copies of it to keep running."""
 
@@ -103,14 +115,18 @@ class Service(Part):
     nodes: Sequence[str] | None = None
     racks: Sequence[str] | None = None
     relax_locality: bool | None = None
-    outputs: Mapping[str, str] | None = None
+    outputs: Sequence[str] | Mapping[str, str] | None = None
     hadoop_env: bool | None = None
     image: str | None = None
     gang: bool | None = None
     ports: Mapping[str, str] | None = None
     ready: Ready | None = None
     live: Live | None = None
+    after: Sequence[str] | Mapping[str, str] | None = None
+    outputs_every: Duration | None = None
     python: str | None = None
+    secrets: Sequence[str] | None = None
+    tasks: Tasks | int | str | os.PathLike[str] | None = None
     workdir: str | None = None
 
 
@@ -137,6 +153,7 @@ class Master(Part):
     log_config: Source | None = None
     security: Security | None = None
     python: str | None = None
+    secrets: Sequence[str] | None = None
     workdir: str | None = None
 
 
@@ -194,4 +211,5 @@ class Spec(Part):
     access: Access | None = None
     priority: int | None = None
     python: str | None = None
+    secrets: Sequence[str] | None = None
     workdir: str | None = None

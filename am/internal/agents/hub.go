@@ -78,6 +78,8 @@ func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAt
 		if report := message.GetReport(); report != nil {
 			h.tails.keep(report)
 			h.emit(supervisor.Reported{Container: container, Report: report})
+		} else if report := message.GetTasks(); report != nil {
+			h.emit(supervisor.TasksReported{Report: report})
 		} else if reply := message.GetLog(); reply != nil {
 			s.resolve(reply)
 		} else if question := message.GetClock(); question != nil {
@@ -104,7 +106,7 @@ func (h *Hub) open(hello *pb.Hello, s *session) {
 		s.post(standing(true))
 	}
 	h.mu.Unlock()
-	h.emit(supervisor.Attached{Container: container, Assignment: hello.GetAssignment(), Started: hello.GetStarted()})
+	h.emit(supervisor.Attached{Container: container, Assignment: hello.GetAssignment(), Started: hello.GetStarted(), Tasks: hello.GetTasks()})
 }
 
 func (h *Hub) close(container string, s *session) {

@@ -12,6 +12,7 @@ import (
 	"github.com/yarnctl/yarnctl/am/internal/loop"
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
 	"github.com/yarnctl/yarnctl/internal/app/history"
+	"github.com/yarnctl/yarnctl/internal/app/revision"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -24,6 +25,8 @@ type master struct {
 	hub    *agents.Hub
 	keeper *history.Keeper
 	lease  *lease
+	// loadUpdate reads the manifest of an update.
+	loadUpdate func(ctx context.Context, id string) (*revision.Revision, error)
 }
 
 // boundedWait turns the wait that a client asks for into one from 0 to longestWait.
@@ -38,10 +41,7 @@ func (m *master) GetState(ctx context.Context, request *pb.GetStateRequest) (*pb
 	waiting, cancel := context.WithTimeout(ctx, boundedWait(request.GetWaitMs()))
 	defer cancel()
 	_ = m.loop.AwaitRevision(waiting, request.GetAfterRevision()) // no change is an answer too
-	response := m.loop.Since(request.GetAfterRevision())
-	// Only a next master needs these.
-	response.State.Slots = nil
-	response.State.Templates = nil
+	response := m.loop.Shown(request.GetAfterRevision())
 	response.Warnings = append(response.Warnings, m.hub.Warnings()...)
 	return response, nil
 }
@@ -73,6 +73,45 @@ func (m *master) KillInstance(ctx context.Context, request *pb.KillInstanceReque
 	return &pb.KillInstanceResponse{}, asCode(m.loop.DoDurably(ctx, func(s *supervisor.Supervisor, now time.Time) error {
 		return s.Kill(now, request.GetInstance())
 	}))
+}
+
+func (m *master) Update(ctx context.Context, request *pb.UpdateRequest) (*pb.UpdateResponse, error) {
+	pace := supervisor.Pace{Parallel: int(request.GetParallel()), Settle: time.Duration(request.GetSettleMs()) * time.Millisecond}
+	begin := func(s *supervisor.Supervisor, now time.Time) error {
+		return s.Restart(now, request.GetId(), request.GetRestart(), pace)
+	}
+	if request.GetRestart() == "" {
+		to, err := m.loadUpdate(ctx, request.GetId())
+		if err != nil {
+			return nil, connect.NewError(connect.CodeAborted, "nothing was changed, because the master cannot read the update: "+err.Error())
+		}
+		begin = func(s *supervisor.Supervisor, now time.Time) error { return s.Update(now, to, request.GetBase(), pace) }
+	}
+	return &pb.UpdateResponse{}, asCode(m.loop.DoDurably(ctx, begin))
+}
+
+func (m *master) GetTries(ctx context.Context, request *pb.GetTriesRequest) (*pb.GetTriesResponse, error) {
+	const mostBytes = 4 << 20
+	err := m.loop.Do(ctx, func(s *supervisor.Supervisor, _ time.Time) error {
+		s.FlushTasks()
+		return nil
+	})
+	if err != nil && !errors.Is(err, loop.ErrStopped) {
+		return nil, asCode(err)
+	}
+	state := m.loop.Since(0).GetState()
+	response := &pb.GetTriesResponse{}
+	for _, chunk := range state.GetTries() {
+		if chunk.GetOffset() > request.GetOffset()+mostBytes {
+			response.More = true
+			return response, nil
+		}
+		if chunk.GetOffset()+int64(len(chunk.GetData())) > request.GetOffset() {
+			response.Log = append(response.Log, chunk)
+		}
+	}
+	response.State = &pb.State{Application: state.GetApplication(), Services: state.GetServices(), Instances: state.GetInstances()}
+	return response, nil
 }
 
 func (m *master) SetProgress(ctx context.Context, request *pb.SetProgressRequest) (*pb.SetProgressResponse, error) {

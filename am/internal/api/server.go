@@ -20,6 +20,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/app/appkey"
 	"github.com/yarnctl/yarnctl/internal/app/history"
 	"github.com/yarnctl/yarnctl/internal/app/page"
+	"github.com/yarnctl/yarnctl/internal/app/revision"
 	"github.com/yarnctl/yarnctl/internal/base/wake"
 	"github.com/yarnctl/yarnctl/internal/container/tunnel"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -39,6 +40,8 @@ type Config struct {
 	Hub    *agents.Hub
 	Store  *kv.Store
 	Keeper *history.Keeper
+	// LoadUpdate reads the manifest of an update.
+	LoadUpdate func(ctx context.Context, id string) (*revision.Revision, error)
 	// Links serves the linked pages for yarnctl ui, whose machine need not reach them.
 	Links http.Handler
 	// Register adds further services.
@@ -52,7 +55,7 @@ func Serve(ctx context.Context, listener net.Listener, c Config) error {
 	if err != nil {
 		return err
 	}
-	calls := &master{loop: c.Loop, hub: c.Hub, keeper: c.Keeper, lease: &lease{dir: c.Dir, loop: c.Loop, log: c.Log, renewed: wake.New()}}
+	calls := &master{loop: c.Loop, hub: c.Hub, keeper: c.Keeper, loadUpdate: c.LoadUpdate, lease: &lease{dir: c.Dir, loop: c.Loop, log: c.Log, renewed: wake.New()}}
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, stop := context.WithCancel(ctx)

@@ -140,15 +140,16 @@ func (l *Loop) Run(ctx context.Context, s *supervisor.Supervisor, out Outlet) (*
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for number := uint64(1); ; number++ {
+		asked := number == 1 // someone may wait for this round's commit
 		select {
 		case m := <-l.inbox:
-			m.deliver(s, number)
+			asked = m.deliver(s, number) || asked
 		case <-timer.C:
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
 		for range len(l.inbox) {
-			(<-l.inbox).deliver(s, number)
+			asked = (<-l.inbox).deliver(s, number) || asked
 		}
 
 		batch := s.Reconcile(time.Now())
@@ -156,7 +157,7 @@ func (l *Loop) Run(ctx context.Context, s *supervisor.Supervisor, out Outlet) (*
 		var outcome *pb.Outcome
 		for _, action := range batch.Actions {
 			switch action := action.(type) {
-			case supervisor.Ask, supervisor.Probe, supervisor.CheckFiles:
+			case supervisor.Ask, supervisor.Probe, supervisor.CheckFiles, supervisor.RunTask:
 				out.Perform(action) // these need not wait for the journal: a new master would not need to know of them
 			case supervisor.Finish:
 				outcome = action.Outcome
@@ -164,7 +165,9 @@ func (l *Loop) Run(ctx context.Context, s *supervisor.Supervisor, out Outlet) (*
 				next.actions = append(next.actions, action)
 			}
 		}
-		l.recorder.add(next)
+		if next.change != nil || len(next.actions) > 0 || asked {
+			l.recorder.add(next)
+		}
 		if outcome != nil {
 			return outcome, nil
 		}
@@ -178,10 +181,12 @@ func (l *Loop) Run(ctx context.Context, s *supervisor.Supervisor, out Outlet) (*
 	}
 }
 
-func (m message) deliver(s *supervisor.Supervisor, commit uint64) {
+// deliver reports whether the message was a request.
+func (m message) deliver(s *supervisor.Supervisor, commit uint64) bool {
 	if m.request != nil {
 		m.reply <- result{err: m.request(s, time.Now()), commit: commit}
 	} else {
 		s.Handle(time.Now(), m.event)
 	}
+	return m.request != nil
 }

@@ -25,6 +25,8 @@ type Outlet struct {
 type unsavedEnds struct {
 	out         Outlet
 	byContainer map[string]*unsavedEnd
+	// tries has the latest acknowledgement for each worker, until it is true.
+	tries map[string]supervisor.TriesSaved
 }
 
 type unsavedEnd struct {
@@ -34,7 +36,7 @@ type unsavedEnd struct {
 }
 
 func newUnsavedEnds(out Outlet) *unsavedEnds {
-	return &unsavedEnds{out: out, byContainer: map[string]*unsavedEnd{}}
+	return &unsavedEnds{out: out, byContainer: map[string]*unsavedEnd{}, tries: map[string]supervisor.TriesSaved{}}
 }
 
 // carryOut performs the actions of commits, as far as they can be before they are saved.
@@ -42,7 +44,9 @@ func (u *unsavedEnds) carryOut(commits []commit, saved bool) {
 	for _, c := range commits {
 		u.note(c.change)
 		for _, action := range c.actions {
-			if release, ok := action.(supervisor.Release); !ok || !u.hold(release.Container, saved) {
+			if tries, ok := action.(supervisor.TriesSaved); ok {
+				u.tries[tries.Container] = tries
+			} else if release, ok := action.(supervisor.Release); !ok || !u.hold(release.Container, saved) {
 				u.out.Perform(action)
 			}
 		}
@@ -82,9 +86,10 @@ func (u *unsavedEnds) hold(container string, saved bool) bool {
 	return true
 }
 
-// finishedItsWork is also true if only the outputs failed, since that script is not run again either.
+// finishedItsWork is also true if only the outputs failed, since that script is not run again either. A worker may
+// have finished tasks however it ended.
 func finishedItsWork(i *pb.Instance) bool {
-	return i.GetState() != appstate.Killed && i.ExitCode != nil && i.GetExitCode() == 0
+	return i.ExitCode != nil && (i.GetWorker() || (i.GetState() != appstate.Killed && i.GetExitCode() == 0))
 }
 
 // markSaved is called when the journal has every change so far.
@@ -97,6 +102,10 @@ func (u *unsavedEnds) markSaved() {
 		}
 	}
 	clear(u.byContainer)
+	for _, tries := range u.tries {
+		u.out.Perform(tries)
+	}
+	clear(u.tries)
 }
 
 // makeRoom releases the containers that have been held for long enough, if an instance is waiting for one.

@@ -66,6 +66,15 @@ func (v *View) Since(revision uint64) *pb.GetStateResponse {
 	return response
 }
 
+// Shown is [View.Since] without what only a next master needs, or what has a call of its own.
+func (v *View) Shown(revision uint64) *pb.GetStateResponse {
+	response := v.Since(revision)
+	response.State.Slots = nil
+	response.State.Templates = nil
+	response.State.Tries = nil
+	return response
+}
+
 // Saved reports whether the journal has all that the view shows.
 func (v *View) Saved() bool {
 	v.mu.Lock()

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"time"
 
+	"github.com/yarnctl/yarnctl/internal/app/revision"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -13,18 +14,32 @@ type Action interface{ isAction() }
 // Ask states how many more containers of one shape a service needs. It replaces the earlier Ask for that shape.
 type Ask struct {
 	Service string
-	// Shape numbers the service's kinds of container, from 0 for the spec's. Its Resources never change.
+	// Shape numbers the service's kinds of container, from 0 for the spec's. Its Resources and Placement never change.
 	Shape     int
 	Resources spec.Resources
+	Placement Placement
 	Count     int
 	// Avoid lists hosts to use only if no other has room; Exclude, hosts to use only if no other exists.
 	Avoid, Exclude []string
 }
 
-// Launch starts an agent in a container.
+// Placement is the fields of a service that say where it may run.
+type Placement struct {
+	NodeLabel     string
+	Nodes, Racks  []string
+	RelaxLocality bool
+}
+
+// PlacementOf returns a service's placement.
+func PlacementOf(s spec.Service) Placement {
+	return Placement{NodeLabel: s.NodeLabel, Nodes: s.Nodes, Racks: s.Racks, RelaxLocality: s.RelaxLocality}
+}
+
+// Launch starts an agent in a container, with the service's files in the manifest.
 type Launch struct {
 	Service   string
 	Container *pb.Container
+	Manifest  *pb.Manifest
 }
 
 // Prepare has a container's agent choose its instance's address and hold its ports, and try to reach Peer if that is set.
@@ -32,14 +47,15 @@ type Prepare struct {
 	Container string
 	Instance  *pb.Instance
 	Peer      *pb.Peer
+	Revision  *revision.Revision
 }
 
 // Run has a container's agent start an instance.
 type Run struct {
 	Container string
 	Instance  *pb.Instance
-	// Script and Resources are those of its template.
-	Script    string
+	// Revision and Resources are those of its template.
+	Revision  *revision.Revision
 	Resources spec.Resources
 	// Size is the service's number of ranks.
 	Size int
@@ -58,6 +74,22 @@ type Stop struct {
 	Container string
 	Instance  *pb.Instance
 	Grace     time.Duration
+	Script    string
+}
+
+// RunTask has a worker run a task or, without one, finish.
+type RunTask struct {
+	Container, Instance, Service string
+	Revision                     *revision.Revision
+	Task                         *pb.RunningTask
+	// Try counts the task's earlier tries.
+	Try int64
+}
+
+// TriesSaved tells a worker that the journal has its tries up to that one.
+type TriesSaved struct {
+	Container string
+	Sequence  int64
 }
 
 // Release gives a container back to YARN, and dismisses its agent if there is one.
@@ -67,7 +99,10 @@ type Release struct{ Container string }
 type Probe struct{ Container *pb.Container }
 
 // CheckFiles asks whether a service's files are still present, unchanged and readable.
-type CheckFiles struct{ Service string }
+type CheckFiles struct {
+	Service  string
+	Manifest *pb.Manifest
+}
 
 // Finish says that the outcome is decided and that nothing runs any more. It is the last action that matters.
 type Finish struct{ Outcome *pb.Outcome }
@@ -76,6 +111,8 @@ func (Ask) isAction()        {}
 func (Launch) isAction()     {}
 func (Prepare) isAction()    {}
 func (Run) isAction()        {}
+func (RunTask) isAction()    {}
+func (TriesSaved) isAction() {}
 func (Stop) isAction()       {}
 func (Release) isAction()    {}
 func (Probe) isAction()      {}

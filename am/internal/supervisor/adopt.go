@@ -52,6 +52,9 @@ func (s *Supervisor) wantedSlot(c *container) *slot {
 	if svc == nil || !svc.group.adopts() || s.isEnding() || c.gone != nil {
 		return nil
 	}
+	if svc.isWaiting() { // its stage began while nothing could be saved
+		s.beginStage(svc)
+	}
 	if slot := svc.slot(c.assignment.GetRank()); slot.isOpen() && slot.newest().GetRestarts() <= c.assignment.GetRestarts() {
 		return slot
 	}

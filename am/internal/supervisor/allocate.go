@@ -28,7 +28,7 @@ func (s *Supervisor) ask(svc *service) {
 
 // askFor is ask for one shape. It returns why its instances get no container, if that is known.
 func (s *Supervisor) askFor(svc *service, shape *shape, blocked bool) (obstacle string) {
-	want := Ask{Service: svc.GetName(), Shape: shape.number, Resources: shape.resources}
+	want := Ask{Service: svc.GetName(), Shape: shape.number, Resources: shape.resources, Placement: shape.placement}
 	// The master's memory limits how many containers it can hold. Each service may ask for all that are left, so
 	// that a large one cannot starve a small one.
 	size := s.config.Spec.Master.Resources.Memory
@@ -94,6 +94,8 @@ func (s *Supervisor) blocker(svc *service) string {
 	switch {
 	case s.isEnding():
 		return "the application is ending"
+	case svc.GetRemoved():
+		return ""
 	case svc.GetFileProblem() != nil:
 		return svc.GetFileProblem().GetMessage()
 	case svc.files.outage != "":
@@ -122,7 +124,7 @@ func (s *Supervisor) blocker(svc *service) string {
 // markIfUp lets a service's dependants start, once its first instances have all become ready or ended for good.
 // It is never undone.
 func (s *Supervisor) markIfUp(svc *service) {
-	if svc.GetUp() || s.isEnding() || (!svc.GetStarted() && !svc.GetRankFinished()) {
+	if svc.GetUp() || s.isEnding() || (!svc.GetStarted() && !svc.GetRankFinished()) || svc.hasFailed() {
 		return
 	}
 	for _, i := range slices.Backward(svc.active) { // the newest is the likeliest to be still coming
@@ -158,7 +160,7 @@ func (s *Supervisor) assignGrants() {
 		i.GrantedAt = s.now
 		s.markChanged(i)
 		s.hold(i, s.containers[id])
-		s.emit(Launch{Service: grant.Service, Container: grant.Container})
+		s.emit(Launch{Service: grant.Service, Container: grant.Container, Manifest: i.template().revision.Manifest})
 	}
 }
 

@@ -23,9 +23,14 @@ func (s *Supervisor) markSlotChanged(slot *slot) {
 	}
 }
 
+// hasChanged reports whether anything that may follow from a try is to be saved.
+func (s *Supervisor) hasChanged() bool {
+	return len(s.changed)+len(s.changedSlots) > 0 || s.finished
+}
+
 // takeChange returns what has changed since its last call, or nil.
 func (s *Supervisor) takeChange() *pb.State {
-	change := &pb.State{Forgotten: s.forgotten, Templates: s.newTemplates}
+	change := &pb.State{Forgotten: s.forgotten, Templates: s.newTemplates, Tries: s.takeTries(s.hasChanged())}
 	if !proto.Equal(s.app, s.savedApp) {
 		s.savedApp = proto.CloneOf(s.app)
 		change.Application = s.savedApp
@@ -48,7 +53,7 @@ func (s *Supervisor) takeChange() *pb.State {
 	s.changedSlots = nil
 	s.newTemplates = nil
 	s.forgotten = nil
-	if change.Application == nil && len(change.Services)+len(change.Instances)+len(change.Slots)+len(change.Templates)+len(change.Forgotten) == 0 {
+	if change.Application == nil && len(change.Services)+len(change.Instances)+len(change.Slots)+len(change.Templates)+len(change.Forgotten)+len(change.Tries) == 0 {
 		return nil
 	}
 	return change

@@ -34,6 +34,7 @@ type container struct {
 	link    link
 	run     run
 	inquiry inquiry
+	work    work
 	// gone is the first word that it has ended: a [Completed], a [LaunchFailed] or a [lostWithMaster].
 	gone any
 	// health is its node's report, if YARN has taken that out of service.
@@ -59,6 +60,8 @@ type (
 		since   int64
 		sent    order
 		prepare *Prepare
+		// sentTask is the sequence number of the latest task, or never once there has been an order to finish.
+		sentTask int64
 	}
 	// silent: its agent's connection was lost, or was to an earlier master.
 	silent struct {

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -29,13 +30,21 @@ func (s *Supervisor) nextWake() time.Time {
 			}
 		}
 	}
+	consider(cmp.Or(s.tries.dueAt, never))
 	if s.pendingFailure() != nil {
 		consider(s.verdictAt())
 	} else if !s.isEnding() {
 		consider(s.timeoutAt(), s.startTimeoutAt(), s.gang.lateAt(), s.gang.resolveAt())
+		consider(s.rolloutDeadlines()...)
 	}
 	for _, svc := range s.services {
 		consider(svc.files.nextAt())
+		if !s.isEnding() {
+			consider(s.stageTimeoutAt(svc))
+		}
+		if s.runsTasks(svc) {
+			consider(svc.tasks.nextRetryAt(s.now), svc.tasks.holdEndsAt())
+		}
 		for _, failures := range svc.GetHostFailures() {
 			consider(forgivenAt(failures))
 		}
@@ -45,7 +54,7 @@ func (s *Supervisor) nextWake() time.Time {
 			consider(i.askAt(), i.GetNotBefore(), i.avoidUntil())
 		}
 		if c := i.held; c != nil && i.phase() != deferred {
-			consider(c.probeAt(), c.reasonOverdueAt(), i.stopOverdueAt(), i.leaveAt())
+			consider(c.probeAt(), c.reasonOverdueAt(), i.stopOverdueAt(), i.leaveAt(), i.unheardAt())
 		}
 	})
 	if next == never {

@@ -44,7 +44,7 @@ func (s *Supervisor) addSuccessor(i *instance, within time.Duration) {
 	if is[idle](i.held.run) {
 		s.stop(i, reasonMoved)
 	} else if within > 0 {
-		i.LeaveBy = s.after(within - time.Duration(*i.service.spec.Stop.Grace))
+		i.LeaveBy = s.after(within - time.Duration(*i.spec().Stop.Grace))
 	}
 }
 
@@ -77,8 +77,14 @@ func (s *Supervisor) handOver(i *instance) {
 		return
 	}
 	successor := s.partner(i)
-	if successor == nil || (successor.held != nil && successor.held.isConnected()) || s.due(i.leaveAt()) {
-		s.stop(i, reasonMoved)
+	reason := reasonMoved
+	if successor != nil && successor.template().GetBase() != i.template().GetBase() {
+		reason = reasonUpdated
+	}
+	// A worker may finish its task for as long as its container lasts.
+	canStart := successor != nil && successor.held != nil && successor.held.isConnected() && (i.held == nil || !i.held.mayHaveTask())
+	if successor == nil || canStart || s.due(i.leaveAt()) {
+		s.stop(i, reason)
 	}
 }
 

@@ -46,6 +46,10 @@ func (s *Supervisor) conclude(i *instance, a account) {
 	if i.held != nil && !a.usable {
 		i.held.unusable = true
 	}
+	if a.finished && i.phase() == running && i.GetReadyAt() == 0 && s.isOnTrial(i) {
+		a.finished = false
+		a.failure = &pb.Failure{Cause: verdict.NotReady, Summary: "it exited with 0 before it was ready"}
+	}
 	switch {
 	case a.finished && !i.GetStop().GetReplace():
 		i.Stop = nil
@@ -142,7 +146,7 @@ func (s *Supervisor) settleFailure(i *instance, e end) {
 		// The move is called off. The restart policy decides on the rank instead.
 		s.stopPartner(i, "no longer needed: "+i.GetId()+" ended first")
 	}
-	if checked := i.held != nil && i.held.filesPassed; i.GetFailure().GetCause() == verdict.Localization && !checked {
+	if checked := i.held != nil && i.held.filesPassed; i.GetFailure().GetCause() == verdict.Localization && !checked && !s.isOnTrial(i) {
 		s.suspectFiles(i.service, i.GetFailure())
 	}
 	s.settle(i, e)

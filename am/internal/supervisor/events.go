@@ -43,10 +43,14 @@ type Completed struct {
 // Attached says that a container's agent has connected.
 type Attached struct {
 	Container string
-	// Assignment and Started are as in [pb.Hello].
+	// Assignment, Started and Tasks are as in [pb.Hello].
 	Assignment *pb.Assignment
 	Started    []string
+	Tasks      *pb.TaskReport
 }
+
+// TasksReported brings the results of a worker's tries.
+type TasksReported struct{ Report *pb.TaskReport }
 
 // Detached says that an agent's connection has ended.
 type Detached struct{ Container string }
@@ -106,5 +110,8 @@ type Shortage struct {
 	Reason  string
 }
 
-// Rejected says that the cluster will never grant a service's asks.
-type Rejected struct{ Service, Reason string }
+// Rejected says that the cluster will never grant the asks for a shape.
+type Rejected struct {
+	Service, Reason string
+	Shape           int
+}

@@ -20,6 +20,7 @@ const (
 	stopUnanswered
 	frozen
 	peerUnreachable
+	unheard // it is a worker, and has not found the new master
 )
 
 // evidenceOf weighs the facts about an instance that has a container.
@@ -48,6 +49,8 @@ func (s *Supervisor) evidenceOf(i *instance) evidence {
 		return frozen
 	case s.unreachedPeer(i) != nil:
 		return peerUnreachable
+	case s.due(i.unheardAt()):
+		return unheard
 	}
 	return noEvidence
 }
@@ -113,6 +116,8 @@ func (s *Supervisor) accountOf(i *instance, how evidence) account {
 		lost.failure = verdict.OfFrozen(s.subject(i), time.Duration(s.now-c.silentSince())*time.Millisecond)
 	case peerUnreachable:
 		lost.failure = verdict.OfUnreachable(i.Instance, s.unreachedPeer(i).Instance, c.reach().GetError())
+	case unheard:
+		lost.failure = verdict.OfLoss("it did not find the new master")
 	case stopUnanswered, noEvidence:
 	}
 	// YARN ends the containers of an unhealthy node with an ordinary signal, so the node's own report says more.

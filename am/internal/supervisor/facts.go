@@ -13,9 +13,9 @@ import (
 type news struct {
 	grants []Granted
 	// returned are containers that had been given up, and whose agents have come back.
-	returned  []string
-	notices   []Notice
-	rejection *Rejected
+	returned []string
+	notices  []Notice
+	tasks    []*pb.TaskReport
 }
 
 // lostWithMaster is the end of a container that ran inside an earlier master's own.
@@ -37,7 +37,12 @@ func (e Inherited) record(s *Supervisor) {
 	}
 }
 
+func (e TasksReported) record(s *Supervisor) { s.news.tasks = append(s.news.tasks, e.Report) }
+
 func (e Attached) record(s *Supervisor) {
+	if e.Tasks != nil {
+		s.news.tasks = append(s.news.tasks, e.Tasks)
+	}
 	c := s.containers[e.Container]
 	if c == nil {
 		// It was given up for lost, and its replacement may be running by now.
@@ -89,7 +94,7 @@ func (s *Supervisor) recordProgress(i *instance, report *pb.Report) {
 			s.markSlotChanged(i.slot)
 		}
 	}
-	if isRunning(i.Instance) && i.GetReadyAt() == 0 && (report.GetReady() || i.service.spec.Ready == nil) {
+	if isRunning(i.Instance) && i.GetReadyAt() == 0 && (report.GetReady() || i.spec().Ready == nil) {
 		i.ReadyAt = s.now
 		s.markChanged(i)
 	}
@@ -144,7 +149,11 @@ func (e Unhealthy) record(s *Supervisor) {
 
 func (e Notice) record(s *Supervisor) { s.news.notices = append(s.news.notices, e) }
 
-func (e Rejected) record(s *Supervisor) { s.news.rejection = cmp.Or(s.news.rejection, &e) }
+func (e Rejected) record(s *Supervisor) {
+	if shape := s.shape(e.Service, e.Shape); shape != nil {
+		shape.rejection = cmp.Or(shape.rejection, e.Reason)
+	}
+}
 
 func (e Shortage) record(s *Supervisor) {
 	if shape := s.shape(e.Service, e.Shape); shape != nil {

@@ -113,7 +113,7 @@ func (s *Supervisor) readFileCheck(svc *service) {
 
 // failIfFilesBroken fails the application if broken files leave a service unable to run.
 func (s *Supervisor) failIfFilesBroken(svc *service) {
-	if svc.GetFileProblem() == nil || s.isEnding() {
+	if svc.GetFileProblem() == nil || s.isEnding() || svc.GetFailure() != nil || s.rolloutOf(svc) != nil {
 		return
 	}
 	// A container that is still localizing will fail as well. One that has run a script has its files.
@@ -126,6 +126,6 @@ func (s *Supervisor) failIfFilesBroken(svc *service) {
 func (s *Supervisor) checkFiles(svc *service) {
 	if s.app.GetOutcome() == nil && s.due(svc.files.nextAt()) {
 		svc.files.phase = filesChecking
-		s.emit(CheckFiles{svc.GetName()})
+		s.emit(CheckFiles{Service: svc.GetName(), Manifest: svc.current().revision.Manifest})
 	}
 }

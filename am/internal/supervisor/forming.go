@@ -15,7 +15,7 @@ import (
 // form takes the gang through its three steps: every member reserves its ports, then each connects to the next,
 // then all run. The last connects to the first, so each node's network is tested in both directions.
 func (g *gang) form() {
-	if phase := g.phase(); phase == noGang || phase == gangStarted || g.inIncident() || g.s.isEnding() {
+	if phase := g.phase(); phase == noGang || phase == gangStarted || g.inIncident() || g.s.isEnding() || g.isIdle() {
 		return
 	}
 	members := g.members()
@@ -54,7 +54,7 @@ func (g *gang) prepare(i *instance, peer *pb.Peer) {
 	if !ok || (link.prepare != nil && (peer == nil || proto.Equal(link.prepare.Peer, peer))) {
 		return
 	}
-	link.prepare = &Prepare{Container: i.held.GetId(), Instance: proto.CloneOf(i.Instance), Peer: peer}
+	link.prepare = &Prepare{Container: i.held.GetId(), Instance: proto.CloneOf(i.Instance), Peer: peer, Revision: i.template().revision}
 	g.s.emit(*link.prepare)
 }
 
@@ -66,7 +66,7 @@ func (c *container) isReaching() bool {
 
 // lateAt is when a gang that is forming must be whole.
 func (g *gang) lateAt() int64 {
-	if g.phase() != gangForming {
+	if g.phase() != gangForming || g.isIdle() {
 		return never
 	}
 	return g.state().GetFormingSince() + g.s.startTimeout().Milliseconds()

@@ -46,6 +46,22 @@ func (g *gang) inIncident() bool { return g.state().GetIncidentAt() != 0 }
 
 func (g *gang) includes(svc *service) bool { return slices.Contains(g.services, svc) }
 
+func (g *gang) together(*service) []*service { return g.services }
+
+// isIdle reports whether the gang waits for its stage, or is not to run at all.
+func (g *gang) isIdle() bool {
+	return slices.ContainsFunc(g.services, func(svc *service) bool {
+		return svc.GetStage().GetPhase() != appstate.StageBegun || svc.GetFailure() != nil
+	})
+}
+
+// deferForming keeps the wait for its stage out of the start_timeout.
+func (g *gang) deferForming() {
+	if g.isIdle() {
+		g.state().FormingSince = 0
+	}
+}
+
 func (g *gang) checkScalable(svc *service) error {
 	return errkind.Errorf(ErrInvalid, "%s is part of a gang, whose size is fixed; submit it again with other instances", svc.GetName())
 }
@@ -87,7 +103,7 @@ func (g *gang) move(i *instance, _ time.Duration) {
 	g.replaceMember(i, "must leave its node")
 }
 
-func (g *gang) kill(i *instance, _ pb.SlotPhase) { g.replaceMember(i, "was killed on request") }
+func (g *gang) kill(i *instance, _ pb.SlotPhase) { g.replaceMember(i, "was "+reasonKilled) }
 
 // replaceMember replaces one member while the gang is forming, and all of them once it has started.
 func (g *gang) replaceMember(i *instance, why string) {
@@ -101,7 +117,7 @@ func (g *gang) replaceMember(i *instance, why string) {
 
 // restart replaces every member that has been told to run, and brings back the ranks that were done.
 func (g *gang) restart(why string) {
-	if g.s.isEnding() || g.inIncident() || g.phase() != gangStarted {
+	if g.s.isEnding() || g.inIncident() || g.phase() != gangStarted || g.isIdle() {
 		return
 	}
 	g.s.app.Gang = &pb.Gang{Restarts: g.state().GetRestarts() + 1}

@@ -24,6 +24,10 @@ type group interface {
 	listed(svc *service) []*instance
 	// includes reports whether the service is in this group, and so is told of the rest of it.
 	includes(svc *service) bool
+	// together returns the services that start and fail with this one, itself included. The caller must not change them.
+	together(svc *service) []*service
+	// renew moves a rank to its service's current template, and with it those that must go along.
+	renew(slot *slot)
 	// checkScalable says why the service's size cannot change, if it cannot.
 	checkScalable(svc *service) error
 }
@@ -45,10 +49,14 @@ func (g independent) fail(i *instance) { g.s.failAlone(i) }
 func (g independent) move(i *instance, within time.Duration) { g.s.addSuccessor(i, within) }
 
 func (g independent) kill(i *instance, phase pb.SlotPhase) {
-	if i.phase() == stopping && g.s.partner(i) == nil {
+	if i.GetWorker() { // its service still has its tasks to do
+		g.s.beginStop(i, &pb.Stop{Reason: reasonKilled, Replace: true})
+		return
+	}
+	if i.phase() == stopping && !i.GetStop().GetReplace() && g.s.partner(i) == nil {
 		return // its rank may have been opened again for another
 	}
-	g.s.close(i.slot, phase, "killed on request")
+	g.s.close(i.slot, phase, reasonKilled)
 	if phase == slotKilled {
 		i.slot.Killed = i.GetId()
 	}
@@ -64,5 +72,9 @@ func (independent) adopts() bool { return true }
 func (independent) listed(svc *service) []*instance { return svc.ready() }
 
 func (independent) includes(*service) bool { return false }
+
+func (independent) together(svc *service) []*service { return []*service{svc} }
+
+func (g independent) renew(slot *slot) { g.s.renewAlone(slot) }
 
 func (independent) checkScalable(*service) error { return nil }

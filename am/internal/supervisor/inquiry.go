@@ -91,14 +91,17 @@ func (c *container) frozenAt() int64 {
 
 // allowedSilence is how long the instance's probes would put up with a script that does nothing, or never.
 func (i *instance) allowedSilence() time.Duration {
-	ready := i.service.spec.Ready
-	live := i.service.spec.Live
+	ready := i.spec().Ready
+	live := i.spec().Live
 	if ready != nil && ready.Timeout > 0 && i.GetReadyAt() == 0 {
 		return time.Duration(ready.Timeout)
 	}
 	allowed := time.Duration(never)
+	if policy := i.spec().Tasks; policy != nil && policy.Timeout > 0 {
+		allowed = time.Duration(policy.Timeout)
+	}
 	if live != nil && live.Silence > 0 {
-		allowed = time.Duration(live.Silence)
+		allowed = min(allowed, time.Duration(live.Silence))
 	}
 	if live != nil && live.Port+live.Script != "" && time.Duration(live.Interval) < allowed/time.Duration(live.Failures) {
 		allowed = time.Duration(live.Interval) * time.Duration(live.Failures)

@@ -73,9 +73,10 @@ func (s *Supervisor) addNumbered(slot *slot, number int64) *instance {
 	svc := slot.service
 	i := &instance{service: svc, slot: slot, Instance: &pb.Instance{
 		Id: fmt.Sprintf("%s_%d", svc.GetName(), number), Service: svc.GetName(), Number: number,
-		Rank: slot.GetRank(), Env: slot.GetEnv(), Restarts: slot.GetRestarts(), Template: slot.GetTemplate(),
+		Rank: slot.GetRank(), Env: slot.GetEnv(), Restarts: slot.GetRestarts(), Worker: svc.tasks != nil,
 		State: appstate.Waiting, CreatedAt: s.now,
 	}}
+	i.setTemplate(slot.template())
 	svc.NextNumber = max(svc.GetNextNumber(), number+1)
 	svc.active = append(svc.active, i)
 	slot.instances = append(slot.instances, i)
@@ -131,13 +132,17 @@ func (s *Supervisor) failures(test func(*instance) bool) []*pb.Instance {
 func byEnd(a, b *pb.Instance) int { return cmp.Compare(a.GetEndedAt(), b.GetEndedAt()) }
 
 func (s *Supervisor) subject(i *instance) verdict.Subject {
+	subject := subjectOf(i.GetService(), *i.spec(), i.GetEnv())
+	subject.Rank = int(i.GetRank())
+	return subject
+}
+
+func subjectOf(name string, service spec.Service, ownEnv map[string]string) verdict.Subject {
 	env := map[string]string{}
-	maps.Copy(env, i.service.spec.Env)
-	maps.Copy(env, i.GetEnv())
-	service := i.service.spec
+	maps.Copy(env, service.Env)
+	maps.Copy(env, ownEnv)
 	isGiven := func(field string) bool { return field != "" && field != spec.None }
 	return verdict.Subject{
-		Service: i.GetService(), Rank: int(i.GetRank()), Env: env,
-		Memory: service.Resources.Memory, HasWorkdir: isGiven(service.Workdir), HasPython: isGiven(service.Python),
+		Service: name, Env: env, Memory: service.Resources.Memory, HasWorkdir: isGiven(service.Workdir), HasPython: isGiven(service.Python),
 	}
 }

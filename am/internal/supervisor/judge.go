@@ -26,10 +26,12 @@ type end struct {
 	ranFor   time.Duration
 	// inPlace is set if it had taken over its container from the last instance, and moving if it had notice on it.
 	inPlace, moving bool
-	// excused is set if another failure is charged for the same event.
+	// excused is set if something else answers for it: another failure in the same event, a task, an update, or more memory.
 	excused bool
 	// inIncident is set if it is judged together with its gang's other failures.
 	inIncident bool
+	// onTrial is set if it is of an update that is under way.
+	onTrial bool
 }
 
 // history is what came before an end, in the application, the service and the rank.
@@ -83,7 +85,7 @@ func judge(policy spec.Service, h history, e end, now int64) decision {
 		d.next = nextGiveUp
 	case fatal:
 		fail(pb.FailureReason_FAILURE_REASON_FATAL_CODE)
-	case cause == verdict.Launch && e.failure.GetIncurable() && !policy.AllowFailures && !h.foundNetwork:
+	case cause == verdict.Launch && e.failure.GetIncurable() && !e.onTrial && !policy.AllowFailures && !h.foundNetwork:
 		fail(pb.FailureReason_FAILURE_REASON_NETWORK)
 	case exhausted:
 		fail(pb.FailureReason_FAILURE_REASON_BUDGET)

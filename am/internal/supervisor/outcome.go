@@ -1,12 +1,14 @@
 package supervisor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/yarnctl/yarnctl/internal/app/appstate"
 	"github.com/yarnctl/yarnctl/internal/app/verdict"
 	"github.com/yarnctl/yarnctl/internal/base/words"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -22,11 +24,16 @@ const (
 // pendingFailure is not nil from when the application is certain to fail until it has its verdict.
 func (s *Supervisor) pendingFailure() *pb.PendingFailure { return s.app.GetPendingFailure() }
 
-// setPendingFailure makes the application fail, once the reports are in. The culprit may be nil.
+// setPendingFailure makes the application fail once the reports are in, or else the service alone. The culprit may be nil.
 func (s *Supervisor) setPendingFailure(svc *service, culprit *instance, reason pb.FailureReason) {
-	s.app.PendingFailure = &pb.PendingFailure{Service: svc.GetName(), Reason: reason, At: s.now}
+	pending := &pb.PendingFailure{Service: svc.GetName(), Reason: reason, At: s.now}
 	if culprit != nil {
-		s.app.PendingFailure.Instance = culprit.GetId()
+		pending.Instance = culprit.GetId()
+	}
+	if s.failsAlone(svc) {
+		svc.failing = cmp.Or(svc.failing, pending)
+	} else {
+		s.app.PendingFailure = pending
 	}
 }
 
@@ -39,15 +46,15 @@ func (s *Supervisor) decideOutcome() {
 	case s.app.GetOutcome() != nil:
 	case s.pendingFailure() != nil:
 		if s.due(s.verdictAt()) {
-			s.failApplication(s.buildVerdict(), true)
+			s.failApplication(s.buildVerdict(s.pendingFailure()), true)
 		}
+	case s.failedService() != nil:
+		s.failApplication(s.failedService().GetFailure(), true)
 	case s.succeedWithFinished():
 		s.endWithService()
 	case s.allFinished():
 		s.endWithAll()
-	case s.news.rejection != nil:
-		s.failAsRejected(*s.news.rejection)
-	default:
+	case !s.failIfRejected():
 		s.enforceTimeouts()
 	}
 }
@@ -55,7 +62,7 @@ func (s *Supervisor) decideOutcome() {
 // succeedWithFinished holds when the service that succeed_with names has run to its end.
 func (s *Supervisor) succeedWithFinished() bool {
 	svc := s.service(s.config.Spec.SucceedWith)
-	return svc != nil && svc.GetRankFinished() && !svc.GetSuspended() && !svc.isBusy()
+	return svc != nil && svc.hasEnded()
 }
 
 // endWithService gives the application the outcome of the service that succeed_with names.
@@ -65,7 +72,7 @@ func (s *Supervisor) endWithService() {
 		s.setOutcome(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: svc.GetName() + " succeeded" + s.afterFailures(), At: s.now})
 		return
 	}
-	if s.endIfKilled(svc) {
+	if s.endIfKilled(svc) || s.failIfSkipped([]*service{svc}) {
 		return
 	}
 	headline := svc.GetName() + ", which succeed_with names, has no instance left, and none succeeded"
@@ -73,12 +80,12 @@ func (s *Supervisor) endWithService() {
 	if failed := s.failures(func(i *instance) bool { return i.service == svc && i.GetFailure().GetCharged() }); len(failed) > 0 {
 		v = verdict.Decide(headline, failed, nil)
 	}
-	s.failApplication(v, false)
+	s.failApplication(cmp.Or(svc.GetFailure(), v), false)
 }
 
 // endWithAll ends an application that has nothing left to run.
 func (s *Supervisor) endWithAll() {
-	if slices.ContainsFunc(s.services, s.endIfKilled) {
+	if slices.ContainsFunc(s.services, s.endIfKilled) || s.failIfSkipped(s.services) {
 		return
 	}
 	diagnostics := "All services finished" + s.afterFailures()
@@ -127,7 +134,7 @@ func describeKilled(ids []string) string {
 func (s *Supervisor) allFinished() bool {
 	finished := false
 	for _, svc := range s.services {
-		if svc.GetSuspended() || svc.isBusy() {
+		if svc.GetSuspended() || svc.isBusy() || svc.isWaiting() || (s.runsTasks(svc) && !svc.tasks.isFinished()) {
 			return false
 		}
 		finished = finished || svc.GetRankFinished()
@@ -139,6 +146,9 @@ func (s *Supervisor) afterFailures() string {
 	var failures int64
 	for _, svc := range s.services {
 		failures += svc.GetFailures()
+		if svc.tasks != nil {
+			failures += int64(svc.tasks.inState[taskFailed])
+		}
 	}
 	if failures > 0 {
 		return ", after " + words.Count(failures, "failure") + "."
@@ -170,12 +180,22 @@ func (s *Supervisor) allReportedAt(since int64, atMost time.Duration, test func(
 	return since + wait.Milliseconds()
 }
 
-func (s *Supervisor) failAsRejected(e Rejected) {
-	s.failApplication(&pb.Verdict{
-		Cause: verdict.Unschedulable, Service: e.Service,
-		Message: fmt.Sprintf("YARN refuses the containers that %s asks for: %s", e.Service, e.Reason),
-		Hint:    "Check the service's resources and node_label with yarnctl plan.",
-	}, false)
+// failIfRejected fails the application if an instance waits for a container that YARN will never grant.
+func (s *Supervisor) failIfRejected() bool {
+	for _, svc := range s.services {
+		for _, shape := range svc.shapes {
+			waits := func(i *instance) bool { return i.held == nil && i.phase() == starting && i.template().shape == shape }
+			if shape.rejection != "" && slices.ContainsFunc(svc.active, waits) {
+				s.failApplication(&pb.Verdict{
+					Cause: verdict.Unschedulable, Service: svc.GetName(),
+					Message: fmt.Sprintf("YARN refuses the containers that %s asks for: %s", svc.GetName(), shape.rejection),
+					Hint:    "Check the service's resources and node_label with yarnctl plan.",
+				}, false)
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // failApplication sets a failed outcome. It is retried only if that may help and the spec asks for several attempts.
@@ -196,6 +216,16 @@ func (s *Supervisor) setOutcome(outcome *pb.Outcome) {
 	}
 	s.app.Outcome = outcome
 	s.app.PendingFailure = nil
+	for _, svc := range s.services {
+		appstate.SkipIfWaiting(svc.Service)
+	}
+	if u := s.update(); u != nil {
+		s.rollBack(u.GetVerdict())
+		for _, r := range u.GetServices() {
+			s.service(r.GetService()).Removed = r.GetAdded()
+		}
+		s.endUpdate(u, appstate.UpdateAbandoned)
+	}
 	s.each(func(i *instance) { s.stop(i, "the application ended") })
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/yarnctl/yarnctl/internal/app/appstate"
 	"github.com/yarnctl/yarnctl/internal/app/verdict"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -50,15 +51,16 @@ func (s *Supervisor) failIfOutputsLost() {
 	}
 }
 
-// nameMissingOutputs adds to the diagnostics the outputs that no instance produced. Every instance must have ended.
+// nameMissingOutputs adds to the diagnostics the stages that did not run, and the outputs that no instance produced. Every instance must have ended.
 func (s *Supervisor) nameMissingOutputs() {
-	var notes []string
+	notes := s.skippedNotes()
 	for _, svc := range s.services {
 		missing := slices.DeleteFunc(slices.Sorted(maps.Keys(svc.spec.Outputs)), func(output string) bool {
 			return slices.Contains(svc.GetOutputsLeft(), output)
 		})
 		// A failure before any script ran explains them already.
-		if len(missing) > 0 && (svc.GetStarted() || s.app.GetOutcome().GetStatus() == pb.FinalStatus_FINAL_STATUS_SUCCEEDED) {
+		ran := svc.GetStage().GetPhase() == appstate.StageBegun && !svc.GetRemoved()
+		if len(missing) > 0 && ran && (svc.GetStarted() || s.app.GetOutcome().GetStatus() == pb.FinalStatus_FINAL_STATUS_SUCCEEDED) {
 			notes = append(notes, verdict.Missing(svc.GetName(), missing))
 		}
 	}

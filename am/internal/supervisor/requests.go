@@ -63,6 +63,22 @@ func (s *Supervisor) scale(now time.Time, service string, want int, victims []st
 			return nil, errkind.Errorf(ErrNotFound, "%s has no instance %q; yarnctl ps lists them", svc.GetName(), id)
 		}
 	}
+	changed := s.resize(svc, want, victims, countDone)
+	states := make([]*pb.Instance, len(changed))
+	for n, i := range changed {
+		states[n] = proto.CloneOf(i.Instance)
+	}
+	return states, nil
+}
+
+// resize returns the instances that it added or stopped. The size of a service with tasks only limits its workers, and
+// that of one that waits for its stage is what it will start with.
+func (s *Supervisor) resize(svc *service, want int, victims []string, countDone bool) []*instance {
+	if svc.tasks != nil || svc.isWaiting() {
+		svc.Size = int32(want)
+		svc.Suspended = want == 0
+		return nil
+	}
 	have := slices.DeleteFunc(slices.Clone(svc.slots), func(slot *slot) bool { return !slot.isOpen() && (!countDone || !slot.counts()) })
 	var changed []*instance
 	if want >= len(have) {
@@ -77,11 +93,20 @@ func (s *Supervisor) scale(now time.Time, service string, want int, victims []st
 			svc.Size = slot.GetRank() + 1
 		}
 	}
-	states := make([]*pb.Instance, len(changed))
-	for n, i := range changed {
-		states[n] = proto.CloneOf(i.Instance)
+	return changed
+}
+
+// ranks returns the count that scaling would take the service to have.
+func (svc *service) ranks() (count int) {
+	if svc.tasks != nil || svc.isWaiting() {
+		return int(svc.GetSize())
 	}
-	return states, nil
+	for _, slot := range svc.slots {
+		if slot.counts() {
+			count++
+		}
+	}
+	return count
 }
 
 // Add adds one instance with variables of its own, which its replacements keep.
@@ -92,6 +117,9 @@ func (s *Supervisor) Add(now time.Time, service string, env map[string]string) (
 	}
 	if err := s.checkCount(svc, svc.count(appstate.Wanted)+1); err != nil {
 		return nil, err
+	}
+	if svc.tasks != nil || svc.isWaiting() {
+		return nil, errkind.Errorf(ErrInvalid, "%s runs tasks or waits for its stage, so it takes no single instance; use yarnctl scale", service)
 	}
 	if err := spec.CheckEnv(env); err != nil {
 		return nil, errkind.Errorf(ErrInvalid, "%v", err)
@@ -151,7 +179,7 @@ func (s *Supervisor) Shutdown(now time.Time, status pb.FinalStatus, message stri
 		return errkind.Errorf(ErrInvalid, "the final status must be SUCCEEDED, FAILED or KILLED")
 	}
 	if s.pendingFailure() != nil {
-		s.failApplication(s.buildVerdict(), true)
+		s.failApplication(s.buildVerdict(s.pendingFailure()), true)
 	}
 	s.setOutcome(outcome)
 	if status != pb.FinalStatus_FINAL_STATUS_FAILED && !s.finished {
@@ -161,23 +189,35 @@ func (s *Supervisor) Shutdown(now time.Time, status pb.FinalStatus, message stri
 	return nil
 }
 
-func (s *Supervisor) scalable(now time.Time, name string) (*service, error) {
-	s.now = now.UnixMilli()
+// named returns a service that a request may name.
+func (s *Supervisor) named(name string) (*service, error) {
 	svc := s.service(name)
-	if svc == nil || name == spec.MasterService {
+	if svc == nil || name == spec.MasterService || svc.GetRemoved() {
 		var names []string
 		for _, svc := range s.services {
-			if svc.GetName() != spec.MasterService {
+			if svc.GetName() != spec.MasterService && !svc.GetRemoved() {
 				names = append(names, svc.GetName())
 			}
 		}
 		return nil, errkind.Errorf(ErrNotFound, "there is no service %q; the application has: %s", name, cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	return svc, nil
+}
+
+func (s *Supervisor) scalable(now time.Time, name string) (*service, error) {
+	s.now = now.UnixMilli()
+	svc, err := s.named(name)
+	if err != nil {
+		return nil, err
 	}
 	if err := svc.group.checkScalable(svc); err != nil {
 		return nil, err
 	}
 	if s.isEnding() {
 		return nil, ErrEnding
+	}
+	if svc.hasFailed() {
+		return nil, errkind.Errorf(ErrInvalid, "%s has failed or was skipped, so it cannot be scaled", name)
 	}
 	return svc, nil
 }

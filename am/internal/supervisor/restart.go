@@ -12,7 +12,14 @@ import (
 // settle has an ended instance judged, and carries the decision out.
 func (s *Supervisor) settle(i *instance, e end) {
 	svc := i.service
-	d := judge(svc.spec, history{
+	e = s.excuse(i, e)
+	policy := svc.spec
+	if i.GetWorker() {
+		// A container has one worker in its life, and a service that cannot start them has failed.
+		policy.Restart.InPlace = new(false)
+		policy.AllowFailures = false
+	}
+	d := judge(policy, history{
 		ending: s.isEnding(), failures: svc.GetFailures(), chargedAt: svc.GetChargedAt(),
 		foundNetwork: e.failure.GetIncurable() && svc.foundNetwork(), quickFailures: i.slot.GetQuickFailures(),
 	}, e, s.now)
@@ -39,7 +46,31 @@ func (s *Supervisor) settle(i *instance, e end) {
 	}
 }
 
+// excuse lets whatever answers for a failure, other than the service's budget, deal with it.
+func (s *Supervisor) excuse(i *instance, e end) end {
+	hadTask := s.endWork(i)
+	if e.failure == nil || s.isEnding() {
+		e.excused = e.excused || hadTask
+		return e
+	}
+	e.onTrial = s.isOnTrial(i)
+	larger := i.largerMemory(e.failure)
+	if larger > 0 && i.slot.isOpen() && i.slot.template().GetBase() == i.template().GetBase() {
+		i.slot.Template = s.enlarged(i.service, i.template(), larger).GetVersion()
+		i.ExitMessage += "; it is retried with " + larger.String()
+	}
+	if e.onTrial && larger == 0 && !e.excused && !isFree(i.service.spec, e.failure, e.exitCode) {
+		s.rollBackFor(i)
+	}
+	e.excused = e.excused || hadTask || e.onTrial || larger > 0
+	return e
+}
+
 func (s *Supervisor) finishRank(i *instance) {
+	if i.GetWorker() {
+		s.close(i.slot, slotVacant, reasonNoWork)
+		return
+	}
 	// The rank may have been taken away, or given to other work, after the script had ended.
 	if !i.slot.isOpen() {
 		s.setPhase(i.slot, slotRetired)
@@ -90,7 +121,7 @@ func (s *Supervisor) replace(old *instance, d decision) {
 	if predecessor := s.partner(old); predecessor != nil {
 		s.pair(predecessor, next)
 	}
-	fits := next.template().shape == old.template().shape
+	fits := next.template().fitsContainerOf(old.template())
 	if c := old.held; d.mayStay && fits && c != nil && c.isReusable() && !slices.Contains(s.excluded(old.service), old.host()) {
 		old.held = nil
 		next.InPlace = true

@@ -16,16 +16,25 @@ const reattachTimeout = 2 * time.Second
 // ordinary rules for silence find out which of them survived.
 func (s *Supervisor) restore(saved *pb.State) {
 	s.app = saved.GetApplication()
+	for _, state := range saved.GetTemplates() {
+		from := s.revisions[state.GetUpdate()]
+		if svc := s.service(state.GetService()); svc == nil {
+			s.addService(state.GetService(), from, state.GetUpdateNumber())
+		} else if state.GetVersion() > 0 { // the first came with the service
+			s.keepTemplate(svc, from, state)
+		}
+	}
 	for _, state := range saved.GetServices() {
 		if svc := s.service(state.GetName()); svc != nil {
 			svc.Service = state
+			svc.makeCurrent(svc.current())
+		}
+		if svc := s.service(state.GetName()); svc != nil && svc.tasks != nil {
+			svc.tasks.startedAt = state.GetTasks().GetStartedAt()
 		}
 	}
-	for _, state := range saved.GetTemplates() {
-		if svc := s.service(state.GetService()); svc != nil && state.GetVersion() > 0 { // the first is the spec's
-			s.addTemplate(svc, state.GetScript(), resourcesOf(state))
-		}
-	}
+	s.putInForce()
+	s.restoreTries(saved.GetTries())
 	for _, state := range saved.GetSlots() {
 		if svc := s.service(state.GetService()); svc != nil {
 			slot := svc.slot(state.GetRank())
@@ -91,14 +100,23 @@ func (s *Supervisor) startOver() {
 	s.app.Progress = 0
 	s.app.Links = nil
 	for _, svc := range s.services {
-		next := svc.GetNextNumber()
-		svc.Service = freshService(svc.GetName(), svc.spec)
-		svc.NextNumber = next
-		svc.FirstNumber = next
+		old := svc.Service
+		svc.Service = &pb.Service{
+			Name: old.GetName(), NextNumber: old.GetNextNumber(), FirstNumber: old.GetNextNumber(), Removed: old.GetRemoved(),
+			Template: old.GetTemplate(), MaxRestarts: old.GetMaxRestarts(), MemoryMb: old.GetMemoryMb(), Vcores: old.GetVcores(),
+			OutputFolders: old.GetOutputFolders(),
+		}
+		if svc.tasks != nil {
+			s.refundFailed(svc)
+		}
 		for _, slot := range svc.slots {
 			s.setPhase(slot, slotVacant)
 		}
 	}
 	s.gang.reset()
-	s.populate()
+	for _, svc := range s.services {
+		if !svc.GetRemoved() {
+			s.populate(svc)
+		}
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/yarnctl/yarnctl/internal/app/appstate"
+	"github.com/yarnctl/yarnctl/internal/app/revision"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -106,6 +107,7 @@ type story struct {
 func newStory(t *testing.T, specText string, out *strings.Builder) *story {
 	return &story{t: t, out: out, now: epoch, saved: appstate.NewLedger(0), config: Config{
 		Spec: parseSpec(t, specText), AppID: "app", SubmittedAt: epoch, MaxAttempts: 4, Container: &pb.Container{}, Rand: rand.New(noJitter{}),
+		Updates: map[string]*revision.Revision{},
 	}, ran: map[string][]Run{}, stopped: map[string]bool{}, saving: map[string]bool{}}
 }
 
@@ -236,14 +238,19 @@ func (y *story) do(command string) {
 	case "shortage":
 		y.handle(Shortage{Service: arg(1), Reason: text})
 	case "reject":
-		y.handle(Rejected{arg(1), text})
+		y.handle(Rejected{Service: arg(1), Reason: text, Shape: int(number(2))})
 	case "scale": // SERVICE COUNT [VICTIM...]
 		_, err = y.s.Scale(y.now, arg(1), int(number(2)), words[3:])
 	case "live": // SERVICE COUNT: scale as Skein and Dask do
 		_, err = y.s.ScaleLive(y.now, arg(1), int(number(2)), nil)
 	case "template": // SERVICE MEMORY [RANK]: SCRIPT; it is for new ranks, and for that one's next instance
 		svc := y.s.service(arg(1))
-		y.s.addTemplate(svc, text, spec.Resources{Memory: spec.MiB(number(2)), VCores: 1})
+		changed := svc.spec
+		changed.Script = text
+		changed.Resources.Memory = spec.MiB(number(2))
+		from := revision.New(fmt.Sprint("t", len(svc.templates)), &spec.Spec{Services: map[string]spec.Service{arg(1): changed}}, nil)
+		y.config.Updates[from.Update] = from
+		svc.makeCurrent(y.s.addTemplate(svc, from, 0))
 		if arg(3) != "" {
 			svc.slot(number(3)).Template = int32(len(svc.templates) - 1)
 			y.s.markSlotChanged(svc.slot(number(3)))
@@ -374,7 +381,7 @@ func (y *story) sayAction(action Action) {
 			peers = ", told of" + peers
 		}
 		if a.Instance.GetTemplate() > 0 {
-			peers += fmt.Sprintf(", as %q with %s", a.Script, a.Resources.Memory)
+			peers += fmt.Sprintf(", as %q with %s", a.Revision.Services[a.Instance.GetService()].Script, a.Resources.Memory)
 		}
 		y.say("run %s in %s as rank %d of %d, at %v%s", a.Instance.GetId(), a.Container, a.Instance.GetRank(), a.Size, y.now.Sub(epoch), peers)
 	case Stop:

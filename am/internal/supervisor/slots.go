@@ -44,7 +44,7 @@ func (slot *slot) counts() bool { return slot.isOpen() || slot.GetPhase() == slo
 
 // setPhase starts a slot's next phase, with nothing left of the last.
 func (s *Supervisor) setPhase(slot *slot, phase pb.SlotPhase) {
-	slot.Slot = &pb.Slot{Service: slot.GetService(), Rank: slot.GetRank(), Phase: phase, Template: int32(len(slot.service.templates) - 1)}
+	slot.Slot = &pb.Slot{Service: slot.GetService(), Rank: slot.GetRank(), Phase: phase, Template: slot.service.GetTemplate()}
 	s.markSlotChanged(slot)
 }
 
@@ -53,7 +53,9 @@ func (s *Supervisor) open(slot *slot, env map[string]string) *instance {
 	s.setPhase(slot, slotOpen)
 	slot.Env = env
 	slot.service.Suspended = false
-	slot.service.Size = max(slot.service.GetSize(), slot.GetRank()+1)
+	if slot.service.tasks == nil {
+		slot.service.Size = max(slot.service.GetSize(), slot.GetRank()+1)
+	}
 	return s.add(slot)
 }
 
@@ -62,6 +64,10 @@ func (s *Supervisor) close(slot *slot, phase pb.SlotPhase, reason string) {
 	slot.service.OutputsLost = cmp.Or(slot.service.GetOutputsLost(), slot.GetOutputsLost()) // no instance will make up for it now
 	s.setPhase(slot, phase)
 	for _, i := range slices.Backward(slices.Clone(slot.instances)) {
+		if i.GetStop().GetReplace() {
+			i.Stop.Replace = false
+			s.markChanged(i)
+		}
 		s.stop(i, reason)
 	}
 }

@@ -18,14 +18,14 @@ func (s *Supervisor) sendOrder(i *instance) {
 	case i.phase() == stopping && link.sent != stopOrder:
 		link.sent = stopOrder
 		grace := time.Duration(max(i.GetStop().GetDeadline()-s.now, 0)) * time.Millisecond
-		s.emit(Stop{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Grace: grace})
+		s.emit(Stop{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Grace: grace, Script: i.spec().Stop.Script})
 	case i.phase() == starting && link.sent == noOrder && !s.isEnding() && i.GetSuccessor() == "" && s.due(i.GetNotBefore()):
 		s.setAwaits(i, s.awaits(i))
 		if i.GetAwaits() == "" {
 			link.sent = runOrder
 			c.run = ordered{}
 			s.emit(Run{
-				Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Script: i.template().GetScript(), Resources: i.template().shape.resources,
+				Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Revision: i.template().revision, Resources: i.template().shape.resources,
 				Size: int(i.service.GetSize()), Peers: s.peersOf(i.service),
 			})
 		}

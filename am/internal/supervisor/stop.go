@@ -23,7 +23,7 @@ func (s *Supervisor) beginStop(i *instance, stop *pb.Stop) {
 	case starting, running:
 	}
 	i.Stop = stop
-	stop.Deadline = s.after(time.Duration(*i.service.spec.Stop.Grace))
+	stop.Deadline = s.after(time.Duration(*i.spec().Stop.Grace))
 	s.markChanged(i)
 	if i.held == nil || is[idle](i.held.run) {
 		s.conclude(i, account{usable: true})
@@ -55,7 +55,8 @@ func (i *instance) stopOverdueAt() int64 {
 func (s *Supervisor) accountForStop(i *instance, a account) {
 	headline := couldNotSave
 	var failure *pb.Failure
-	switch policy := i.service.spec; {
+	switch policy := i.spec(); {
+	case i.GetWorker(): // its task is tried again, or shows as not done
 	case a.unsaved != "":
 		failure = verdict.OfOutputs(s.subject(i), a.unsaved)
 	case a.unwitnessed && is[saving](i.held.run) && len(policy.Outputs) > 0:

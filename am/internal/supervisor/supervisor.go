@@ -17,6 +17,8 @@
 //   - A gang is the services whose instances, its members, start and restart together. One member's crash brings
 //     others, so their failures are deferred and then judged together, as an incident.
 //   - When YARN gives notice on a container, a successor is started elsewhere to take over its instance's rank.
+//   - A worker is an instance of a service with tasks. It runs them one after another, and each such run is a try.
+//   - An update rolls services to new templates. Its instances are on trial until it has ended.
 //   - A stray is a container of an earlier master's that the journal does not have.
 //   - The application has a pending failure from when it is certain to fail until its verdict is written. It has an
 //     outcome once its end is decided, and has finished when every instance has ended too.
@@ -29,6 +31,7 @@ import (
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/app/appstate"
+	"github.com/yarnctl/yarnctl/internal/app/revision"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -36,7 +39,12 @@ import (
 // Config is what stays the same throughout an attempt.
 type Config struct {
 	// Spec must be resolved.
-	Spec        *spec.Spec
+	Spec     *spec.Spec
+	Manifest *pb.Manifest
+	// Updates are the revisions that the saved state names, by their ids.
+	Updates map[string]*revision.Revision
+	// Root is the staging root.
+	Root        string
 	AppID       string
 	User        string
 	SubmittedAt time.Time
@@ -81,6 +89,10 @@ type Supervisor struct {
 	finished   bool        // Finish has been emitted
 	gang       *gang
 	news       news
+	tries      tryLog
+	// revision is the one in force, among revisions, which are by the update's id.
+	revision  *revision.Revision
+	revisions map[string]*revision.Revision
 	// strays are the inherited containers that the journal lacks, until all have been heard.
 	strays []*container
 
@@ -97,18 +109,6 @@ type Supervisor struct {
 	savedApp *pb.Application
 }
 
-type service struct {
-	*pb.Service
-	saved     *pb.Service // as of the last change
-	spec      spec.Service
-	group     group
-	slots     []*slot     // by rank
-	active    []*instance // oldest first; those that end stay until the round is over
-	templates []template  // by version
-	shapes    []*shape    // by number
-	files     fileCheck
-}
-
 // New returns the supervisor of a new application, or, given the state that an earlier attempt saved, one that
 // carries on from there. It takes ownership of saved.
 func New(config Config, saved *pb.State, now time.Time) *Supervisor {
@@ -117,21 +117,22 @@ func New(config Config, saved *pb.State, now time.Time) *Supervisor {
 		now:        now.UnixMilli(),
 		instances:  map[string]*instance{},
 		containers: map[string]*container{},
+		tries:      tryLog{byWorker: map[string]*loggedWorker{}, kinds: map[[2]string]int32{}},
+		revision:   revision.New("", config.Spec, config.Manifest),
 		app: &pb.Application{
 			Id: config.AppID, Name: config.Spec.Name, User: config.User, SubmittedAt: config.SubmittedAt.UnixMilli(),
-			TokensEndAt: config.TokensEndAt,
+			TokensEndAt: config.TokensEndAt, Queue: config.Spec.Queue, Tags: config.Spec.Tags,
 		},
 	}
 	s.gang = &gang{s: s}
-	services := appstate.Services(config.Spec)
-	for _, name := range slices.Sorted(maps.Keys(services)) {
-		svc := &service{Service: freshService(name, services[name]), spec: services[name]}
-		s.services = append(s.services, svc)
-		svc.group = s.groupFor(svc)
-		s.addTemplate(svc, svc.spec.Script, svc.spec.Resources)
+	s.revisions = map[string]*revision.Revision{"": s.revision}
+	maps.Copy(s.revisions, config.Updates)
+	for _, name := range slices.Sorted(maps.Keys(s.revision.Services)) {
+		s.addService(name, s.revision, 0)
 	}
 	if saved.GetApplication() == nil {
-		s.populate()
+		s.eachService(s.populate)
+		s.gang.deferForming()
 	} else {
 		s.restore(saved)
 	}
@@ -139,21 +140,6 @@ func New(config Config, saved *pb.State, now time.Time) *Supervisor {
 	s.app.Masters = append(s.app.Masters, config.Container)
 	s.app.AttemptsStartedAt = append(s.app.AttemptsStartedAt, s.now)
 	return s
-}
-
-func freshService(name string, of spec.Service) *pb.Service {
-	return &pb.Service{
-		Name: name, MaxRestarts: int32(of.MaxRestarts), MemoryMb: int64(of.Resources.Memory), Vcores: int32(of.Resources.VCores),
-	}
-}
-
-// populate adds the instances that the spec starts with.
-func (s *Supervisor) populate() {
-	for _, svc := range s.services {
-		for rank := range *svc.spec.Instances {
-			s.open(svc.slot(int32(rank)), nil)
-		}
-	}
 }
 
 // Reconcile works out what follows from the facts so far and from the time.
@@ -173,9 +159,8 @@ func (s *Supervisor) Reconcile(now time.Time) Batch {
 		svc.active = slices.DeleteFunc(svc.active, func(i *instance) bool { return !i.steady && i.phase() == ended })
 	}
 	active := len(s.instances) - len(s.ended)
-	batch := Batch{
-		Change: s.takeChange(), Actions: s.actions, Wake: s.nextWake(), Pause: min(time.Duration(active)*pausePerInstance, longestPause),
-	}
+	change := s.takeChange()
+	batch := Batch{Change: change, Actions: s.actions, Wake: s.nextWake(), Pause: min(time.Duration(active)*pausePerInstance, longestPause)}
 	s.actions = nil
 	return batch
 }
@@ -191,12 +176,17 @@ func (s *Supervisor) decide() {
 	// What has happened.
 	s.eachService(s.readFileCheck)
 	s.gang.stopUnsavedStart()
+	s.recordTries()
 	s.concludeEnds()
 	s.heedNotices()
 	s.eachUnsteady(s.handOver)
 	s.gang.resolveIncident()
 	s.eachService(s.failIfFilesBroken)
 	s.gang.resolveIncident() // broken files end its wait for reports
+	s.eachService(s.failIfFailing)
+	s.roll()
+	s.eachService(s.reviewTasks)
+	s.advanceStages()
 	s.eachService(s.markIfUp)
 
 	// What that means for the application.
@@ -209,6 +199,7 @@ func (s *Supervisor) decide() {
 	s.eachUnsteady(s.probe)
 	s.gang.form()
 	s.eachUnsteady(s.sendOrder)
+	s.eachService(s.handOutTasks)
 	s.eachService(s.ask)
 	s.finishOnceEmpty()
 }
@@ -242,29 +233,3 @@ func (s *Supervisor) eachService(visit func(*service)) {
 }
 
 func (s *Supervisor) emit(action Action) { s.actions = append(s.actions, action) }
-
-// service returns the service with that name, or nil.
-func (s *Supervisor) service(name string) *service {
-	for _, svc := range s.services {
-		if svc.GetName() == name {
-			return svc
-		}
-	}
-	return nil
-}
-
-// count returns how many of the service's active instances satisfy the test.
-func (svc *service) count(test func(*pb.Instance) bool) int {
-	n := 0
-	for _, i := range svc.active {
-		if test(i.Instance) {
-			n++
-		}
-	}
-	return n
-}
-
-// isBusy reports whether the service has an instance that has not ended.
-func (svc *service) isBusy() bool {
-	return slices.ContainsFunc(svc.active, func(i *instance) bool { return isActive(i.Instance) })
-}

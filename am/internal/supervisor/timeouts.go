@@ -16,7 +16,10 @@ const (
 )
 
 func (s *Supervisor) enforceTimeouts() {
-	unstarted := slices.DeleteFunc(slices.Clone(s.services), func(svc *service) bool { return svc.GetStarted() || svc.count(isActive) == 0 })
+	unstarted := slices.DeleteFunc(slices.Clone(s.services), func(svc *service) bool {
+		return svc.GetStarted() || svc.count(isActive) == 0 || svc.GetStage().GetBeganAt() != 0
+	})
+	lateStages := slices.DeleteFunc(slices.Clone(s.services), func(svc *service) bool { return !s.due(s.stageTimeoutAt(svc)) })
 	if len(unstarted) == 0 {
 		s.app.Started = true
 	}
@@ -31,6 +34,8 @@ func (s *Supervisor) enforceTimeouts() {
 		s.failApplication(s.gang.lateVerdict(), false)
 	case s.due(s.startTimeoutAt()):
 		s.failApplication(s.lateStart(unstarted, s.startTimeout()), false)
+	case len(lateStages) > 0:
+		s.failApplication(s.lateStart(lateStages, s.startTimeout()), false)
 	}
 }
 
@@ -43,6 +48,14 @@ func (s *Supervisor) startTimeoutAt() int64 {
 		return never
 	}
 	return s.afterSubmission(s.startTimeout())
+}
+
+// stageTimeoutAt is when a service that has waited for its stage must have started.
+func (s *Supervisor) stageTimeoutAt(svc *service) int64 {
+	if svc.GetStage().GetBeganAt() == 0 || s.startTimeout() <= 0 || svc.GetStarted() || !svc.isBusy() || s.rolloutOf(svc) != nil {
+		return never
+	}
+	return svc.GetStage().GetBeganAt() + s.startTimeout().Milliseconds()
 }
 
 func (s *Supervisor) afterSubmission(limit time.Duration) int64 {

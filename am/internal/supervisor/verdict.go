@@ -11,9 +11,8 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-// buildVerdict explains the pending failure.
-func (s *Supervisor) buildVerdict() *pb.Verdict {
-	pending := s.pendingFailure()
+// buildVerdict explains a pending failure.
+func (s *Supervisor) buildVerdict(pending *pb.PendingFailure) *pb.Verdict {
 	svc := s.service(pending.GetService())
 	window := time.Duration(svc.spec.Restart.Window)
 	counts := func(i *instance) bool {

@@ -17,6 +17,9 @@ import (
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
+// briefTasks is the most tasks of one service whose logs a person could follow.
+const briefTasks = 20
+
 // chosenLog is one log to read: an instance's, or else a plain file.
 type chosenLog struct {
 	container
@@ -175,12 +178,15 @@ func (c *chooser) notifyOfForgotten(s *Snapshot) {
 // instances returns those that are wanted, started or not.
 func (c *chooser) instances(s *Snapshot) ([]*pb.Instance, error) {
 	target, rank := c.options.Target, c.options.Rank
-	var services []string
+	var services, leftOut []string
 	for _, service := range s.State.GetServices() {
 		services = append(services, service.GetName())
+		if c.options.Brief && service.GetTasks().GetTotal() > briefTasks {
+			leftOut = append(leftOut, service.GetName())
+		}
 	}
 	selected := slices.DeleteFunc(slices.Clone(s.State.GetInstances()), func(i *pb.Instance) bool {
-		return target != "" && i.GetService() != target && i.GetId() != target
+		return (target != "" && i.GetService() != target && i.GetId() != target) || slices.Contains(leftOut, i.GetService())
 	})
 	if len(selected) == 0 && target != "" && len(services) > 0 && !slices.Contains(services, target) {
 		return nil, errkind.Errorf(kinds.ErrNotFound, "%s has no service or instance %q; its services are %s, and yarnctl ps lists its instances",

@@ -76,9 +76,9 @@ type Options struct {
 
 // Choice selects logs.
 type Choice struct {
-	Target                   string
-	Rank                     *int
-	Failed, Master, AllFiles bool
+	Target                          string
+	Rank                            *int
+	Failed, Master, AllFiles, Brief bool
 }
 
 // narrowed reports whether only some of the instances are wanted.

@@ -2,12 +2,14 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/yarnctl/yarnctl/client/internal/queues"
 	"github.com/yarnctl/yarnctl/internal/app/capacity"
+	"github.com/yarnctl/yarnctl/internal/app/verdict"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
 	"github.com/yarnctl/yarnctl/spec"
@@ -39,6 +41,10 @@ func (c *checker) planService(name string, service spec.Service, need capacity.N
 	planned := Service{Instances: *service.Instances, Asked: service.Resources, Memory: need.Size.Memory}
 	if !c.checkSize(name, service.Resources) {
 		return planned
+	}
+	if most := c.ceiling(memory); int(service.Restart.MaxMemory) > most {
+		c.found.Refuse(verdict.Field(name, "restart.max_memory"),
+			fmt.Sprintf("%d MiB is above this cluster's maximum of %d MiB for one container", service.Restart.MaxMemory, most), "lower it")
 	}
 	if most := c.facts.MaxContainer.Memory; service.Resources.Memory <= most {
 		need.Size.Memory = min(need.Size.Memory, most) // rounding never passes the maximum

@@ -35,7 +35,7 @@ func NeedsLimits(s *spec.Spec, facts Facts) bool {
 		larger := func(d dimension) bool {
 			return d.of(service.Resources) > min(d.of(s.Master.Resources), d.of(facts.MaxContainer))
 		}
-		if service.Gang || slices.ContainsFunc(dimensions, larger) {
+		if service.Gang || service.Restart.MaxMemory > 0 || slices.ContainsFunc(dimensions, larger) {
 			return true
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/git-pkgs/gitignore"
+
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 // gitTimeout is ample for git to list a large checkout.
@@ -85,4 +87,19 @@ func askGit(ctx context.Context, dir string, args ...string) string {
 	defer cancel()
 	answer, _ := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "-c", "core.fsmonitor=false"}, args...)...).Output()
 	return string(answer)
+}
+
+// CommitOf returns the state of the checkout that a folder is in, or nil if it is in none.
+func CommitOf(ctx context.Context, dir string) *pb.Commit {
+	// One call tells both. It takes no lock, which the user's own git could trip on.
+	status := askGit(ctx, dir, "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--", ".")
+	var commit *pb.Commit
+	for line := range strings.Lines(status) {
+		if hash, ok := strings.CutPrefix(line, "# branch.oid "); ok && !strings.HasPrefix(hash, "(") {
+			commit = &pb.Commit{Hash: strings.TrimSpace(hash)}
+		} else if commit != nil && !strings.HasPrefix(line, "#") {
+			commit.Dirty = true
+		}
+	}
+	return commit
 }

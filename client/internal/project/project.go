@@ -188,3 +188,6 @@ func addMember(w *layer.Writer, m archive.Member) error {
 	e.ModifiedAt = archive.PackedTime
 	return w.Add(e, file)
 }
+
+// Members returns the files, folders and links that are sent. The caller must not change them.
+func (l *Listing) Members() []archive.Member { return l.members }

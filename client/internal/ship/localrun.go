@@ -6,8 +6,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/yarnctl/yarnctl/client/internal/findings"
 	"github.com/yarnctl/yarnctl/internal/files/archive"
+	"github.com/yarnctl/yarnctl/internal/files/cache"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -47,8 +50,16 @@ func addLocalCopy(ctx context.Context, r *request, manifest *pb.Manifest) error 
 			return err
 		}
 	}
+	file := &pb.File{Path: local, Size: info.Size(), ModifiedAt: info.ModTime().UnixMilli()}
+	if original, _ := r.file.LocalPath(); local != original {
+		item, err := cache.Describe(ctx, local, filepath.Base(local))
+		if err != nil {
+			return err
+		}
+		file.Digest = item.Sum
+	}
 	for _, u := range r.uses {
-		addUse(manifest, u, &pb.File{Path: local}, info.IsDir())
+		addUse(manifest, u, proto.CloneOf(file), info.IsDir())
 	}
 	return nil
 }

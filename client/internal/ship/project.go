@@ -72,7 +72,10 @@ func (p *Projects) partsOf(ctx context.Context, workdir, python string) []Use {
 		uses = append(uses, layerUse(pb.FileRole_FILE_ROLE_WORKDIR, "", dir, &layerSource{name: filepath.Base(dir), content: listing, isCode: true}))
 	}
 	if python == spec.PythonAuto {
-		python = p.findPython(dir)
+		python = FindPython(dir)
+		if python == spec.None {
+			p.reporter.Notify("no virtualenv or conda environment is active and there is no .venv, so scripts get the node's own Python")
+		}
 	}
 	prefix, isLocal := spec.File{Source: python}.LocalPath()
 	switch {
@@ -91,8 +94,8 @@ func (p *Projects) partsOf(ctx context.Context, workdir, python string) []Use {
 	return uses
 }
 
-// findPython returns a source, or none. conda's base is active in most shells without anyone's meaning it.
-func (p *Projects) findPython(dir string) string {
+// FindPython returns what auto means for a workdir: a source, or none. conda's base is active in most shells without anyone's meaning it.
+func FindPython(dir string) string {
 	own, _ := filepath.Abs(filepath.Join(dir, ".venv")) // failing that, it is no environment
 	candidates := []string{os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), own}
 	if os.Getenv("CONDA_DEFAULT_ENV") == "base" {
@@ -104,7 +107,6 @@ func (p *Projects) findPython(dir string) string {
 			return "file://" + candidate
 		}
 	}
-	p.reporter.Notify("no virtualenv or conda environment is active and there is no .venv, so scripts get the node's own Python")
 	return spec.None
 }
 

@@ -79,12 +79,13 @@ func (f *File) upload(ctx context.Context, env Env) (err error) {
 }
 
 // AddTo lists each use of each file in the manifest of an application that starts with so many instances.
+// One that has not been uploaded yet has only its path.
 func (stored Stored) AddTo(manifest *pb.Manifest, instances int) {
 	manifest.Runtimes = &pb.Files{}
 	for _, f := range stored {
 		content := f.inline(max(instances, len(f.uses)))
 		for _, u := range f.uses {
-			file := proto.CloneOf(f.entry.Stored)
+			file := proto.CloneOf(cmp.Or(f.entry.Stored, &pb.File{Path: f.entry.Path}))
 			file.Content = content
 			file.Visibility = string(u.File.Visibility)
 			if f.Action != ActionDirect && u.File.Visibility == spec.VisibilityPublic {

@@ -12,12 +12,15 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/yarnctl/yarnctl/client/internal/findings"
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/files/cache"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 // Root is one user's staging root.
@@ -58,19 +61,28 @@ func (r Root) Cache() cache.Cache {
 	return cache.Cache{FS: r.FS, Root: r.Location.Path, Owner: r.Owner}
 }
 
-// CacheUsers reads the manifests of applications, and returns their ids by the hash of each cache entry that they need.
-func (r Root) CacheUsers(ctx context.Context, ids []string) (map[string][]string, error) {
+// CacheUsers reads the manifests of applications, in the folder that is given for each. It returns their ids by the hash of
+// each cache entry that they need.
+func (r Root) CacheUsers(ctx context.Context, ids []string, folder func(appdir.Dir) string) (map[string][]string, error) {
+	manifests := make([][]*pb.Manifest, len(ids))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(ParallelReads)
+	for n, id := range ids {
+		group.Go(func() (err error) {
+			manifests[n], err = r.Dir(id).ManifestsIn(ctx, folder(r.Dir(id)))
+			if err != nil {
+				return fmt.Errorf("cannot tell which files %s needs; if it is being submitted, try again: %w", id, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
 	users := map[string][]string{}
-	for _, id := range ids {
-		manifest, err := r.Dir(id).ReadManifest(ctx)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("cannot tell which files %s needs; if it is being submitted, try again: %w", id, err)
-		}
-		files := slices.Clone(manifest.GetRuntimes().GetFiles())
-		for _, service := range manifest.GetFiles() {
-			files = append(files, service.GetFiles()...)
-		}
-		for _, file := range files {
+	for n, id := range ids {
+		// A rerun ships the binary anew.
+		for _, file := range filesIn(manifests[n], folder(r.Dir(id)) == r.Dir(id).Staging()) {
 			// An entry's folder is named after its hash.
 			if sum := path.Base(path.Dir(file.GetPath())); !slices.Contains(users[sum], id) {
 				users[sum] = append(users[sum], id)
@@ -78,6 +90,21 @@ func (r Root) CacheUsers(ctx context.Context, ids []string) (map[string][]string
 		}
 	}
 	return users, nil
+}
+
+// ParallelReads is how many small files are read at once.
+const ParallelReads = 16
+
+func filesIn(manifests []*pb.Manifest, withRuntimes bool) (files []*pb.File) {
+	for _, manifest := range manifests {
+		if withRuntimes {
+			files = append(files, manifest.GetRuntimes().GetFiles()...)
+		}
+		for _, service := range manifest.GetFiles() {
+			files = append(files, service.GetFiles()...)
+		}
+	}
+	return files
 }
 
 // Check refuses a root that the owner cannot write to, or that others can tamper with. Its error is for a NameNode

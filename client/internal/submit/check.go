@@ -44,6 +44,7 @@ type Request struct {
 	Keytab      string
 	RenewTokens bool
 
+	Inputs Inputs
 	// WillSend is set unless only a plan is wanted.
 	WillSend bool
 	Memo     cache.Memo
@@ -61,6 +62,7 @@ type Checked struct {
 	// Findings are sorted.
 	Findings findings.List
 
+	inputs    gathered
 	cluster   *hadoop.Cluster
 	id        *hadooppb.ApplicationId
 	queues    queues.List
@@ -75,7 +77,8 @@ func (c *Checked) Close() { c.shipping.Scratch.Remove() }
 // Check makes every check of a submission. What is wrong with the spec is in the result's findings; the error is for
 // a cluster that could not be asked.
 func Check(ctx context.Context, r Request) (_ *Checked, err error) {
-	var found findings.List
+	inputs, found := gather(r.Spec, r.Inputs)
+	r.Spec = inputs.spec
 	shipping := ship.Env{Cluster: r.Cluster, Memo: r.Memo, Scratch: new(ship.Scratch), Reporter: r.Reporter, PackLate: r.WillSend}
 	defer func() {
 		if err != nil {
@@ -100,6 +103,10 @@ func Check(ctx context.Context, r Request) (_ *Checked, err error) {
 	background.Go(func() (err error) {
 		stored, err = checkStorage(storageCtx, r, root, shipping)
 		return err
+	})
+	background.Go(func() error {
+		inputs.findCommits(storageCtx)
+		return nil
 	})
 	id, facts, err := askResourceManager(ctx, r.Cluster, r.Spec)
 	if err != nil {
@@ -128,10 +135,11 @@ func Check(ctx context.Context, r Request) (_ *Checked, err error) {
 	facts.HasKeytab = renewal != nil
 	planned, planFindings := plan.Check(r.Spec, facts)
 
+	inputs.Reused = stored.reused
 	found.Add(stored.found, keyFindings, planFindings, checkCPUs(ctx, r.Cluster, stored, facts.Nodes))
 	return &Checked{
 		Plan: planned, Files: stored.files, Root: root, Key: key, Findings: found.Sorted(),
-		cluster: r.Cluster, id: id, queues: facts.Queues, shipping: shipping, tokenURIs: uris, renewal: renewal,
+		inputs: inputs, cluster: r.Cluster, id: id, queues: facts.Queues, shipping: shipping, tokenURIs: uris, renewal: renewal,
 	}, nil
 }
 
@@ -185,13 +193,15 @@ type storage struct {
 	binaries []ship.Use
 	// outputURIs are the outputs' folders on HDFS.
 	outputURIs []string
-	found      findings.List
+	// reused is that of the request's inputs, as the files are now.
+	reused map[string]*pb.Files
+	found  findings.List
 }
 
 // checkStorage checks the staging root, the files and the outputs, all at once.
 func checkStorage(ctx context.Context, r Request, root staging.Root, shipping ship.Env) (storage, error) {
 	var result storage
-	var ofRoot, ofBinaries, ofFiles, ofOutputs findings.List
+	var ofRoot, ofBinaries, ofFiles, ofReused, ofOutputs findings.List
 	var group errgroup.Group
 	if root.FS != nil {
 		group.Go(func() (err error) {
@@ -202,7 +212,7 @@ func checkStorage(ctx context.Context, r Request, root staging.Root, shipping sh
 	group.Go(func() (err error) {
 		var uses []ship.Use
 		uses, ofBinaries = ship.BinaryUses(r.Runtimes)
-		services := servicesOf(r.Spec)
+		services := r.Inputs.toShip(servicesOf(r.Spec))
 		result.projects = ship.FindProjects(ctx, shipping, services)
 		result.files, ofFiles, err = ship.Resolve(ctx, shipping, slices.Concat(uses, result.projects.Uses, ship.UsesOf(services)))
 		result.binaries = uses
@@ -212,8 +222,12 @@ func checkStorage(ctx context.Context, r Request, root staging.Root, shipping sh
 		result.outputURIs, ofOutputs, err = checkOutputs(ctx, r)
 		return err
 	})
+	group.Go(func() (err error) {
+		result.reused, ofReused, err = checkReused(ctx, r.Cluster, r.Inputs.Reused)
+		return err
+	})
 	err := group.Wait()
-	result.found.Add(ofRoot, ofBinaries, result.projects.Findings, ofFiles, ofOutputs)
+	result.found.Add(ofRoot, ofBinaries, result.projects.Findings, ofFiles, ofReused, ofOutputs)
 	return result, err
 }
 

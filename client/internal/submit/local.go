@@ -20,13 +20,16 @@ type LocalRun struct {
 	// Program is the path of the yarnctl binary to start as the master.
 	Program  string
 	Manifest *pb.Manifest
+	Params   *pb.Parameters
 	Findings findings.List
 }
 
 // CheckLocal is [Check] for a run on this machine. It downloads files into the staging directory of dir, which the
 // caller must remove if the run does not start.
-func CheckLocal(ctx context.Context, s *spec.Spec, dir appdir.Dir, runtimes []string, reporter ship.Reporter) (LocalRun, error) {
-	var found findings.List
+func CheckLocal(ctx context.Context, s *spec.Spec, given Inputs, dir appdir.Dir, runtimes []string, reporter ship.Reporter) (LocalRun, error) {
+	inputs, found := gather(s, given)
+	s = inputs.spec
+	inputs.findCommits(ctx)
 	program, err := ship.LocalBinary(runtimes)
 	if err != nil {
 		found.Refuse("", err.Error(), ship.RuntimeAdvice)
@@ -35,16 +38,16 @@ func CheckLocal(ctx context.Context, s *spec.Spec, dir appdir.Dir, runtimes []st
 	if err != nil {
 		return LocalRun{}, err
 	}
-	manifest, err := newManifest(s, key)
+	manifest, err := inputs.manifest(s, key)
 	if err != nil {
 		return LocalRun{}, err
 	}
-	services := appstate.Services(s)
+	services := given.toShip(appstate.Services(s))
 	env := ship.Env{Scratch: ship.ScratchAt(filepath.Join(dir.Staging(), "downloads")), Reporter: reporter}
 	projects := ship.FindProjects(ctx, env, services)
 	fileFindings := ship.ForLocalRun(ctx, env, append(projects.Uses, ship.UsesOf(services)...), manifest)
-	found.Add(keyFindings, projects.Findings, fileFindings, checkLocalServices(services))
-	return LocalRun{Program: program.Path, Manifest: manifest, Findings: found}, nil
+	found.Add(keyFindings, projects.Findings, fileFindings, checkLocalServices(appstate.Services(s)), checkReusedOnDisk(given.Reused))
+	return LocalRun{Program: program.Path, Manifest: manifest, Params: inputs.params, Findings: found}, nil
 }
 
 // checkLocalServices finds what only a cluster can do: run an image, and save outputs to HDFS.
@@ -56,7 +59,7 @@ func checkLocalServices(services map[string]spec.Service) findings.List {
 			found.Warn("a local run uses no image, so %s runs on this machine as it is", name)
 		}
 		for output, uri := range service.Outputs {
-			if _, err := stores.Resolve(uri); err != nil {
+			if _, err := stores.Resolve(uri); err != nil && uri != spec.Kept {
 				field := verdict.Field(name, "outputs."+output)
 				found.Refuse(field, "a local run can save outputs only to a local folder or to a bucket on S3", "point it at a folder with --set "+field+"=PATH")
 			}

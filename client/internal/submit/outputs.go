@@ -22,6 +22,7 @@ func checkOutputs(ctx context.Context, r Request) (uris []string, found findings
 		for output, uri := range service.Outputs {
 			field := verdict.Field(name, "outputs."+output)
 			switch location, err := stores.Resolve(uri); {
+			case uri == spec.Kept:
 			case err != nil:
 				found.Refuse(field, err.Error(), "")
 			case location.Scheme == "file":
@@ -46,7 +47,7 @@ func outputsOnS3(settings *conf.Config, s *spec.Spec) []conf.Location {
 	var folders []conf.Location
 	for _, service := range s.Services {
 		for _, uri := range service.Outputs {
-			if location, err := settings.Resolve(uri); err == nil && store.IsS3(location.String()) {
+			if location, err := settings.Resolve(uri); err == nil && uri != spec.Kept && store.IsS3(location.String()) {
 				folders = append(folders, location)
 			}
 		}

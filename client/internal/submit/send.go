@@ -2,10 +2,9 @@ package submit
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
+	"math"
 	"strings"
 	"time"
 
@@ -51,7 +50,7 @@ type Hooks struct {
 	// CleanUp removes what earlier applications have left. It runs beside the uploads, and must bound its own time.
 	CleanUp func(ctx context.Context)
 	// Stage writes the manifest, and whatever else a master starts from.
-	Stage func(ctx context.Context, dir appdir.Dir, manifest *pb.Manifest) error
+	Stage func(ctx context.Context, dir appdir.Dir, manifest *pb.Manifest, params *pb.Parameters) error
 }
 
 // Send uploads the files, fetches tokens, and has YARN start the master. It returns the application's id. If YARN
@@ -97,7 +96,9 @@ func (c *Checked) startOrRollBack(ctx context.Context, hooks Hooks, stored ship.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), rollbackTimeout)
 		defer cancel()
 		// Without its manifest an application cannot start, even if YARN did take it after all.
-		_ = dir.FS.RemoveAll(ctx, dir.Staging())
+		for _, folder := range []string{dir.Staging(), dir.History(), dir.Outputs()} {
+			_ = dir.FS.RemoveAll(ctx, folder)
+		}
 		return "", err
 	}
 	return dir.ID, nil
@@ -110,7 +111,7 @@ func (c *Checked) start(ctx context.Context, hooks Hooks, dir appdir.Dir, stored
 	if err != nil {
 		return err
 	}
-	if err := hooks.Stage(ctx, dir, manifest); err != nil {
+	if err := hooks.Stage(ctx, dir, manifest, c.inputs.params); err != nil {
 		return err
 	}
 	if err := stored.RecordUse(ctx, c.shipping); err != nil {
@@ -153,20 +154,9 @@ func (c *Checked) refusedByYARN(reason string) error {
 	return &findings.RefusedError{Problems: []spec.Problem{problem}}
 }
 
-// newManifest returns the part of a manifest that a local run has too.
-func newManifest(s *spec.Spec, key *pb.Key) (*pb.Manifest, error) {
-	public := *s
-	public.Master.Security = nil
-	text, err := json.Marshal(&public)
-	if err != nil {
-		return nil, fmt.Errorf("encoding the spec: %w", err)
-	}
-	return &pb.Manifest{SpecJson: text, Key: key, SubmittedAt: time.Now().UnixMilli(), MaxAttempts: 1, Files: map[string]*pb.Files{}}, nil
-}
-
 // manifest returns what the master reads from the staging directory.
 func (c *Checked) manifest(stored ship.Stored, ends tokenEnds) (*pb.Manifest, error) {
-	manifest, err := newManifest(c.Plan.Spec, c.Key)
+	manifest, err := c.inputs.manifest(c.Plan.Spec, c.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -183,6 +173,35 @@ func (c *Checked) manifest(stored ship.Stored, ends tokenEnds) (*pb.Manifest, er
 	manifest.LaunchEnv = map[string]string{bootstrap.EnvTrimMemory: "1"}
 	manifest.TokensEndAt = ends.access
 	return manifest, nil
+}
+
+// Preview returns the manifest that an update would have. The check must not have been for sending.
+func (c *Checked) Preview() (*pb.Manifest, error) { return c.updateManifest(ship.Stored(c.Files)) }
+
+// SendUpdate uploads the files, and stages the manifest of an update.
+func (c *Checked) SendUpdate(ctx context.Context, dir appdir.Dir, id string) error {
+	stored, err := ship.Upload(ctx, c.shipping, c.Files)
+	if err != nil {
+		return err
+	}
+	manifest, err := c.updateManifest(stored)
+	if err == nil {
+		err = dir.WriteUpdate(ctx, id, manifest)
+	}
+	if err != nil {
+		return err
+	}
+	return stored.RecordUse(ctx, c.shipping)
+}
+
+// updateManifest has no file's content in it, since a master keeps the manifest of every update.
+func (c *Checked) updateManifest(stored ship.Stored) (*pb.Manifest, error) {
+	manifest, err := c.inputs.manifest(c.Plan.Spec, nil)
+	if err == nil {
+		stored.AddTo(manifest, math.MaxInt32)
+		manifest.RuntimeEnv = c.Plan.RuntimeEnv
+	}
+	return manifest, err
 }
 
 // ManagerAddresses lists the ResourceManagers. A manifest holds them, to tell apart clusters that share one HDFS.

@@ -52,7 +52,7 @@ func TestOwnKeyMustMatchAndStaysOutOfTheStoredSpec(t *testing.T) {
 	if !bytes.Equal(key.GetPrivateKey(), own.GetPrivateKey()) {
 		t.Fatalf("the key was not used: %v", found.Err())
 	}
-	if manifest, err := newManifest(s, key); err != nil || bytes.Contains(manifest.GetSpecJson(), []byte("security")) {
+	if manifest, err := new(gathered).manifest(s, key); err != nil || bytes.Contains(manifest.GetSpecJson(), []byte("security")) {
 		t.Errorf("got %s, %v", manifest.GetSpecJson(), err)
 	}
 }

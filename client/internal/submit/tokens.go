@@ -23,7 +23,7 @@ const timeoutMargin = 2 * time.Hour
 
 // tokenURIs lists the places that containers need delegation tokens for.
 func tokenURIs(r Request, root staging.Root, stored storage) []string {
-	uris := slices.Concat([]string{root.Location.String()}, r.Spec.FileSystems, stored.outputURIs, stored.files.DirectURIs())
+	uris := slices.Concat([]string{root.Location.String()}, r.Spec.FileSystems, stored.outputURIs, stored.files.DirectURIs(), urisOf(stored.reused))
 	// Scripts expect to reach the default HDFS even if they are staged on another.
 	if defaultFS := r.Cluster.Config().DefaultFS(); strings.HasPrefix(defaultFS, "hdfs://") && !hasBorrowedTokens(r.Cluster) {
 		uris = append(uris, defaultFS)

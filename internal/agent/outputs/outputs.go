@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/agent/env"
@@ -22,6 +23,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/container/footprint"
 	"github.com/yarnctl/yarnctl/internal/files/store"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 const (
@@ -38,19 +40,33 @@ type Saver struct {
 	container *bootstrap.Container
 	// targets holds the instance's own folder for each path or pattern.
 	targets map[string]string
+	// kept is the one of those folders that is under the staging root, or "".
+	kept string
+	// replaces is set if an earlier instance of its rank may have left outputs, which must not pass for this one's.
+	replaces bool
+	// saved has the size and time of each file at its last upload. It is nil unless outputs are saved while the script runs.
+	saved *sync.Map
 	// variables are the script's, and say how to reach S3.
 	variables env.Variables
 	folder    *env.Folder
 	retryFor  time.Duration
+	isTask    bool
 }
 
-// NewSaver takes the folder to upload to for each path or pattern, and the variables that the script will have.
-func NewSaver(container *bootstrap.Container, folder *env.Folder, targets map[string]string, variables env.Variables) (*Saver, error) {
+// NewSaver takes the order to run, and the variables that the script will have.
+func NewSaver(container *bootstrap.Container, folder *env.Folder, run *pb.Run, variables env.Variables) (*Saver, error) {
 	seconds, err := strconv.ParseUint(cmp.Or(variables[retryVariable], defaultRetry), 10, 32)
 	if err != nil {
 		return nil, fmt.Errorf("%s must be a whole number of seconds, not %q", retryVariable, variables[retryVariable])
 	}
-	return &Saver{container: container, targets: targets, variables: variables, folder: folder, retryFor: time.Duration(seconds) * time.Second}, nil
+	s := &Saver{
+		container: container, targets: run.GetOutputs(), kept: run.GetKeptFolder(), replaces: run.GetAssignment().GetRestarts() > 0,
+		variables: variables, folder: folder, retryFor: time.Duration(seconds) * time.Second,
+	}
+	if run.GetOutputsEveryMs() > 0 {
+		s.saved = &sync.Map{}
+	}
+	return s, nil
 }
 
 // ErrUnwritable is the kind of error for a folder that failed [Saver.Check].
@@ -86,6 +102,16 @@ func (s *Saver) Check(ctx context.Context) error {
 // An output that the script did not make is no failure: often only one rank writes it. Without retry, a failed
 // upload is given up at once.
 func (s *Saver) Save(ctx context.Context, notes io.Writer, retry bool) (matched []string, err error) {
+	return s.save(ctx, notes, retry, func(stores *store.Stores, left bool) error {
+		if left || s.kept == "" || !s.replaces {
+			return nil
+		}
+		return s.makeKeptFolder(ctx, stores)
+	})
+}
+
+// save calls then after the uploads, and tells it whether any went to the kept folder.
+func (s *Saver) save(ctx context.Context, notes io.Writer, retry bool, then func(stores *store.Stores, left bool) error) (matched []string, err error) {
 	var searchErr error
 	batches := map[string]*batch{}
 	for _, key := range slices.Sorted(maps.Keys(s.targets)) {
@@ -103,24 +129,31 @@ func (s *Saver) Save(ctx context.Context, notes io.Writer, retry bool) (matched 
 		batches[target].keys = append(batches[target].keys, key)
 		batches[target].paths = append(batches[target].paths, paths...)
 	}
-	if len(matched) == 0 {
+	if len(matched) == 0 && (s.kept == "" || !s.replaces) {
 		return nil, searchErr
 	}
 	err = s.withStores(func(stores *store.Stores) error {
-		u := &upload{stores: stores, notes: notes}
+		u := &upload{stores: stores, notes: notes, outlastsOutage: retry && s.isTask, earlier: s.saved}
 		if retry {
 			u.retryFor = s.retryFor
 		}
-		return u.run(ctx, batches)
+		left := batches[s.kept] != nil
+		if err := u.run(ctx, batches); err != nil {
+			return err
+		}
+		return then(stores, left)
 	})
 	return matched, cmp.Or(err, searchErr)
 }
 
 func (s *Saver) withStores(use func(*store.Stores) error) error {
 	// The upload has to fit into the smallest of containers, so give memory back before and after, and collect often.
-	defer footprint.DropStartupPages()
+	// A worker would only need it again for its next task.
+	if !s.isTask {
+		defer footprint.DropStartupPages()
+		footprint.DropStartupPages()
+	}
 	defer debug.SetGCPercent(debug.SetGCPercent(25))
-	footprint.DropStartupPages()
 	adoptAWSSettings(s.variables)
 
 	if s.container.GetLocal() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -15,12 +16,15 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/base/pause"
 	"github.com/yarnctl/yarnctl/internal/files/store"
+	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 )
 
 // The pause between tries doubles, so that a thousand agents do not keep a store down.
 const (
 	firstRetryPause   = time.Second
 	longestRetryPause = 15 * time.Second
+	// longestOutage is how long a task waits for HDFS, as the master does. Giving up sooner would only fail the next task too.
+	longestOutage = 30 * time.Minute
 )
 
 // batch is the outputs that go to one folder.
@@ -29,13 +33,18 @@ type batch struct {
 	keys, paths []string
 	// saved has a key for the path of each file that need not be sent again.
 	saved sync.Map
+	// versions has each file's version from before its upload.
+	versions sync.Map
 }
 
 // upload saves batches, and tries again until it has failed for retryFor without saving a file.
 type upload struct {
-	stores   *store.Stores
-	notes    io.Writer
-	retryFor time.Duration
+	stores         *store.Stores
+	notes          io.Writer
+	retryFor       time.Duration
+	outlastsOutage bool
+	// earlier has the version of each file that an earlier upload saved. It may be nil.
+	earlier *sync.Map
 
 	mu sync.Mutex
 	// failingSince is the time of the first failure since a file was last saved.
@@ -56,7 +65,11 @@ func (u *upload) run(ctx context.Context, batches map[string]*batch) error {
 		if first == nil || ctx.Err() != nil {
 			return first
 		}
-		left := u.retryFor - u.noteFailure()
+		limit := u.retryFor
+		if u.outlastsOutage && hdfs.IsOutage(first) {
+			limit = max(limit, longestOutage)
+		}
+		left := limit - u.noteFailure()
 		if left <= 0 {
 			return first
 		}
@@ -83,6 +96,27 @@ func (u *upload) noteSaved() {
 	u.failingSince = time.Time{}
 }
 
+// isUnchanged reports whether an earlier upload has saved the file as it is now.
+func (u *upload) isUnchanged(b *batch, file store.Place) bool {
+	if u.earlier == nil {
+		return false
+	}
+	info, err := os.Stat(file.Path)
+	if err != nil {
+		return false
+	}
+	version := fmt.Sprint(info.Size(), info.ModTime())
+	b.versions.Store(file.Path, version)
+	earlier, _ := u.earlier.Load([2]string{b.target, file.Path})
+	return earlier == version
+}
+
+func (u *upload) noteVersion(b *batch, file store.Place) {
+	if version, known := b.versions.Load(file.Path); known {
+		u.earlier.Store([2]string{b.target, file.Path}, version)
+	}
+}
+
 func (u *upload) try(ctx context.Context, b *batch) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -101,12 +135,13 @@ func (u *upload) try(ctx context.Context, b *batch) error {
 		Have: func(file store.Place) bool {
 			stall.Reset(store.StallLimit)
 			_, saved := b.saved.Load(file.Path)
-			return saved
+			return saved || u.isUnchanged(b, file)
 		},
 		Done: func(file store.Place, err error) {
 			if err == nil {
 				b.saved.Store(file.Path, nil)
 				u.noteSaved()
+				u.noteVersion(b, file)
 			} else if u.noteFailure() > max(u.retryFor, store.StallLimit) {
 				cancel(err) // or a dead store would be waited for once for each file
 			}

@@ -1,11 +1,16 @@
 // Package appdir lays out an application's files under a staging root:
 //
 //	apps/ID/manifest     what was submitted, with the key; removed when the application is over
+//	apps/ID/manifest.U   the same for each update
 //	apps/ID/journal/     the master's journal
 //	apps/ID/lease/       the term of the client's lease, if it has one
 //	history/ID/record    how it ended; record.names/ stands in for it if no file could be written
+//	history/ID/manifest  what was submitted, without the key and the secrets; and manifest.U
+//	history/ID/params    the rows of its tasks, and in tries how each went
 //	history/ID/events/   what happened, and in usage/ what it used; see package history
 //	history/ID/logs/     the logs of a local run, or copies of those that YARN may lose; see package logcopy
+//	index/ID.SUMMARY     an empty folder for each history, so that they can be listed without being read
+//	outputs/ID/          the outputs that yarnctl keeps; see outputs.go
 //
 // Every folder is private to its owner.
 package appdir
@@ -18,6 +23,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -29,6 +35,7 @@ import (
 const (
 	manifestVersion = 1
 	recordVersion   = 1
+	tasksVersion    = 1
 )
 
 // maxFileSize is far above any manifest or record that the limits on a spec allow.
@@ -67,26 +74,7 @@ func (d Dir) LogCopies() string { return path.Join(d.History(), "logs") }
 // LogCopy is the folder of one container's copy.
 func (d Dir) LogCopy(container string) string { return path.Join(d.LogCopies(), container) }
 
-func (d Dir) manifest() string { return path.Join(d.Staging(), "manifest") }
-func (d Dir) record() string   { return path.Join(d.History(), "record") }
-
-// WriteManifest creates the staging directory.
-func (d Dir) WriteManifest(ctx context.Context, manifest *pb.Manifest) error {
-	manifest.Version = manifestVersion
-	if err := d.FS.MkdirAll(ctx, d.Journal(), vfs.Private); err != nil {
-		return err
-	}
-	return d.write(ctx, d.manifest(), manifest)
-}
-
-// ReadManifest fails with [fs.ErrNotExist] once the application is over.
-func (d Dir) ReadManifest(ctx context.Context) (*pb.Manifest, error) {
-	manifest := &pb.Manifest{}
-	if err := d.read(ctx, d.manifest(), manifest); err != nil {
-		return nil, err
-	}
-	return manifest, checkVersion(d.manifest(), manifest.GetVersion(), manifestVersion)
-}
+func (d Dir) record() string { return path.Join(d.History(), "record") }
 
 // ReadRecord fails with [fs.ErrNotExist] until the application has been closed.
 func (d Dir) ReadRecord(ctx context.Context) (*pb.Record, error) {
@@ -103,7 +91,7 @@ func (d Dir) ReadRecord(ctx context.Context) (*pb.Record, error) {
 
 // Closed reports whether the record has taken the place of the staging directory.
 func (d Dir) Closed(ctx context.Context) (bool, error) {
-	if _, err := d.FS.Stat(ctx, d.manifest()); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := d.FS.Stat(ctx, manifestIn(d.Staging(), "")); !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
 	_, err := d.ReadRecord(ctx)
@@ -118,23 +106,31 @@ func (d Dir) Close(ctx context.Context, record *pb.Record) error {
 	if err := d.saveRecord(ctx, record); err != nil {
 		return err
 	}
+	var indexing sync.WaitGroup
+	defer indexing.Wait()
+	indexing.Go(func() { d.AddToIndex(ctx, record.GetState().GetApplication()) })
 	return d.FS.RemoveAll(ctx, d.Staging())
 }
 
 // saveRecord saves the record, unless someone else has saved one.
 func (d Dir) saveRecord(ctx context.Context, record *pb.Record) error {
 	record.Version = recordVersion
-	data, err := proto.Marshal(record)
-	if err != nil {
-		return fmt.Errorf("encoding %s: %w", d.record(), err)
-	}
-	if err := d.FS.MkdirAll(ctx, d.History(), vfs.Private); err != nil {
-		return err
-	}
-	if err := d.Publish(ctx, Draft(d.record()), d.record(), data); !errors.Is(err, fs.ErrExist) {
+	if err := d.publishMessage(ctx, d.record(), record); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil
+}
+
+// publishMessage is [Dir.Publish] for a message. It makes the folder if need be.
+func (d Dir) publishMessage(ctx context.Context, name string, message proto.Message) error {
+	data, err := proto.Marshal(message)
+	if err != nil {
+		return fmt.Errorf("encoding %s: %w", name, err)
+	}
+	if err := d.FS.MkdirAll(ctx, path.Dir(name), vfs.Private); err != nil {
+		return err
+	}
+	return d.Publish(ctx, Draft(name), name, data)
 }
 
 // Publish writes data under the name draft and renames it, so that no reader sees a part. It fails with [fs.ErrExist]

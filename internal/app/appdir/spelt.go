@@ -33,12 +33,13 @@ const (
 func (d Dir) speltRecord() string { return d.record() + ".names" }
 
 // CloseWithoutSpace is [Dir.Close] for when no file can be written. The record loses the ends of the logs, and its
-// samples too if there is no room for them.
+// samples and tries too if there is no room for them.
 func (d Dir) CloseWithoutSpace(ctx context.Context, record *pb.Record) error {
 	short := &pb.Record{Version: recordVersion, State: proto.CloneOf(record.GetState())}
 	names, err := spell(short)
 	if len(names) > maxPieces {
 		short.State.Usage = nil
+		short.State.Tries = nil
 		names, err = spell(short)
 	}
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 
 func TestARecordInNamesCountsOnlyWhenWhole(t *testing.T) {
 	ctx, dir := t.Context(), Dir{FS: Disk(), Root: t.TempDir(), ID: "app"}
-	if err := dir.WriteManifest(ctx, &pb.Manifest{}); err != nil {
+	if err := dir.WriteManifest(ctx, &pb.Manifest{}, nil); err != nil {
 		t.Fatal(err)
 	}
 	state := &pb.State{}

@@ -54,18 +54,27 @@ func Host(node string) string {
 }
 
 // Conclude returns the state as it is kept once the application is over. Whatever was still going ended
-// with the application, and no instance's own variables remain, since they may be secret.
+// with the application, and no instance's own variables remain, since they may be secret. The samples and
+// the tries are left out, since they have files of their own.
 func Conclude(state *pb.State, outcome *pb.Outcome) *pb.State {
 	final := &pb.State{Application: &pb.Application{}}
-	proto.Merge(final, state)
-	final.Usage = nil
-	final.Slots = nil
-	final.Templates = nil
+	proto.Merge(final, &pb.State{Application: state.GetApplication(), Services: state.GetServices(), Instances: state.GetInstances()})
+	for _, service := range final.GetServices() {
+		SkipIfWaiting(service)
+		if service.GetTasks() != nil {
+			service.Tasks.Running = 0
+		}
+	}
+	if update := UpdateUnderWay(final.GetApplication()); update != nil {
+		update.Phase = pb.UpdatePhase_UPDATE_PHASE_ABANDONED
+		update.EndedAt = outcome.GetAt()
+	}
 	final.Application.Outcome = outcome
 	final.Application.PendingFailure = nil
 	for _, instance := range final.GetInstances() {
 		instance.Env = nil
 		instance.Awaits = ""
+		instance.Task = nil
 		if !Ended(instance) {
 			instance.State = Killed
 			instance.EndedAt = outcome.GetAt()

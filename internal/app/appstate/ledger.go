@@ -19,6 +19,7 @@ type Ledger struct {
 	instances   map[string]revised[*pb.Instance]
 	slots       map[key]revised[*pb.Slot]
 	templates   map[key]revised[*pb.Template]
+	tries       pagedLog
 }
 
 // key names a slot by its rank, or a template by its version.
@@ -59,6 +60,9 @@ func (l *Ledger) Apply(change *pb.State) {
 	for _, template := range change.GetTemplates() {
 		l.templates[key{template.GetService(), template.GetVersion()}] = revised[*pb.Template]{template, l.revision}
 	}
+	for _, chunk := range change.GetTries() {
+		l.tries.add(chunk, l.revision)
+	}
 	for _, id := range change.GetForgotten() {
 		delete(l.instances, id)
 	}
@@ -76,7 +80,7 @@ func (l *Ledger) Instance(id string) *pb.Instance { return l.instances[id].entry
 // Snapshot returns the whole state, with every list in the order of its services' names and then of its numbers.
 func (l *Ledger) Snapshot() *pb.State { return l.Since(0) }
 
-// Since is like Snapshot, but leaves out the instances, slots and templates that have not changed after that revision.
+// Since is like Snapshot, but leaves out the instances, slots, templates and tries that have not changed after that revision.
 func (l *Ledger) Since(revision uint64) *pb.State {
 	byName := func(a, b *pb.Service) int { return cmp.Compare(a.GetName(), b.GetName()) }
 	return &pb.State{
@@ -85,6 +89,7 @@ func (l *Ledger) Since(revision uint64) *pb.State {
 		Instances:   changedSince(l.instances, revision, (*pb.Instance).GetNumber),
 		Slots:       changedSince(l.slots, revision, (*pb.Slot).GetRank),
 		Templates:   changedSince(l.templates, revision, (*pb.Template).GetVersion),
+		Tries:       l.tries.since(revision),
 	}
 }
 

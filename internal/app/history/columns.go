@@ -30,6 +30,27 @@ func timeColumn[R any](name string, of func(*R) *time.Time) column[R] {
 	}
 }
 
+// optionalTimeColumn stores the zero time as null.
+func optionalTimeColumn[R any](name string, of func(*R) *time.Time) column[R] {
+	given := timeColumn(name, of)
+	c := given
+	c.field.Nullable = true
+	c.write = func(b array.Builder, row *R) {
+		if of(row).IsZero() {
+			b.AppendNull()
+		} else {
+			given.write(b, row)
+		}
+	}
+	c.cell = func(row *R) string {
+		if of(row).IsZero() {
+			return ""
+		}
+		return given.cell(row)
+	}
+	return c
+}
+
 // textColumn stores an empty string as null.
 func textColumn[R any](name string, of func(*R) *string) column[R] {
 	return column[R]{

@@ -70,6 +70,9 @@ func eventsOf(state *pb.State) []Event {
 		}
 		events = append(events, event)
 	}
+	for _, update := range app.GetUpdates() {
+		events = appendUpdateEvents(events, update)
+	}
 	outcome := app.GetOutcome()
 	end := outcome.GetAt()
 	for _, i := range state.GetInstances() {
@@ -85,6 +88,22 @@ func eventsOf(state *pb.State) []Event {
 		})
 	}
 	return events
+}
+
+func appendUpdateEvents(events []Event, u *pb.Update) []Event {
+	what := fmt.Sprint("version ", appstate.Version(u.GetNumber()))
+	if u.GetRestart() {
+		what = "restart of " + what
+	}
+	events = append(events, Event{Time: time.UnixMilli(u.GetStartedAt()), Kind: "update_started", Message: what})
+	if u.GetEndedAt() == 0 {
+		return events
+	}
+	headline, _, _ := strings.Cut(u.GetVerdict().GetMessage(), "\n")
+	return append(events, Event{
+		Time: time.UnixMilli(u.GetEndedAt()), Kind: "update_ended", State: appstate.PhaseName(u.GetPhase()),
+		Cause: u.GetVerdict().GetCause(), Message: strings.TrimSuffix(what+": "+headline, ": "),
+	})
 }
 
 func appendInstanceEvents(events []Event, i *pb.Instance) []Event {
@@ -109,6 +128,9 @@ func appendInstanceEvents(events []Event, i *pb.Instance) []Event {
 	started := Event{Kind: "started"}
 	if i.GetInPlace() {
 		started.Message = "restarted in place"
+	}
+	if i.GetUpdateNumber() > 0 {
+		started.Message = strings.TrimSuffix(fmt.Sprintf("version %d, %s", appstate.Version(i.GetUpdateNumber()), started.Message), ", ")
 	}
 	ended := Event{Kind: "ended", State: appstate.StateName(i.GetState()), Cause: i.GetFailure().GetCause(), Message: i.GetExitMessage()}
 	if i.GetState() == appstate.Killed {

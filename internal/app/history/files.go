@@ -16,15 +16,16 @@ import (
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-// Save adds a state's rows to the files of both tables. It skips instances that are there already, so it may be
+// Save adds a state's rows to the files of both tables, and saves its tries, which must be final. It skips instances that are there already, so it may be
 // repeated, and several processes may call it at once. The state's instances must have ended.
 func Save(ctx context.Context, dir appdir.Dir, state *pb.State) error {
-	var events, usage error
-	var both sync.WaitGroup
-	both.Go(func() { events = Events().save(ctx, dir, state) })
-	both.Go(func() { usage = Usage().save(ctx, dir, state) })
-	both.Wait()
-	return errors.Join(events, usage)
+	var events, usage, tries error
+	var all sync.WaitGroup
+	all.Go(func() { events = Events().save(ctx, dir, state) })
+	all.Go(func() { usage = Usage().save(ctx, dir, state) })
+	all.Go(func() { tries = dir.SaveTries(ctx, state.GetTries()) })
+	all.Wait()
+	return errors.Join(events, usage, tries)
 }
 
 func (t Table[R]) folder(dir appdir.Dir) string { return path.Join(dir.History(), t.name) }

@@ -200,7 +200,7 @@ func (k *Keeper) Overdue() bool {
 func (k *Keeper) Complete(listed *pb.State) *pb.State {
 	state := &pb.State{
 		Application: listed.GetApplication(), Services: listed.GetServices(), Slots: listed.GetSlots(), Templates: listed.GetTemplates(),
-		Instances: slices.Clone(listed.GetInstances()),
+		Instances: slices.Clone(listed.GetInstances()), Tries: listed.GetTries(),
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -72,7 +73,7 @@ func samplesOf(state *pb.State) []Sample {
 			samples = append(samples, Sample{
 				Time: time.UnixMilli(origin + p.Elapsed), Instance: i.GetId(), Service: i.GetService(), Rank: int(i.GetRank()),
 				Seconds: span / 1000, MemoryBytes: p.Memory, CPUSeconds: cpu / 1000, Cores: math.Round(1000*cpu/span) / 1000,
-				AskedMemoryBytes: service.GetMemoryMb() << 20, AskedVCores: int(service.GetVcores()),
+				AskedMemoryBytes: cmp.Or(i.GetMemoryMb(), service.GetMemoryMb()) << 20, AskedVCores: int(service.GetVcores()),
 			})
 			before = p
 		}

@@ -47,7 +47,7 @@ func ByInstance(samples []Sample) []Summary {
 func ByService(samples []Sample) []Summary {
 	summaries := summarize(samples, func(s *Sample) Summary { return Summary{Service: s.Service} })
 	for n, s := range summaries {
-		summaries[n].Advice = strings.TrimSpace(s.memoryAdvice() + " " + s.coreAdvice())
+		summaries[n].Advice = strings.Join(strings.Fields(s.memoryAdvice()+" "+s.Advice+" "+s.coreAdvice()), " ")
 	}
 	return summaries
 }
@@ -55,6 +55,7 @@ func ByService(samples []Sample) []Summary {
 func summarize(samples []Sample, group func(*Sample) Summary) []Summary {
 	var summaries []Summary
 	index := map[Summary]int{}
+	least := map[int]int64{}
 	for n := range samples {
 		sample := &samples[n]
 		key := group(sample)
@@ -70,10 +71,15 @@ func summarize(samples []Sample, group func(*Sample) Summary) []Summary {
 		s.PeakMemoryBytes = max(s.PeakMemoryBytes, sample.MemoryBytes)
 		// The kernel counts CPU in ticks, which makes a very short sample's rate meaningless.
 		s.PeakCores = max(s.PeakCores, sample.CPUSeconds/max(sample.Seconds, 1))
-		s.AskedMemoryBytes, s.AskedVCores = sample.AskedMemoryBytes, sample.AskedVCores
+		least[at] = min(cmp.Or(least[at], sample.AskedMemoryBytes), sample.AskedMemoryBytes)
+		s.AskedMemoryBytes = max(s.AskedMemoryBytes, sample.AskedMemoryBytes)
+		s.AskedVCores = sample.AskedVCores
 	}
 	for n := range summaries {
 		s := &summaries[n]
+		if least[n] < s.AskedMemoryBytes {
+			s.Advice = fmt.Sprintf("Some instances had only %s; ask for at least %s from the start.", words.Bytes(least[n]), words.Bytes(suggestedMemory(s.PeakMemoryBytes)))
+		}
 		s.MeanCores = s.CPUSeconds / max(s.Seconds, 0.001)
 		s.PeakCores = max(s.PeakCores, s.MeanCores)
 		for _, value := range []*float64{&s.Seconds, &s.CPUSeconds, &s.MeanCores, &s.PeakCores} {

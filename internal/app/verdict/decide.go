@@ -135,22 +135,31 @@ const maxDiagnostics = 4096
 // text that YARN's diagnostics, the command line and the Go error all show.
 func Conclude(app *pb.Application, status pb.FinalStatus, v *pb.Verdict, now time.Time) *pb.Outcome {
 	took := words.Span(now.Sub(time.UnixMilli(app.GetSubmittedAt())))
+	opening := fmt.Sprintf("%s %s after %s: ", app.GetId(), appstate.StatusName(status), took)
+	return &pb.Outcome{Status: status, Verdict: v, At: now.UnixMilli(), Diagnostics: layOut(app.GetId(), opening, v)}
+}
+
+// OfRollback lays out the verdict on an update as [Conclude] does.
+func OfRollback(id string, v *pb.Verdict) string {
+	return layOut(id, "the update was rolled back, and "+id+" runs on as before: ", v)
+}
+
+func layOut(id, opening string, v *pb.Verdict) string {
 	headline, detail, _ := strings.Cut(v.GetMessage(), "\n")
-	text := fmt.Sprintf("%s %s after %s: %s", app.GetId(), appstate.StatusName(status), took, headline)
+	text := opening + headline
 	if detail != "" {
 		text += "\n" + indent(detail)
 	}
 	advice := v.GetHint()
-	if v.GetInstance() != "" && v.GetCause() != Localization && v.GetCause() != Launch {
-		advice += fmt.Sprintf("\nFull log: yarnctl logs %s %s", app.GetId(), v.GetInstance())
+	if v.Task != nil {
+		advice += fmt.Sprintf("\nFull log: yarnctl logs %s %s --task %d\nRun the rest again: yarnctl rerun %[1]s --failed", id, v.GetService(), v.GetTask())
+	} else if v.GetInstance() != "" && v.GetCause() != Localization && v.GetCause() != Launch {
+		advice += fmt.Sprintf("\nFull log: yarnctl logs %s %s", id, v.GetInstance())
 	}
 	if advice != "" {
 		advice = "\n\n" + indent(keepStart(strings.TrimSpace(advice), maxDiagnostics/4))
 	}
-	return &pb.Outcome{
-		Status: status, Verdict: v, At: now.UnixMilli(),
-		Diagnostics: keepStart(text, maxDiagnostics-len(advice)) + advice,
-	}
+	return keepStart(text, maxDiagnostics-len(advice)) + advice
 }
 
 // Truncate cuts a caller's own message to fit into YARN's diagnostics.

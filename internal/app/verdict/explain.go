@@ -113,6 +113,7 @@ func (s Subject) ofExit(exit *pb.Exit, lines []string) *pb.Failure {
 		failure.Hint = "It may not have finished its work. Look for yarn container -signal, or for someone on the node."
 	}
 	failure.LostPeer = lostItsPeer(keyLine)
+	failure.ErrorLine = keyLine
 	failure.Signature = failure.GetSummary() + " " + withoutNumbers(keyLine)
 	return failure
 }

@@ -130,8 +130,11 @@ func (Disk) Create(_ context.Context, name string) (Writer, error) {
 	return os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, Private&FileBits)
 }
 
-// Rename implements [FS] with a hard link, since os.Rename overwrites.
+// Rename implements [FS] with a hard link, since os.Rename overwrites a file.
 func (Disk) Rename(_ context.Context, from, to string) error {
+	if info, err := os.Lstat(from); err == nil && info.IsDir() {
+		return os.Rename(from, to)
+	}
 	if err := os.Link(from, to); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"strings"
 	"time"
 )
 
@@ -29,7 +30,7 @@ type FS interface {
 	// Create starts a private file that can be read while it grows. It fails with fs.ErrExist rather than overwrite.
 	// S3 does not support it.
 	Create(ctx context.Context, name string) (Writer, error)
-	// Rename moves a file. It fails with fs.ErrExist rather than overwrite. S3 does not support it.
+	// Rename moves a file or a folder. It fails with fs.ErrExist rather than overwrite. S3 does not support it.
 	Rename(ctx context.Context, from, to string) error
 
 	// MkdirAll makes a folder and any missing parents, with the mode limit less the umask.
@@ -83,4 +84,9 @@ func Names(ctx context.Context, fsys FS, folder string) ([]string, error) {
 		names[i] = entry.Name
 	}
 	return names, err
+}
+
+// IsDraft reports whether a file's name is one of [DraftBeside]'s.
+func IsDraft(name string) bool {
+	return strings.HasPrefix(name, ".yarnctl-") && strings.HasSuffix(name, ".tmp")
 }

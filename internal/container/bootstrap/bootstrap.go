@@ -21,7 +21,7 @@ import (
 
 // Protocol is the version of everything that a client and the binary that it ships must agree on. A client
 // looks for these very bytes in a binary, which it may be unable to run.
-const Protocol = "yarnctl-protocol=2;"
+const Protocol = "yarnctl-protocol=3;"
 
 // The hidden commands that run the binary in its other roles.
 const (

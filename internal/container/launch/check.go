@@ -26,7 +26,7 @@ func Inspect(ctx context.Context, cluster *hadoop.Cluster, file *pb.File) (*hdfs
 	}
 	problem := func(what, hint string) *pb.FileProblem {
 		name := Location(file).String()
-		if isUpload(file) {
+		if IsUpload(file) {
 			name = fmt.Sprintf("the uploaded copy of %s (%s)", file.GetSource(), name)
 		}
 		return &pb.FileProblem{Message: name + " " + what, Hint: hint}
@@ -65,7 +65,7 @@ func Outage(file *pb.File, err error) string {
 	unavailable, _ := errors.AsType[*hdfs.UnavailableError](err)
 	_, unreachable := errors.AsType[*ipc.UnreachableError](err)
 	switch {
-	case unavailable != nil && isUpload(file):
+	case unavailable != nil && IsUpload(file):
 		return "the uploaded files cannot be read, because " + unavailable.Reason
 	case unavailable != nil:
 		return Location(file).String() + " cannot be read, because " + unavailable.Reason
@@ -75,4 +75,5 @@ func Outage(file *pb.File, err error) string {
 	return ""
 }
 
-func isUpload(file *pb.File) bool { return strings.Contains(file.GetPath(), "/"+cache.Layout+"/") }
+// IsUpload reports whether a file is in the cache, and so is named after its content.
+func IsUpload(file *pb.File) bool { return strings.Contains(file.GetPath(), "/"+cache.Layout+"/") }

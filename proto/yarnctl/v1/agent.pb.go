@@ -206,7 +206,9 @@ type Exit struct {
 	// The agent ended the script on a master's order, so a code of 0 does not mean that the work was done.
 	Stopped bool `protobuf:"varint,13,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// The kernel killed one of its processes for memory, and the script failed.
-	OutOfMemory   bool `protobuf:"varint,14,opt,name=out_of_memory,json=outOfMemory,proto3" json:"out_of_memory,omitempty"`
+	OutOfMemory bool `protobuf:"varint,14,opt,name=out_of_memory,json=outOfMemory,proto3" json:"out_of_memory,omitempty"`
+	// The agent ended a task at its timeout.
+	TimedOut      bool `protobuf:"varint,15,opt,name=timed_out,json=timedOut,proto3" json:"timed_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +348,13 @@ func (x *Exit) GetStopped() bool {
 func (x *Exit) GetOutOfMemory() bool {
 	if x != nil {
 		return x.OutOfMemory
+	}
+	return false
+}
+
+func (x *Exit) GetTimedOut() bool {
+	if x != nil {
+		return x.TimedOut
 	}
 	return false
 }
@@ -701,9 +710,17 @@ type Run struct {
 	Assignment *Assignment `protobuf:"bytes,10,opt,name=assignment,proto3" json:"assignment,omitempty"`
 	Gpus       int32       `protobuf:"varint,11,opt,name=gpus,proto3" json:"gpus,omitempty"`
 	// All that its container was given, but for yarnctl itself.
-	Files         []*File `protobuf:"bytes,12,rep,name=files,proto3" json:"files,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Files []*File `protobuf:"bytes,12,rep,name=files,proto3" json:"files,omitempty"`
+	// Set if it is a worker: the script is then run for each RunTask.
+	Worker *Worker `protobuf:"bytes,13,opt,name=worker,proto3" json:"worker,omitempty"`
+	// More variables, whose values must not reach the log.
+	Secrets map[string]string `protobuf:"bytes,14,rep,name=secrets,proto3" json:"secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The instance's folder among the outputs that yarnctl keeps, if any of its outputs go there.
+	KeptFolder string `protobuf:"bytes,15,opt,name=kept_folder,json=keptFolder,proto3" json:"kept_folder,omitempty"`
+	// How often to save the outputs while the script runs, or 0.
+	OutputsEveryMs int64 `protobuf:"varint,16,opt,name=outputs_every_ms,json=outputsEveryMs,proto3" json:"outputs_every_ms,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -820,6 +837,294 @@ func (x *Run) GetFiles() []*File {
 	return nil
 }
 
+func (x *Run) GetWorker() *Worker {
+	if x != nil {
+		return x.Worker
+	}
+	return nil
+}
+
+func (x *Run) GetSecrets() map[string]string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Run) GetKeptFolder() string {
+	if x != nil {
+		return x.KeptFolder
+	}
+	return ""
+}
+
+func (x *Run) GetOutputsEveryMs() int64 {
+	if x != nil {
+		return x.OutputsEveryMs
+	}
+	return 0
+}
+
+// RunTask has a worker run a task, unless it has taken that sequence number already.
+type RunTask struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Instance string                 `protobuf:"bytes,1,opt,name=instance,proto3" json:"instance,omitempty"`
+	Task     *RunningTask           `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	Env      map[string]string      `protobuf:"bytes,3,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in a Run.
+	Outputs    map[string]string `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	KeptFolder string            `protobuf:"bytes,5,opt,name=kept_folder,json=keptFolder,proto3" json:"kept_folder,omitempty"`
+	TimeoutMs  int64             `protobuf:"varint,6,opt,name=timeout_ms,json=timeoutMs,proto3" json:"timeout_ms,omitempty"`
+	// How to end it at the timeout.
+	Stop *StopInstance `protobuf:"bytes,7,opt,name=stop,proto3" json:"stop,omitempty"`
+	// In place of a task: there is no more for this worker, which is to exit with 0.
+	Finish        bool `protobuf:"varint,8,opt,name=finish,proto3" json:"finish,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunTask) Reset() {
+	*x = RunTask{}
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunTask) ProtoMessage() {}
+
+func (x *RunTask) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunTask.ProtoReflect.Descriptor instead.
+func (*RunTask) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RunTask) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *RunTask) GetTask() *RunningTask {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *RunTask) GetEnv() map[string]string {
+	if x != nil {
+		return x.Env
+	}
+	return nil
+}
+
+func (x *RunTask) GetOutputs() map[string]string {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *RunTask) GetKeptFolder() string {
+	if x != nil {
+		return x.KeptFolder
+	}
+	return ""
+}
+
+func (x *RunTask) GetTimeoutMs() int64 {
+	if x != nil {
+		return x.TimeoutMs
+	}
+	return 0
+}
+
+func (x *RunTask) GetStop() *StopInstance {
+	if x != nil {
+		return x.Stop
+	}
+	return nil
+}
+
+func (x *RunTask) GetFinish() bool {
+	if x != nil {
+		return x.Finish
+	}
+	return false
+}
+
+// TaskReport tells of a worker's tries. It repeats each result, after a reconnection, until that has been saved.
+type TaskReport struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Worker  *Worker                `protobuf:"bytes,1,opt,name=worker,proto3" json:"worker,omitempty"`
+	Results []*TaskResult          `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	// The rest is only in a Hello. It has the latest try that the worker took, whether or not that has ended.
+	Latest        *RunningTask `protobuf:"bytes,3,opt,name=latest,proto3" json:"latest,omitempty"`
+	Running       bool         `protobuf:"varint,4,opt,name=running,proto3" json:"running,omitempty"`
+	LogEnd        int64        `protobuf:"varint,5,opt,name=log_end,json=logEnd,proto3" json:"log_end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskReport) Reset() {
+	*x = TaskReport{}
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskReport) ProtoMessage() {}
+
+func (x *TaskReport) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskReport.ProtoReflect.Descriptor instead.
+func (*TaskReport) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TaskReport) GetWorker() *Worker {
+	if x != nil {
+		return x.Worker
+	}
+	return nil
+}
+
+func (x *TaskReport) GetResults() []*TaskResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+func (x *TaskReport) GetLatest() *RunningTask {
+	if x != nil {
+		return x.Latest
+	}
+	return nil
+}
+
+func (x *TaskReport) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
+}
+
+func (x *TaskReport) GetLogEnd() int64 {
+	if x != nil {
+		return x.LogEnd
+	}
+	return 0
+}
+
+type TaskResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  *RunningTask           `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// Only a failure has a tail, which begins at 0 if it is the task's whole output.
+	Exit       *Exit `protobuf:"bytes,2,opt,name=exit,proto3" json:"exit,omitempty"`
+	DurationMs int64 `protobuf:"varint,3,opt,name=duration_ms,json=durationMs,proto3" json:"duration_ms,omitempty"`
+	LogSize    int64 `protobuf:"varint,4,opt,name=log_size,json=logSize,proto3" json:"log_size,omitempty"`
+	// The length of the worker's log after it.
+	LogEnd        int64 `protobuf:"varint,5,opt,name=log_end,json=logEnd,proto3" json:"log_end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskResult) Reset() {
+	*x = TaskResult{}
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskResult) ProtoMessage() {}
+
+func (x *TaskResult) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskResult.ProtoReflect.Descriptor instead.
+func (*TaskResult) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *TaskResult) GetTask() *RunningTask {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *TaskResult) GetExit() *Exit {
+	if x != nil {
+		return x.Exit
+	}
+	return nil
+}
+
+func (x *TaskResult) GetDurationMs() int64 {
+	if x != nil {
+		return x.DurationMs
+	}
+	return 0
+}
+
+func (x *TaskResult) GetLogSize() int64 {
+	if x != nil {
+		return x.LogSize
+	}
+	return 0
+}
+
+func (x *TaskResult) GetLogEnd() int64 {
+	if x != nil {
+		return x.LogEnd
+	}
+	return 0
+}
+
 // Assignment is what a master needs to adopt an instance that its journal lacks. The agent only hands it back.
 type Assignment struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -833,7 +1138,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1150,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1163,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Assignment) GetService() string {
@@ -901,7 +1206,7 @@ type StopInstance struct {
 
 func (x *StopInstance) Reset() {
 	*x = StopInstance{}
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -913,7 +1218,7 @@ func (x *StopInstance) String() string {
 func (*StopInstance) ProtoMessage() {}
 
 func (x *StopInstance) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_agent_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -926,7 +1231,7 @@ func (x *StopInstance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopInstance.ProtoReflect.Descriptor instead.
 func (*StopInstance) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_yarnctl_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StopInstance) GetInstance() string {
@@ -955,7 +1260,7 @@ var File_yarnctl_v1_agent_proto protoreflect.FileDescriptor
 const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"\x16yarnctl/v1/agent.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/files.proto\x1a\x16yarnctl/v1/state.proto\"\xe4\x01\n" +
+	"yarnctl.v1\x1a\x16yarnctl/v1/files.proto\x1a\x16yarnctl/v1/state.proto\x1a\x16yarnctl/v1/tasks.proto\"\xe4\x01\n" +
 	"\x06Report\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12$\n" +
 	"\x04exit\x18\x02 \x01(\v2\x10.yarnctl.v1.ExitR\x04exit\x12\x16\n" +
@@ -966,7 +1271,7 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"\x05reach\x18\a \x01(\v2\x11.yarnctl.v1.ReachR\x05reach\"C\n" +
 	"\x05Reach\x12$\n" +
 	"\x04peer\x18\x01 \x01(\v2\x10.yarnctl.v1.PeerR\x04peer\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"\xc8\x03\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\"\xe5\x03\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\x05R\x04code\x12\x16\n" +
 	"\x06signal\x18\x02 \x01(\tR\x06signal\x12 \n" +
@@ -985,7 +1290,8 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"unwritable\x18\f \x01(\bR\n" +
 	"unwritable\x12\x18\n" +
 	"\astopped\x18\r \x01(\bR\astopped\x12\"\n" +
-	"\rout_of_memory\x18\x0e \x01(\bR\voutOfMemoryB\x0f\n" +
+	"\rout_of_memory\x18\x0e \x01(\bR\voutOfMemory\x12\x1b\n" +
+	"\ttimed_out\x18\x0f \x01(\bR\btimedOutB\x0f\n" +
 	"\rprobe_failure\"\xfe\x01\n" +
 	"\aPrepare\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x124\n" +
@@ -1019,7 +1325,7 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	"timeout_ms\x18\x05 \x01(\x03R\ttimeoutMs\x12\x1d\n" +
 	"\n" +
 	"silence_ms\x18\x06 \x01(\x03R\tsilenceMs\x12\x1a\n" +
-	"\bfailures\x18\a \x01(\x05R\bfailures\"\xcb\x04\n" +
+	"\bfailures\x18\a \x01(\x05R\bfailures\"\xb6\x06\n" +
 	"\x03Run\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\x12\x16\n" +
 	"\x06script\x18\x02 \x01(\tR\x06script\x12*\n" +
@@ -1036,13 +1342,53 @@ const file_yarnctl_v1_agent_proto_rawDesc = "" +
 	" \x01(\v2\x16.yarnctl.v1.AssignmentR\n" +
 	"assignment\x12\x12\n" +
 	"\x04gpus\x18\v \x01(\x05R\x04gpus\x12&\n" +
-	"\x05files\x18\f \x03(\v2\x10.yarnctl.v1.FileR\x05files\x1a6\n" +
+	"\x05files\x18\f \x03(\v2\x10.yarnctl.v1.FileR\x05files\x12*\n" +
+	"\x06worker\x18\r \x01(\v2\x12.yarnctl.v1.WorkerR\x06worker\x126\n" +
+	"\asecrets\x18\x0e \x03(\v2\x1c.yarnctl.v1.Run.SecretsEntryR\asecrets\x12\x1f\n" +
+	"\vkept_folder\x18\x0f \x01(\tR\n" +
+	"keptFolder\x12(\n" +
+	"\x10outputs_every_ms\x18\x10 \x01(\x03R\x0eoutputsEveryMs\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
 	"\fOutputsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fSecretsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x03\n" +
+	"\aRunTask\x12\x1a\n" +
+	"\binstance\x18\x01 \x01(\tR\binstance\x12+\n" +
+	"\x04task\x18\x02 \x01(\v2\x17.yarnctl.v1.RunningTaskR\x04task\x12.\n" +
+	"\x03env\x18\x03 \x03(\v2\x1c.yarnctl.v1.RunTask.EnvEntryR\x03env\x12:\n" +
+	"\aoutputs\x18\x04 \x03(\v2 .yarnctl.v1.RunTask.OutputsEntryR\aoutputs\x12\x1f\n" +
+	"\vkept_folder\x18\x05 \x01(\tR\n" +
+	"keptFolder\x12\x1d\n" +
+	"\n" +
+	"timeout_ms\x18\x06 \x01(\x03R\ttimeoutMs\x12,\n" +
+	"\x04stop\x18\a \x01(\v2\x18.yarnctl.v1.StopInstanceR\x04stop\x12\x16\n" +
+	"\x06finish\x18\b \x01(\bR\x06finish\x1a6\n" +
+	"\bEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a:\n" +
+	"\fOutputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xce\x01\n" +
+	"\n" +
+	"TaskReport\x12*\n" +
+	"\x06worker\x18\x01 \x01(\v2\x12.yarnctl.v1.WorkerR\x06worker\x120\n" +
+	"\aresults\x18\x02 \x03(\v2\x16.yarnctl.v1.TaskResultR\aresults\x12/\n" +
+	"\x06latest\x18\x03 \x01(\v2\x17.yarnctl.v1.RunningTaskR\x06latest\x12\x18\n" +
+	"\arunning\x18\x04 \x01(\bR\arunning\x12\x17\n" +
+	"\alog_end\x18\x05 \x01(\x03R\x06logEnd\"\xb4\x01\n" +
+	"\n" +
+	"TaskResult\x12+\n" +
+	"\x04task\x18\x01 \x01(\v2\x17.yarnctl.v1.RunningTaskR\x04task\x12$\n" +
+	"\x04exit\x18\x02 \x01(\v2\x10.yarnctl.v1.ExitR\x04exit\x12\x1f\n" +
+	"\vduration_ms\x18\x03 \x01(\x03R\n" +
+	"durationMs\x12\x19\n" +
+	"\blog_size\x18\x04 \x01(\x03R\alogSize\x12\x17\n" +
+	"\alog_end\x18\x05 \x01(\x03R\x06logEnd\"\x8b\x01\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
@@ -1066,7 +1412,7 @@ func file_yarnctl_v1_agent_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_agent_proto_rawDescData
 }
 
-var file_yarnctl_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_yarnctl_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_yarnctl_v1_agent_proto_goTypes = []any{
 	(*Report)(nil),       // 0: yarnctl.v1.Report
 	(*Reach)(nil),        // 1: yarnctl.v1.Reach
@@ -1076,40 +1422,59 @@ var file_yarnctl_v1_agent_proto_goTypes = []any{
 	(*Peer)(nil),         // 5: yarnctl.v1.Peer
 	(*Probe)(nil),        // 6: yarnctl.v1.Probe
 	(*Run)(nil),          // 7: yarnctl.v1.Run
-	(*Assignment)(nil),   // 8: yarnctl.v1.Assignment
-	(*StopInstance)(nil), // 9: yarnctl.v1.StopInstance
-	nil,                  // 10: yarnctl.v1.Prepare.PortsEntry
-	nil,                  // 11: yarnctl.v1.Run.EnvEntry
-	nil,                  // 12: yarnctl.v1.Run.OutputsEntry
-	(*Place)(nil),        // 13: yarnctl.v1.Place
-	(*LogTail)(nil),      // 14: yarnctl.v1.LogTail
-	(*File)(nil),         // 15: yarnctl.v1.File
-	(*Container)(nil),    // 16: yarnctl.v1.Container
+	(*RunTask)(nil),      // 8: yarnctl.v1.RunTask
+	(*TaskReport)(nil),   // 9: yarnctl.v1.TaskReport
+	(*TaskResult)(nil),   // 10: yarnctl.v1.TaskResult
+	(*Assignment)(nil),   // 11: yarnctl.v1.Assignment
+	(*StopInstance)(nil), // 12: yarnctl.v1.StopInstance
+	nil,                  // 13: yarnctl.v1.Prepare.PortsEntry
+	nil,                  // 14: yarnctl.v1.Run.EnvEntry
+	nil,                  // 15: yarnctl.v1.Run.OutputsEntry
+	nil,                  // 16: yarnctl.v1.Run.SecretsEntry
+	nil,                  // 17: yarnctl.v1.RunTask.EnvEntry
+	nil,                  // 18: yarnctl.v1.RunTask.OutputsEntry
+	(*Place)(nil),        // 19: yarnctl.v1.Place
+	(*LogTail)(nil),      // 20: yarnctl.v1.LogTail
+	(*File)(nil),         // 21: yarnctl.v1.File
+	(*Worker)(nil),       // 22: yarnctl.v1.Worker
+	(*RunningTask)(nil),  // 23: yarnctl.v1.RunningTask
+	(*Container)(nil),    // 24: yarnctl.v1.Container
 }
 var file_yarnctl_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: yarnctl.v1.Report.exit:type_name -> yarnctl.v1.Exit
-	13, // 1: yarnctl.v1.Report.place:type_name -> yarnctl.v1.Place
+	19, // 1: yarnctl.v1.Report.place:type_name -> yarnctl.v1.Place
 	1,  // 2: yarnctl.v1.Report.reach:type_name -> yarnctl.v1.Reach
 	5,  // 3: yarnctl.v1.Reach.peer:type_name -> yarnctl.v1.Peer
-	14, // 4: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
-	10, // 5: yarnctl.v1.Prepare.ports:type_name -> yarnctl.v1.Prepare.PortsEntry
+	20, // 4: yarnctl.v1.Exit.tail:type_name -> yarnctl.v1.LogTail
+	13, // 5: yarnctl.v1.Prepare.ports:type_name -> yarnctl.v1.Prepare.PortsEntry
 	4,  // 6: yarnctl.v1.Prepare.network:type_name -> yarnctl.v1.Network
 	5,  // 7: yarnctl.v1.Prepare.peer:type_name -> yarnctl.v1.Peer
-	13, // 8: yarnctl.v1.Peer.place:type_name -> yarnctl.v1.Place
-	11, // 9: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
-	12, // 10: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
+	19, // 8: yarnctl.v1.Peer.place:type_name -> yarnctl.v1.Place
+	14, // 9: yarnctl.v1.Run.env:type_name -> yarnctl.v1.Run.EnvEntry
+	15, // 10: yarnctl.v1.Run.outputs:type_name -> yarnctl.v1.Run.OutputsEntry
 	3,  // 11: yarnctl.v1.Run.prepare:type_name -> yarnctl.v1.Prepare
 	5,  // 12: yarnctl.v1.Run.peers:type_name -> yarnctl.v1.Peer
 	6,  // 13: yarnctl.v1.Run.ready:type_name -> yarnctl.v1.Probe
 	6,  // 14: yarnctl.v1.Run.live:type_name -> yarnctl.v1.Probe
-	8,  // 15: yarnctl.v1.Run.assignment:type_name -> yarnctl.v1.Assignment
-	15, // 16: yarnctl.v1.Run.files:type_name -> yarnctl.v1.File
-	16, // 17: yarnctl.v1.Assignment.container:type_name -> yarnctl.v1.Container
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	11, // 15: yarnctl.v1.Run.assignment:type_name -> yarnctl.v1.Assignment
+	21, // 16: yarnctl.v1.Run.files:type_name -> yarnctl.v1.File
+	22, // 17: yarnctl.v1.Run.worker:type_name -> yarnctl.v1.Worker
+	16, // 18: yarnctl.v1.Run.secrets:type_name -> yarnctl.v1.Run.SecretsEntry
+	23, // 19: yarnctl.v1.RunTask.task:type_name -> yarnctl.v1.RunningTask
+	17, // 20: yarnctl.v1.RunTask.env:type_name -> yarnctl.v1.RunTask.EnvEntry
+	18, // 21: yarnctl.v1.RunTask.outputs:type_name -> yarnctl.v1.RunTask.OutputsEntry
+	12, // 22: yarnctl.v1.RunTask.stop:type_name -> yarnctl.v1.StopInstance
+	22, // 23: yarnctl.v1.TaskReport.worker:type_name -> yarnctl.v1.Worker
+	10, // 24: yarnctl.v1.TaskReport.results:type_name -> yarnctl.v1.TaskResult
+	23, // 25: yarnctl.v1.TaskReport.latest:type_name -> yarnctl.v1.RunningTask
+	23, // 26: yarnctl.v1.TaskResult.task:type_name -> yarnctl.v1.RunningTask
+	2,  // 27: yarnctl.v1.TaskResult.exit:type_name -> yarnctl.v1.Exit
+	24, // 28: yarnctl.v1.Assignment.container:type_name -> yarnctl.v1.Container
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_agent_proto_init() }
@@ -1119,6 +1484,7 @@ func file_yarnctl_v1_agent_proto_init() {
 	}
 	file_yarnctl_v1_files_proto_init()
 	file_yarnctl_v1_state_proto_init()
+	file_yarnctl_v1_tasks_proto_init()
 	file_yarnctl_v1_agent_proto_msgTypes[2].OneofWrappers = []any{
 		(*Exit_NotReady)(nil),
 		(*Exit_Hung)(nil),
@@ -1129,7 +1495,7 @@ func file_yarnctl_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_agent_proto_rawDesc), len(file_yarnctl_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

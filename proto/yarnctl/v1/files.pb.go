@@ -444,8 +444,16 @@ type Manifest struct {
 	RuntimeEnv map[string]*Variables `protobuf:"bytes,10,rep,name=runtime_env,json=runtimeEnv,proto3" json:"runtime_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The ResourceManagers that it was submitted to. Several clusters may share a staging root.
 	ResourceManagers []string `protobuf:"bytes,11,rep,name=resource_managers,json=resourceManagers,proto3" json:"resource_managers,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The number of tasks of each service that has them from a file.
+	TaskCounts map[string]int32 `protobuf:"bytes,12,rep,name=task_counts,json=taskCounts,proto3" json:"task_counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The values of the spec's secrets. The history's copy of the manifest has neither these nor the key.
+	Secrets map[string]string `protobuf:"bytes,13,rep,name=secrets,proto3" json:"secrets,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set if it completes an earlier run.
+	Earlier *Earlier `protobuf:"bytes,14,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	// The state of each workdir that is in a git checkout, by its path.
+	Commits       map[string]*Commit `protobuf:"bytes,15,rep,name=commits,proto3" json:"commits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Manifest) Reset() {
@@ -555,6 +563,211 @@ func (x *Manifest) GetResourceManagers() []string {
 	return nil
 }
 
+func (x *Manifest) GetTaskCounts() map[string]int32 {
+	if x != nil {
+		return x.TaskCounts
+	}
+	return nil
+}
+
+func (x *Manifest) GetSecrets() map[string]string {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Manifest) GetEarlier() *Earlier {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+func (x *Manifest) GetCommits() map[string]*Commit {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
+// Earlier is what need not run again.
+type Earlier struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	AppId    string                 `protobuf:"bytes,1,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	Services []string               `protobuf:"bytes,2,rep,name=services,proto3" json:"services,omitempty"`
+	// A bit for each task of a service, the lowest first, which is set if it has succeeded.
+	Tasks         map[string][]byte `protobuf:"bytes,3,rep,name=tasks,proto3" json:"tasks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Earlier) Reset() {
+	*x = Earlier{}
+	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Earlier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Earlier) ProtoMessage() {}
+
+func (x *Earlier) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Earlier.ProtoReflect.Descriptor instead.
+func (*Earlier) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Earlier) GetAppId() string {
+	if x != nil {
+		return x.AppId
+	}
+	return ""
+}
+
+func (x *Earlier) GetServices() []string {
+	if x != nil {
+		return x.Services
+	}
+	return nil
+}
+
+func (x *Earlier) GetTasks() map[string][]byte {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+type Commit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Hash  string                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	// The checkout had changes that were not committed.
+	Dirty         bool `protobuf:"varint,2,opt,name=dirty,proto3" json:"dirty,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Commit) Reset() {
+	*x = Commit{}
+	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Commit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Commit) ProtoMessage() {}
+
+func (x *Commit) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Commit.ProtoReflect.Descriptor instead.
+func (*Commit) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Commit) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
+}
+
+func (x *Commit) GetDirty() bool {
+	if x != nil {
+		return x.Dirty
+	}
+	return false
+}
+
+// Claim is one submission under a run id.
+type Claim struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version int32                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	AppId   string                 `protobuf:"bytes,2,opt,name=app_id,json=appId,proto3" json:"app_id,omitempty"`
+	// A hash of its spec, without what differs from one machine to another.
+	Fingerprint   string `protobuf:"bytes,3,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Claim) Reset() {
+	*x = Claim{}
+	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Claim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Claim) ProtoMessage() {}
+
+func (x *Claim) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Claim.ProtoReflect.Descriptor instead.
+func (*Claim) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Claim) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Claim) GetAppId() string {
+	if x != nil {
+		return x.AppId
+	}
+	return ""
+}
+
+func (x *Claim) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
 type Variables struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Values        map[string]string      `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -564,7 +777,7 @@ type Variables struct {
 
 func (x *Variables) Reset() {
 	*x = Variables{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +789,7 @@ func (x *Variables) String() string {
 func (*Variables) ProtoMessage() {}
 
 func (x *Variables) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +802,7 @@ func (x *Variables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variables.ProtoReflect.Descriptor instead.
 func (*Variables) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{5}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Variables) GetValues() map[string]string {
@@ -608,7 +821,7 @@ type Files struct {
 
 func (x *Files) Reset() {
 	*x = Files{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -620,7 +833,7 @@ func (x *Files) String() string {
 func (*Files) ProtoMessage() {}
 
 func (x *Files) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -633,7 +846,7 @@ func (x *Files) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Files.ProtoReflect.Descriptor instead.
 func (*Files) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{6}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Files) GetFiles() []*File {
@@ -665,14 +878,16 @@ type File struct {
 	// Nodes keep it for later applications, whatever its visibility, so the agent must shield it from the script.
 	Kept bool `protobuf:"varint,12,opt,name=kept,proto3" json:"kept,omitempty"`
 	// A small layer itself. No node then has to fetch it, which under the Linux container executor takes a JVM.
-	Content       []byte `protobuf:"bytes,13,opt,name=content,proto3" json:"content,omitempty"`
+	Content []byte `protobuf:"bytes,13,opt,name=content,proto3" json:"content,omitempty"`
+	// In a local run, the hash of a file that was packed or downloaded for it.
+	Digest        string `protobuf:"bytes,14,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +899,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +912,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{7}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *File) GetName() string {
@@ -791,6 +1006,13 @@ func (x *File) GetContent() []byte {
 	return nil
 }
 
+func (x *File) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 // LayerIndex describes the files of a layer.
 type LayerIndex struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -801,7 +1023,7 @@ type LayerIndex struct {
 
 func (x *LayerIndex) Reset() {
 	*x = LayerIndex{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1035,7 @@ func (x *LayerIndex) String() string {
 func (*LayerIndex) ProtoMessage() {}
 
 func (x *LayerIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1048,7 @@ func (x *LayerIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayerIndex.ProtoReflect.Descriptor instead.
 func (*LayerIndex) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LayerIndex) GetEntries() []*LayerEntry {
@@ -859,7 +1081,7 @@ type LayerEntry struct {
 
 func (x *LayerEntry) Reset() {
 	*x = LayerEntry{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +1093,7 @@ func (x *LayerEntry) String() string {
 func (*LayerEntry) ProtoMessage() {}
 
 func (x *LayerEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +1106,7 @@ func (x *LayerEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LayerEntry.ProtoReflect.Descriptor instead.
 func (*LayerEntry) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{9}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *LayerEntry) GetName() []byte {
@@ -962,7 +1184,7 @@ type Move struct {
 
 func (x *Move) Reset() {
 	*x = Move{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1196,7 @@ func (x *Move) String() string {
 func (*Move) ProtoMessage() {}
 
 func (x *Move) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1209,7 @@ func (x *Move) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Move.ProtoReflect.Descriptor instead.
 func (*Move) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{10}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Move) GetFrom() []byte {
@@ -1017,7 +1239,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1251,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1264,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{11}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Record) GetVersion() int32 {
@@ -1080,7 +1302,7 @@ type LogTail struct {
 
 func (x *LogTail) Reset() {
 	*x = LogTail{}
-	mi := &file_yarnctl_v1_files_proto_msgTypes[12]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1314,7 @@ func (x *LogTail) String() string {
 func (*LogTail) ProtoMessage() {}
 
 func (x *LogTail) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_files_proto_msgTypes[12]
+	mi := &file_yarnctl_v1_files_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1327,7 @@ func (x *LogTail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogTail.ProtoReflect.Descriptor instead.
 func (*LogTail) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{12}
+	return file_yarnctl_v1_files_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LogTail) GetOffset() int64 {
@@ -1168,7 +1390,7 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"privateKey\">\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x18\n" +
-	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\xcd\x05\n" +
+	"\aattempt\x18\x02 \x01(\x05R\aattempt\"\x88\t\n" +
 	"\bManifest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x1b\n" +
 	"\tspec_json\x18\x02 \x01(\fR\bspecJson\x12!\n" +
@@ -1183,7 +1405,12 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\vruntime_env\x18\n" +
 	" \x03(\v2$.yarnctl.v1.Manifest.RuntimeEnvEntryR\n" +
 	"runtimeEnv\x12+\n" +
-	"\x11resource_managers\x18\v \x03(\tR\x10resourceManagers\x1aK\n" +
+	"\x11resource_managers\x18\v \x03(\tR\x10resourceManagers\x12E\n" +
+	"\vtask_counts\x18\f \x03(\v2$.yarnctl.v1.Manifest.TaskCountsEntryR\n" +
+	"taskCounts\x12;\n" +
+	"\asecrets\x18\r \x03(\v2!.yarnctl.v1.Manifest.SecretsEntryR\asecrets\x12-\n" +
+	"\aearlier\x18\x0e \x01(\v2\x13.yarnctl.v1.EarlierR\aearlier\x12;\n" +
+	"\acommits\x18\x0f \x03(\v2!.yarnctl.v1.Manifest.CommitsEntryR\acommits\x1aK\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
@@ -1193,14 +1420,38 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aT\n" +
 	"\x0fRuntimeEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\v2\x15.yarnctl.v1.VariablesR\x05value:\x028\x01\"\x81\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.yarnctl.v1.VariablesR\x05value:\x028\x01\x1a=\n" +
+	"\x0fTaskCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a:\n" +
+	"\fSecretsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aN\n" +
+	"\fCommitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.yarnctl.v1.CommitR\x05value:\x028\x01\"\xac\x01\n" +
+	"\aEarlier\x12\x15\n" +
+	"\x06app_id\x18\x01 \x01(\tR\x05appId\x12\x1a\n" +
+	"\bservices\x18\x02 \x03(\tR\bservices\x124\n" +
+	"\x05tasks\x18\x03 \x03(\v2\x1e.yarnctl.v1.Earlier.TasksEntryR\x05tasks\x1a8\n" +
+	"\n" +
+	"TasksEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"2\n" +
+	"\x06Commit\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\tR\x04hash\x12\x14\n" +
+	"\x05dirty\x18\x02 \x01(\bR\x05dirty\"Z\n" +
+	"\x05Claim\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x15\n" +
+	"\x06app_id\x18\x02 \x01(\tR\x05appId\x12 \n" +
+	"\vfingerprint\x18\x03 \x01(\tR\vfingerprint\"\x81\x01\n" +
 	"\tVariables\x129\n" +
 	"\x06values\x18\x01 \x03(\v2!.yarnctl.v1.Variables.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"/\n" +
 	"\x05Files\x12&\n" +
-	"\x05files\x18\x01 \x03(\v2\x10.yarnctl.v1.FileR\x05files\"\xdb\x02\n" +
+	"\x05files\x18\x01 \x03(\v2\x10.yarnctl.v1.FileR\x05files\"\xf3\x02\n" +
 	"\x04File\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x16\n" +
@@ -1218,7 +1469,8 @@ const file_yarnctl_v1_files_proto_rawDesc = "" +
 	" \x01(\x0e2\x14.yarnctl.v1.FileRoleR\x04role\x12\x16\n" +
 	"\x06target\x18\v \x01(\tR\x06target\x12\x12\n" +
 	"\x04kept\x18\f \x01(\bR\x04kept\x12\x18\n" +
-	"\acontent\x18\r \x01(\fR\acontent\">\n" +
+	"\acontent\x18\r \x01(\fR\acontent\x12\x16\n" +
+	"\x06digest\x18\x0e \x01(\tR\x06digest\">\n" +
 	"\n" +
 	"LayerIndex\x120\n" +
 	"\aentries\x18\x01 \x03(\v2\x16.yarnctl.v1.LayerEntryR\aentries\"\xfb\x01\n" +
@@ -1268,7 +1520,7 @@ func file_yarnctl_v1_files_proto_rawDescGZIP() []byte {
 }
 
 var file_yarnctl_v1_files_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_yarnctl_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_yarnctl_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_yarnctl_v1_files_proto_goTypes = []any{
 	(FileRole)(0),      // 0: yarnctl.v1.FileRole
 	(*Bootstrap)(nil),  // 1: yarnctl.v1.Bootstrap
@@ -1276,47 +1528,60 @@ var file_yarnctl_v1_files_proto_goTypes = []any{
 	(*Key)(nil),        // 3: yarnctl.v1.Key
 	(*Endpoint)(nil),   // 4: yarnctl.v1.Endpoint
 	(*Manifest)(nil),   // 5: yarnctl.v1.Manifest
-	(*Variables)(nil),  // 6: yarnctl.v1.Variables
-	(*Files)(nil),      // 7: yarnctl.v1.Files
-	(*File)(nil),       // 8: yarnctl.v1.File
-	(*LayerIndex)(nil), // 9: yarnctl.v1.LayerIndex
-	(*LayerEntry)(nil), // 10: yarnctl.v1.LayerEntry
-	(*Move)(nil),       // 11: yarnctl.v1.Move
-	(*Record)(nil),     // 12: yarnctl.v1.Record
-	(*LogTail)(nil),    // 13: yarnctl.v1.LogTail
-	nil,                // 14: yarnctl.v1.Bootstrap.HadoopEntry
-	nil,                // 15: yarnctl.v1.Manifest.FilesEntry
-	nil,                // 16: yarnctl.v1.Manifest.LaunchEnvEntry
-	nil,                // 17: yarnctl.v1.Manifest.RuntimeEnvEntry
-	nil,                // 18: yarnctl.v1.Variables.ValuesEntry
-	nil,                // 19: yarnctl.v1.Record.TailsEntry
-	(*State)(nil),      // 20: yarnctl.v1.State
+	(*Earlier)(nil),    // 6: yarnctl.v1.Earlier
+	(*Commit)(nil),     // 7: yarnctl.v1.Commit
+	(*Claim)(nil),      // 8: yarnctl.v1.Claim
+	(*Variables)(nil),  // 9: yarnctl.v1.Variables
+	(*Files)(nil),      // 10: yarnctl.v1.Files
+	(*File)(nil),       // 11: yarnctl.v1.File
+	(*LayerIndex)(nil), // 12: yarnctl.v1.LayerIndex
+	(*LayerEntry)(nil), // 13: yarnctl.v1.LayerEntry
+	(*Move)(nil),       // 14: yarnctl.v1.Move
+	(*Record)(nil),     // 15: yarnctl.v1.Record
+	(*LogTail)(nil),    // 16: yarnctl.v1.LogTail
+	nil,                // 17: yarnctl.v1.Bootstrap.HadoopEntry
+	nil,                // 18: yarnctl.v1.Manifest.FilesEntry
+	nil,                // 19: yarnctl.v1.Manifest.LaunchEnvEntry
+	nil,                // 20: yarnctl.v1.Manifest.RuntimeEnvEntry
+	nil,                // 21: yarnctl.v1.Manifest.TaskCountsEntry
+	nil,                // 22: yarnctl.v1.Manifest.SecretsEntry
+	nil,                // 23: yarnctl.v1.Manifest.CommitsEntry
+	nil,                // 24: yarnctl.v1.Earlier.TasksEntry
+	nil,                // 25: yarnctl.v1.Variables.ValuesEntry
+	nil,                // 26: yarnctl.v1.Record.TailsEntry
+	(*State)(nil),      // 27: yarnctl.v1.State
 }
 var file_yarnctl_v1_files_proto_depIdxs = []int32{
 	3,  // 0: yarnctl.v1.Bootstrap.key:type_name -> yarnctl.v1.Key
-	14, // 1: yarnctl.v1.Bootstrap.hadoop:type_name -> yarnctl.v1.Bootstrap.HadoopEntry
+	17, // 1: yarnctl.v1.Bootstrap.hadoop:type_name -> yarnctl.v1.Bootstrap.HadoopEntry
 	4,  // 2: yarnctl.v1.Bootstrap.master:type_name -> yarnctl.v1.Endpoint
 	2,  // 3: yarnctl.v1.Bootstrap.renewal:type_name -> yarnctl.v1.Renewal
 	3,  // 4: yarnctl.v1.Manifest.key:type_name -> yarnctl.v1.Key
-	15, // 5: yarnctl.v1.Manifest.files:type_name -> yarnctl.v1.Manifest.FilesEntry
-	7,  // 6: yarnctl.v1.Manifest.runtimes:type_name -> yarnctl.v1.Files
-	16, // 7: yarnctl.v1.Manifest.launch_env:type_name -> yarnctl.v1.Manifest.LaunchEnvEntry
-	17, // 8: yarnctl.v1.Manifest.runtime_env:type_name -> yarnctl.v1.Manifest.RuntimeEnvEntry
-	18, // 9: yarnctl.v1.Variables.values:type_name -> yarnctl.v1.Variables.ValuesEntry
-	8,  // 10: yarnctl.v1.Files.files:type_name -> yarnctl.v1.File
-	0,  // 11: yarnctl.v1.File.role:type_name -> yarnctl.v1.FileRole
-	10, // 12: yarnctl.v1.LayerIndex.entries:type_name -> yarnctl.v1.LayerEntry
-	11, // 13: yarnctl.v1.LayerEntry.moves:type_name -> yarnctl.v1.Move
-	20, // 14: yarnctl.v1.Record.state:type_name -> yarnctl.v1.State
-	19, // 15: yarnctl.v1.Record.tails:type_name -> yarnctl.v1.Record.TailsEntry
-	7,  // 16: yarnctl.v1.Manifest.FilesEntry.value:type_name -> yarnctl.v1.Files
-	6,  // 17: yarnctl.v1.Manifest.RuntimeEnvEntry.value:type_name -> yarnctl.v1.Variables
-	13, // 18: yarnctl.v1.Record.TailsEntry.value:type_name -> yarnctl.v1.LogTail
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	18, // 5: yarnctl.v1.Manifest.files:type_name -> yarnctl.v1.Manifest.FilesEntry
+	10, // 6: yarnctl.v1.Manifest.runtimes:type_name -> yarnctl.v1.Files
+	19, // 7: yarnctl.v1.Manifest.launch_env:type_name -> yarnctl.v1.Manifest.LaunchEnvEntry
+	20, // 8: yarnctl.v1.Manifest.runtime_env:type_name -> yarnctl.v1.Manifest.RuntimeEnvEntry
+	21, // 9: yarnctl.v1.Manifest.task_counts:type_name -> yarnctl.v1.Manifest.TaskCountsEntry
+	22, // 10: yarnctl.v1.Manifest.secrets:type_name -> yarnctl.v1.Manifest.SecretsEntry
+	6,  // 11: yarnctl.v1.Manifest.earlier:type_name -> yarnctl.v1.Earlier
+	23, // 12: yarnctl.v1.Manifest.commits:type_name -> yarnctl.v1.Manifest.CommitsEntry
+	24, // 13: yarnctl.v1.Earlier.tasks:type_name -> yarnctl.v1.Earlier.TasksEntry
+	25, // 14: yarnctl.v1.Variables.values:type_name -> yarnctl.v1.Variables.ValuesEntry
+	11, // 15: yarnctl.v1.Files.files:type_name -> yarnctl.v1.File
+	0,  // 16: yarnctl.v1.File.role:type_name -> yarnctl.v1.FileRole
+	13, // 17: yarnctl.v1.LayerIndex.entries:type_name -> yarnctl.v1.LayerEntry
+	14, // 18: yarnctl.v1.LayerEntry.moves:type_name -> yarnctl.v1.Move
+	27, // 19: yarnctl.v1.Record.state:type_name -> yarnctl.v1.State
+	26, // 20: yarnctl.v1.Record.tails:type_name -> yarnctl.v1.Record.TailsEntry
+	10, // 21: yarnctl.v1.Manifest.FilesEntry.value:type_name -> yarnctl.v1.Files
+	9,  // 22: yarnctl.v1.Manifest.RuntimeEnvEntry.value:type_name -> yarnctl.v1.Variables
+	7,  // 23: yarnctl.v1.Manifest.CommitsEntry.value:type_name -> yarnctl.v1.Commit
+	16, // 24: yarnctl.v1.Record.TailsEntry.value:type_name -> yarnctl.v1.LogTail
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_files_proto_init() }
@@ -1331,7 +1596,7 @@ func file_yarnctl_v1_files_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_files_proto_rawDesc), len(file_yarnctl_v1_files_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,6 +31,7 @@ type AgentMessage struct {
 	//	*AgentMessage_Report
 	//	*AgentMessage_Log
 	//	*AgentMessage_Usage
+	//	*AgentMessage_Tasks
 	//	*AgentMessage_Clock
 	Message       isAgentMessage_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
@@ -110,6 +111,15 @@ func (x *AgentMessage) GetUsage() *Usage {
 	return nil
 }
 
+func (x *AgentMessage) GetTasks() *TaskReport {
+	if x != nil {
+		if x, ok := x.Message.(*AgentMessage_Tasks); ok {
+			return x.Tasks
+		}
+	}
+	return nil
+}
+
 func (x *AgentMessage) GetClock() *ClockQuestion {
 	if x != nil {
 		if x, ok := x.Message.(*AgentMessage_Clock); ok {
@@ -139,6 +149,10 @@ type AgentMessage_Usage struct {
 	Usage *Usage `protobuf:"bytes,4,opt,name=usage,proto3,oneof"`
 }
 
+type AgentMessage_Tasks struct {
+	Tasks *TaskReport `protobuf:"bytes,5,opt,name=tasks,proto3,oneof"`
+}
+
 type AgentMessage_Clock struct {
 	Clock *ClockQuestion `protobuf:"bytes,20,opt,name=clock,proto3,oneof"`
 }
@@ -151,6 +165,8 @@ func (*AgentMessage_Log) isAgentMessage_Message() {}
 
 func (*AgentMessage_Usage) isAgentMessage_Message() {}
 
+func (*AgentMessage_Tasks) isAgentMessage_Message() {}
+
 func (*AgentMessage_Clock) isAgentMessage_Message() {}
 
 type Hello struct {
@@ -159,7 +175,9 @@ type Hello struct {
 	// That of the latest instance that it started.
 	Assignment *Assignment `protobuf:"bytes,2,opt,name=assignment,proto3" json:"assignment,omitempty"`
 	// The instances that it has started and still reports on, oldest first.
-	Started       []string `protobuf:"bytes,3,rep,name=started,proto3" json:"started,omitempty"`
+	Started []string `protobuf:"bytes,3,rep,name=started,proto3" json:"started,omitempty"`
+	// Set if it is a worker.
+	Tasks         *TaskReport `protobuf:"bytes,4,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -211,6 +229,13 @@ func (x *Hello) GetAssignment() *Assignment {
 func (x *Hello) GetStarted() []string {
 	if x != nil {
 		return x.Started
+	}
+	return nil
+}
+
+func (x *Hello) GetTasks() *TaskReport {
+	if x != nil {
+		return x.Tasks
 	}
 	return nil
 }
@@ -288,6 +313,8 @@ type MasterMessage struct {
 	//	*MasterMessage_Prepare
 	//	*MasterMessage_Saved
 	//	*MasterMessage_Standing
+	//	*MasterMessage_Task
+	//	*MasterMessage_TriesSaved
 	//	*MasterMessage_Tunnel
 	//	*MasterMessage_Clock
 	Message       isMasterMessage_Message `protobuf_oneof:"message"`
@@ -413,6 +440,24 @@ func (x *MasterMessage) GetStanding() *Standing {
 	return nil
 }
 
+func (x *MasterMessage) GetTask() *RunTask {
+	if x != nil {
+		if x, ok := x.Message.(*MasterMessage_Task); ok {
+			return x.Task
+		}
+	}
+	return nil
+}
+
+func (x *MasterMessage) GetTriesSaved() int64 {
+	if x != nil {
+		if x, ok := x.Message.(*MasterMessage_TriesSaved); ok {
+			return x.TriesSaved
+		}
+	}
+	return 0
+}
+
 func (x *MasterMessage) GetTunnel() *OpenTunnel {
 	if x != nil {
 		if x, ok := x.Message.(*MasterMessage_Tunnel); ok {
@@ -472,6 +517,15 @@ type MasterMessage_Standing struct {
 	Standing *Standing `protobuf:"bytes,9,opt,name=standing,proto3,oneof"`
 }
 
+type MasterMessage_Task struct {
+	Task *RunTask `protobuf:"bytes,10,opt,name=task,proto3,oneof"`
+}
+
+type MasterMessage_TriesSaved struct {
+	// The journal has the results up to this sequence number.
+	TriesSaved int64 `protobuf:"varint,11,opt,name=tries_saved,json=triesSaved,proto3,oneof"`
+}
+
 type MasterMessage_Tunnel struct {
 	Tunnel *OpenTunnel `protobuf:"bytes,20,opt,name=tunnel,proto3,oneof"`
 }
@@ -497,6 +551,10 @@ func (*MasterMessage_Prepare) isMasterMessage_Message() {}
 func (*MasterMessage_Saved) isMasterMessage_Message() {}
 
 func (*MasterMessage_Standing) isMasterMessage_Message() {}
+
+func (*MasterMessage_Task) isMasterMessage_Message() {}
+
+func (*MasterMessage_TriesSaved) isMasterMessage_Message() {}
 
 func (*MasterMessage_Tunnel) isMasterMessage_Message() {}
 
@@ -856,7 +914,9 @@ type OpenTunnel struct {
 	Ticket string                 `protobuf:"bytes,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	Port   int32                  `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
 	// In place of a port: the instance beside which to run the client's command. See exec.proto.
-	ExecIn        string `protobuf:"bytes,3,opt,name=exec_in,json=execIn,proto3" json:"exec_in,omitempty"`
+	ExecIn string `protobuf:"bytes,3,opt,name=exec_in,json=execIn,proto3" json:"exec_in,omitempty"`
+	// With a port: the instance that must be serving. Its stop waits a little for the connection to end.
+	ServedBy      string `protobuf:"bytes,4,opt,name=served_by,json=servedBy,proto3" json:"served_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -912,29 +972,38 @@ func (x *OpenTunnel) GetExecIn() string {
 	return ""
 }
 
+func (x *OpenTunnel) GetServedBy() string {
+	if x != nil {
+		return x.ServedBy
+	}
+	return ""
+}
+
 var File_yarnctl_v1_link_proto protoreflect.FileDescriptor
 
 const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"\x15yarnctl/v1/link.proto\x12\n" +
-	"yarnctl.v1\x1a\x16yarnctl/v1/agent.proto\x1a\x18yarnctl/v1/history.proto\x1a\x17yarnctl/v1/master.proto\"\xfa\x01\n" +
+	"yarnctl.v1\x1a\x16yarnctl/v1/agent.proto\x1a\x18yarnctl/v1/history.proto\x1a\x17yarnctl/v1/master.proto\"\xaa\x02\n" +
 	"\fAgentMessage\x12)\n" +
 	"\x05hello\x18\x01 \x01(\v2\x11.yarnctl.v1.HelloH\x00R\x05hello\x12,\n" +
 	"\x06report\x18\x02 \x01(\v2\x12.yarnctl.v1.ReportH\x00R\x06report\x12(\n" +
 	"\x03log\x18\x03 \x01(\v2\x14.yarnctl.v1.LogReplyH\x00R\x03log\x12)\n" +
-	"\x05usage\x18\x04 \x01(\v2\x11.yarnctl.v1.UsageH\x00R\x05usage\x121\n" +
+	"\x05usage\x18\x04 \x01(\v2\x11.yarnctl.v1.UsageH\x00R\x05usage\x12.\n" +
+	"\x05tasks\x18\x05 \x01(\v2\x16.yarnctl.v1.TaskReportH\x00R\x05tasks\x121\n" +
 	"\x05clock\x18\x14 \x01(\v2\x19.yarnctl.v1.ClockQuestionH\x00R\x05clockB\t\n" +
-	"\amessage\"w\n" +
+	"\amessage\"\xa5\x01\n" +
 	"\x05Hello\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x126\n" +
 	"\n" +
 	"assignment\x18\x02 \x01(\v2\x16.yarnctl.v1.AssignmentR\n" +
 	"assignment\x12\x18\n" +
-	"\astarted\x18\x03 \x03(\tR\astarted\"s\n" +
+	"\astarted\x18\x03 \x03(\tR\astarted\x12,\n" +
+	"\x05tasks\x18\x04 \x01(\v2\x16.yarnctl.v1.TaskReportR\x05tasks\"s\n" +
 	"\bLogReply\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x127\n" +
 	"\bresponse\x18\x02 \x01(\v2\x1b.yarnctl.v1.ReadLogResponseR\bresponse\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"\x89\x04\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"\xd7\x04\n" +
 	"\rMasterMessage\x12/\n" +
 	"\awelcome\x18\x01 \x01(\v2\x13.yarnctl.v1.WelcomeH\x00R\awelcome\x12#\n" +
 	"\x03run\x18\x02 \x01(\v2\x0f.yarnctl.v1.RunH\x00R\x03run\x12.\n" +
@@ -944,7 +1013,11 @@ const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\x06tokens\x18\x06 \x01(\fH\x00R\x06tokens\x12/\n" +
 	"\aprepare\x18\a \x01(\v2\x13.yarnctl.v1.PrepareH\x00R\aprepare\x12)\n" +
 	"\x05saved\x18\b \x01(\v2\x11.yarnctl.v1.SavedH\x00R\x05saved\x122\n" +
-	"\bstanding\x18\t \x01(\v2\x14.yarnctl.v1.StandingH\x00R\bstanding\x120\n" +
+	"\bstanding\x18\t \x01(\v2\x14.yarnctl.v1.StandingH\x00R\bstanding\x12)\n" +
+	"\x04task\x18\n" +
+	" \x01(\v2\x13.yarnctl.v1.RunTaskH\x00R\x04task\x12!\n" +
+	"\vtries_saved\x18\v \x01(\x03H\x00R\n" +
+	"triesSaved\x120\n" +
 	"\x06tunnel\x18\x14 \x01(\v2\x16.yarnctl.v1.OpenTunnelH\x00R\x06tunnel\x120\n" +
 	"\x05clock\x18\x15 \x01(\v2\x18.yarnctl.v1.ClockReadingH\x00R\x05clockB\t\n" +
 	"\amessage\"7\n" +
@@ -965,12 +1038,13 @@ const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\aDismiss\"T\n" +
 	"\bLogQuery\x12\x18\n" +
 	"\arequest\x18\x01 \x01(\x04R\arequest\x12.\n" +
-	"\x04read\x18\x02 \x01(\v2\x1a.yarnctl.v1.ReadLogRequestR\x04read\"Q\n" +
+	"\x04read\x18\x02 \x01(\v2\x1a.yarnctl.v1.ReadLogRequestR\x04read\"n\n" +
 	"\n" +
 	"OpenTunnel\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x17\n" +
-	"\aexec_in\x18\x03 \x01(\tR\x06execIn2Q\n" +
+	"\aexec_in\x18\x03 \x01(\tR\x06execIn\x12\x1b\n" +
+	"\tserved_by\x18\x04 \x01(\tR\bservedBy2Q\n" +
 	"\fAgentService\x12A\n" +
 	"\x06Attach\x12\x18.yarnctl.v1.AgentMessage\x1a\x19.yarnctl.v1.MasterMessage(\x010\x01B7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
 
@@ -1002,39 +1076,44 @@ var file_yarnctl_v1_link_proto_goTypes = []any{
 	(*OpenTunnel)(nil),      // 11: yarnctl.v1.OpenTunnel
 	(*Report)(nil),          // 12: yarnctl.v1.Report
 	(*Usage)(nil),           // 13: yarnctl.v1.Usage
-	(*Assignment)(nil),      // 14: yarnctl.v1.Assignment
-	(*ReadLogResponse)(nil), // 15: yarnctl.v1.ReadLogResponse
-	(*Run)(nil),             // 16: yarnctl.v1.Run
-	(*StopInstance)(nil),    // 17: yarnctl.v1.StopInstance
-	(*Prepare)(nil),         // 18: yarnctl.v1.Prepare
-	(*ReadLogRequest)(nil),  // 19: yarnctl.v1.ReadLogRequest
+	(*TaskReport)(nil),      // 14: yarnctl.v1.TaskReport
+	(*Assignment)(nil),      // 15: yarnctl.v1.Assignment
+	(*ReadLogResponse)(nil), // 16: yarnctl.v1.ReadLogResponse
+	(*Run)(nil),             // 17: yarnctl.v1.Run
+	(*StopInstance)(nil),    // 18: yarnctl.v1.StopInstance
+	(*Prepare)(nil),         // 19: yarnctl.v1.Prepare
+	(*RunTask)(nil),         // 20: yarnctl.v1.RunTask
+	(*ReadLogRequest)(nil),  // 21: yarnctl.v1.ReadLogRequest
 }
 var file_yarnctl_v1_link_proto_depIdxs = []int32{
 	1,  // 0: yarnctl.v1.AgentMessage.hello:type_name -> yarnctl.v1.Hello
 	12, // 1: yarnctl.v1.AgentMessage.report:type_name -> yarnctl.v1.Report
 	2,  // 2: yarnctl.v1.AgentMessage.log:type_name -> yarnctl.v1.LogReply
 	13, // 3: yarnctl.v1.AgentMessage.usage:type_name -> yarnctl.v1.Usage
-	5,  // 4: yarnctl.v1.AgentMessage.clock:type_name -> yarnctl.v1.ClockQuestion
-	14, // 5: yarnctl.v1.Hello.assignment:type_name -> yarnctl.v1.Assignment
-	15, // 6: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
-	4,  // 7: yarnctl.v1.MasterMessage.welcome:type_name -> yarnctl.v1.Welcome
-	16, // 8: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
-	17, // 9: yarnctl.v1.MasterMessage.stop:type_name -> yarnctl.v1.StopInstance
-	9,  // 10: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
-	10, // 11: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
-	18, // 12: yarnctl.v1.MasterMessage.prepare:type_name -> yarnctl.v1.Prepare
-	7,  // 13: yarnctl.v1.MasterMessage.saved:type_name -> yarnctl.v1.Saved
-	8,  // 14: yarnctl.v1.MasterMessage.standing:type_name -> yarnctl.v1.Standing
-	11, // 15: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
-	6,  // 16: yarnctl.v1.MasterMessage.clock:type_name -> yarnctl.v1.ClockReading
-	19, // 17: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
-	0,  // 18: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
-	3,  // 19: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
-	19, // [19:20] is the sub-list for method output_type
-	18, // [18:19] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	14, // 4: yarnctl.v1.AgentMessage.tasks:type_name -> yarnctl.v1.TaskReport
+	5,  // 5: yarnctl.v1.AgentMessage.clock:type_name -> yarnctl.v1.ClockQuestion
+	15, // 6: yarnctl.v1.Hello.assignment:type_name -> yarnctl.v1.Assignment
+	14, // 7: yarnctl.v1.Hello.tasks:type_name -> yarnctl.v1.TaskReport
+	16, // 8: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
+	4,  // 9: yarnctl.v1.MasterMessage.welcome:type_name -> yarnctl.v1.Welcome
+	17, // 10: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
+	18, // 11: yarnctl.v1.MasterMessage.stop:type_name -> yarnctl.v1.StopInstance
+	9,  // 12: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
+	10, // 13: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
+	19, // 14: yarnctl.v1.MasterMessage.prepare:type_name -> yarnctl.v1.Prepare
+	7,  // 15: yarnctl.v1.MasterMessage.saved:type_name -> yarnctl.v1.Saved
+	8,  // 16: yarnctl.v1.MasterMessage.standing:type_name -> yarnctl.v1.Standing
+	20, // 17: yarnctl.v1.MasterMessage.task:type_name -> yarnctl.v1.RunTask
+	11, // 18: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
+	6,  // 19: yarnctl.v1.MasterMessage.clock:type_name -> yarnctl.v1.ClockReading
+	21, // 20: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
+	0,  // 21: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
+	3,  // 22: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
+	22, // [22:23] is the sub-list for method output_type
+	21, // [21:22] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_link_proto_init() }
@@ -1050,6 +1129,7 @@ func file_yarnctl_v1_link_proto_init() {
 		(*AgentMessage_Report)(nil),
 		(*AgentMessage_Log)(nil),
 		(*AgentMessage_Usage)(nil),
+		(*AgentMessage_Tasks)(nil),
 		(*AgentMessage_Clock)(nil),
 	}
 	file_yarnctl_v1_link_proto_msgTypes[3].OneofWrappers = []any{
@@ -1062,6 +1142,8 @@ func file_yarnctl_v1_link_proto_init() {
 		(*MasterMessage_Prepare)(nil),
 		(*MasterMessage_Saved)(nil),
 		(*MasterMessage_Standing)(nil),
+		(*MasterMessage_Task)(nil),
+		(*MasterMessage_TriesSaved)(nil),
 		(*MasterMessage_Tunnel)(nil),
 		(*MasterMessage_Clock)(nil),
 	}

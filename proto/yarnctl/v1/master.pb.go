@@ -830,6 +830,226 @@ func (x *ReadLogResponse) GetClosed() bool {
 	return false
 }
 
+type UpdateRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of a manifest that the client has staged, unless it is a restart.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The update that the client took to be in force.
+	Base string `protobuf:"bytes,2,opt,name=base,proto3" json:"base,omitempty"`
+	// The service to restart.
+	Restart       string `protobuf:"bytes,3,opt,name=restart,proto3" json:"restart,omitempty"`
+	Parallel      int32  `protobuf:"varint,4,opt,name=parallel,proto3" json:"parallel,omitempty"`
+	SettleMs      int64  `protobuf:"varint,5,opt,name=settle_ms,json=settleMs,proto3" json:"settle_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateRequest) Reset() {
+	*x = UpdateRequest{}
+	mi := &file_yarnctl_v1_master_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateRequest) ProtoMessage() {}
+
+func (x *UpdateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_master_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateRequest.ProtoReflect.Descriptor instead.
+func (*UpdateRequest) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *UpdateRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *UpdateRequest) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *UpdateRequest) GetRestart() string {
+	if x != nil {
+		return x.Restart
+	}
+	return ""
+}
+
+func (x *UpdateRequest) GetParallel() int32 {
+	if x != nil {
+		return x.Parallel
+	}
+	return 0
+}
+
+func (x *UpdateRequest) GetSettleMs() int64 {
+	if x != nil {
+		return x.SettleMs
+	}
+	return 0
+}
+
+type UpdateResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateResponse) Reset() {
+	*x = UpdateResponse{}
+	mi := &file_yarnctl_v1_master_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateResponse) ProtoMessage() {}
+
+func (x *UpdateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_master_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateResponse.ProtoReflect.Descriptor instead.
+func (*UpdateResponse) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{17}
+}
+
+type GetTriesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Offset        int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTriesRequest) Reset() {
+	*x = GetTriesRequest{}
+	mi := &file_yarnctl_v1_master_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTriesRequest) ProtoMessage() {}
+
+func (x *GetTriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_master_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTriesRequest.ProtoReflect.Descriptor instead.
+func (*GetTriesRequest) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *GetTriesRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+type GetTriesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Log   []*Chunk               `protobuf:"bytes,1,rep,name=log,proto3" json:"log,omitempty"`
+	// Set if the log goes on. If not, state is as of its end.
+	More          bool   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	State         *State `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetTriesResponse) Reset() {
+	*x = GetTriesResponse{}
+	mi := &file_yarnctl_v1_master_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetTriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetTriesResponse) ProtoMessage() {}
+
+func (x *GetTriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_master_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetTriesResponse.ProtoReflect.Descriptor instead.
+func (*GetTriesResponse) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_master_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *GetTriesResponse) GetLog() []*Chunk {
+	if x != nil {
+		return x.Log
+	}
+	return nil
+}
+
+func (x *GetTriesResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *GetTriesResponse) GetState() *State {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
 var File_yarnctl_v1_master_proto protoreflect.FileDescriptor
 
 const file_yarnctl_v1_master_proto_rawDesc = "" +
@@ -882,14 +1102,29 @@ const file_yarnctl_v1_master_proto_rawDesc = "" +
 	"\x06offset\x18\x04 \x01(\x03R\x06offset\x12\x14\n" +
 	"\x05times\x18\x05 \x01(\fR\x05times\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x16\n" +
-	"\x06closed\x18\x03 \x01(\bR\x06closed2\xdf\x04\n" +
+	"\x06closed\x18\x03 \x01(\bR\x06closed\"\x86\x01\n" +
+	"\rUpdateRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04base\x18\x02 \x01(\tR\x04base\x12\x18\n" +
+	"\arestart\x18\x03 \x01(\tR\arestart\x12\x1a\n" +
+	"\bparallel\x18\x04 \x01(\x05R\bparallel\x12\x1b\n" +
+	"\tsettle_ms\x18\x05 \x01(\x03R\bsettleMs\"\x10\n" +
+	"\x0eUpdateResponse\")\n" +
+	"\x0fGetTriesRequest\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x03R\x06offset\"t\n" +
+	"\x10GetTriesResponse\x12#\n" +
+	"\x03log\x18\x01 \x03(\v2\x11.yarnctl.v1.ChunkR\x03log\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\x12'\n" +
+	"\x05state\x18\x03 \x01(\v2\x11.yarnctl.v1.StateR\x05state2\xe7\x05\n" +
 	"\rMasterService\x12E\n" +
 	"\bGetState\x12\x1b.yarnctl.v1.GetStateRequest\x1a\x1c.yarnctl.v1.GetStateResponse\x12<\n" +
 	"\x05Scale\x12\x18.yarnctl.v1.ScaleRequest\x1a\x19.yarnctl.v1.ScaleResponse\x12N\n" +
 	"\vAddInstance\x12\x1e.yarnctl.v1.AddInstanceRequest\x1a\x1f.yarnctl.v1.AddInstanceResponse\x12Q\n" +
 	"\fKillInstance\x12\x1f.yarnctl.v1.KillInstanceRequest\x1a .yarnctl.v1.KillInstanceResponse\x12N\n" +
 	"\vSetProgress\x12\x1e.yarnctl.v1.SetProgressRequest\x1a\x1f.yarnctl.v1.SetProgressResponse\x12E\n" +
-	"\bShutdown\x12\x1b.yarnctl.v1.ShutdownRequest\x1a\x1c.yarnctl.v1.ShutdownResponse\x12K\n" +
+	"\bShutdown\x12\x1b.yarnctl.v1.ShutdownRequest\x1a\x1c.yarnctl.v1.ShutdownResponse\x12?\n" +
+	"\x06Update\x12\x19.yarnctl.v1.UpdateRequest\x1a\x1a.yarnctl.v1.UpdateResponse\x12E\n" +
+	"\bGetTries\x12\x1b.yarnctl.v1.GetTriesRequest\x1a\x1c.yarnctl.v1.GetTriesResponse\x12K\n" +
 	"\n" +
 	"RenewLease\x12\x1d.yarnctl.v1.RenewLeaseRequest\x1a\x1e.yarnctl.v1.RenewLeaseResponse\x12B\n" +
 	"\aReadLog\x12\x1a.yarnctl.v1.ReadLogRequest\x1a\x1b.yarnctl.v1.ReadLogResponseB7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
@@ -906,7 +1141,7 @@ func file_yarnctl_v1_master_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_master_proto_rawDescData
 }
 
-var file_yarnctl_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_yarnctl_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_yarnctl_v1_master_proto_goTypes = []any{
 	(*GetStateRequest)(nil),      // 0: yarnctl.v1.GetStateRequest
 	(*GetStateResponse)(nil),     // 1: yarnctl.v1.GetStateResponse
@@ -924,38 +1159,49 @@ var file_yarnctl_v1_master_proto_goTypes = []any{
 	(*RenewLeaseResponse)(nil),   // 13: yarnctl.v1.RenewLeaseResponse
 	(*ReadLogRequest)(nil),       // 14: yarnctl.v1.ReadLogRequest
 	(*ReadLogResponse)(nil),      // 15: yarnctl.v1.ReadLogResponse
-	nil,                          // 16: yarnctl.v1.AddInstanceRequest.EnvEntry
-	(*State)(nil),                // 17: yarnctl.v1.State
-	(*Instance)(nil),             // 18: yarnctl.v1.Instance
-	(FinalStatus)(0),             // 19: yarnctl.v1.FinalStatus
+	(*UpdateRequest)(nil),        // 16: yarnctl.v1.UpdateRequest
+	(*UpdateResponse)(nil),       // 17: yarnctl.v1.UpdateResponse
+	(*GetTriesRequest)(nil),      // 18: yarnctl.v1.GetTriesRequest
+	(*GetTriesResponse)(nil),     // 19: yarnctl.v1.GetTriesResponse
+	nil,                          // 20: yarnctl.v1.AddInstanceRequest.EnvEntry
+	(*State)(nil),                // 21: yarnctl.v1.State
+	(*Instance)(nil),             // 22: yarnctl.v1.Instance
+	(FinalStatus)(0),             // 23: yarnctl.v1.FinalStatus
+	(*Chunk)(nil),                // 24: yarnctl.v1.Chunk
 }
 var file_yarnctl_v1_master_proto_depIdxs = []int32{
-	17, // 0: yarnctl.v1.GetStateResponse.state:type_name -> yarnctl.v1.State
-	18, // 1: yarnctl.v1.ScaleResponse.instances:type_name -> yarnctl.v1.Instance
-	16, // 2: yarnctl.v1.AddInstanceRequest.env:type_name -> yarnctl.v1.AddInstanceRequest.EnvEntry
-	18, // 3: yarnctl.v1.AddInstanceResponse.instance:type_name -> yarnctl.v1.Instance
-	19, // 4: yarnctl.v1.ShutdownRequest.status:type_name -> yarnctl.v1.FinalStatus
-	0,  // 5: yarnctl.v1.MasterService.GetState:input_type -> yarnctl.v1.GetStateRequest
-	2,  // 6: yarnctl.v1.MasterService.Scale:input_type -> yarnctl.v1.ScaleRequest
-	4,  // 7: yarnctl.v1.MasterService.AddInstance:input_type -> yarnctl.v1.AddInstanceRequest
-	6,  // 8: yarnctl.v1.MasterService.KillInstance:input_type -> yarnctl.v1.KillInstanceRequest
-	8,  // 9: yarnctl.v1.MasterService.SetProgress:input_type -> yarnctl.v1.SetProgressRequest
-	10, // 10: yarnctl.v1.MasterService.Shutdown:input_type -> yarnctl.v1.ShutdownRequest
-	12, // 11: yarnctl.v1.MasterService.RenewLease:input_type -> yarnctl.v1.RenewLeaseRequest
-	14, // 12: yarnctl.v1.MasterService.ReadLog:input_type -> yarnctl.v1.ReadLogRequest
-	1,  // 13: yarnctl.v1.MasterService.GetState:output_type -> yarnctl.v1.GetStateResponse
-	3,  // 14: yarnctl.v1.MasterService.Scale:output_type -> yarnctl.v1.ScaleResponse
-	5,  // 15: yarnctl.v1.MasterService.AddInstance:output_type -> yarnctl.v1.AddInstanceResponse
-	7,  // 16: yarnctl.v1.MasterService.KillInstance:output_type -> yarnctl.v1.KillInstanceResponse
-	9,  // 17: yarnctl.v1.MasterService.SetProgress:output_type -> yarnctl.v1.SetProgressResponse
-	11, // 18: yarnctl.v1.MasterService.Shutdown:output_type -> yarnctl.v1.ShutdownResponse
-	13, // 19: yarnctl.v1.MasterService.RenewLease:output_type -> yarnctl.v1.RenewLeaseResponse
-	15, // 20: yarnctl.v1.MasterService.ReadLog:output_type -> yarnctl.v1.ReadLogResponse
-	13, // [13:21] is the sub-list for method output_type
-	5,  // [5:13] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	21, // 0: yarnctl.v1.GetStateResponse.state:type_name -> yarnctl.v1.State
+	22, // 1: yarnctl.v1.ScaleResponse.instances:type_name -> yarnctl.v1.Instance
+	20, // 2: yarnctl.v1.AddInstanceRequest.env:type_name -> yarnctl.v1.AddInstanceRequest.EnvEntry
+	22, // 3: yarnctl.v1.AddInstanceResponse.instance:type_name -> yarnctl.v1.Instance
+	23, // 4: yarnctl.v1.ShutdownRequest.status:type_name -> yarnctl.v1.FinalStatus
+	24, // 5: yarnctl.v1.GetTriesResponse.log:type_name -> yarnctl.v1.Chunk
+	21, // 6: yarnctl.v1.GetTriesResponse.state:type_name -> yarnctl.v1.State
+	0,  // 7: yarnctl.v1.MasterService.GetState:input_type -> yarnctl.v1.GetStateRequest
+	2,  // 8: yarnctl.v1.MasterService.Scale:input_type -> yarnctl.v1.ScaleRequest
+	4,  // 9: yarnctl.v1.MasterService.AddInstance:input_type -> yarnctl.v1.AddInstanceRequest
+	6,  // 10: yarnctl.v1.MasterService.KillInstance:input_type -> yarnctl.v1.KillInstanceRequest
+	8,  // 11: yarnctl.v1.MasterService.SetProgress:input_type -> yarnctl.v1.SetProgressRequest
+	10, // 12: yarnctl.v1.MasterService.Shutdown:input_type -> yarnctl.v1.ShutdownRequest
+	16, // 13: yarnctl.v1.MasterService.Update:input_type -> yarnctl.v1.UpdateRequest
+	18, // 14: yarnctl.v1.MasterService.GetTries:input_type -> yarnctl.v1.GetTriesRequest
+	12, // 15: yarnctl.v1.MasterService.RenewLease:input_type -> yarnctl.v1.RenewLeaseRequest
+	14, // 16: yarnctl.v1.MasterService.ReadLog:input_type -> yarnctl.v1.ReadLogRequest
+	1,  // 17: yarnctl.v1.MasterService.GetState:output_type -> yarnctl.v1.GetStateResponse
+	3,  // 18: yarnctl.v1.MasterService.Scale:output_type -> yarnctl.v1.ScaleResponse
+	5,  // 19: yarnctl.v1.MasterService.AddInstance:output_type -> yarnctl.v1.AddInstanceResponse
+	7,  // 20: yarnctl.v1.MasterService.KillInstance:output_type -> yarnctl.v1.KillInstanceResponse
+	9,  // 21: yarnctl.v1.MasterService.SetProgress:output_type -> yarnctl.v1.SetProgressResponse
+	11, // 22: yarnctl.v1.MasterService.Shutdown:output_type -> yarnctl.v1.ShutdownResponse
+	17, // 23: yarnctl.v1.MasterService.Update:output_type -> yarnctl.v1.UpdateResponse
+	19, // 24: yarnctl.v1.MasterService.GetTries:output_type -> yarnctl.v1.GetTriesResponse
+	13, // 25: yarnctl.v1.MasterService.RenewLease:output_type -> yarnctl.v1.RenewLeaseResponse
+	15, // 26: yarnctl.v1.MasterService.ReadLog:output_type -> yarnctl.v1.ReadLogResponse
+	17, // [17:27] is the sub-list for method output_type
+	7,  // [7:17] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_master_proto_init() }
@@ -971,7 +1217,7 @@ func file_yarnctl_v1_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_master_proto_rawDesc), len(file_yarnctl_v1_master_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

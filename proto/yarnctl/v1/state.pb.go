@@ -84,6 +84,62 @@ func (SlotPhase) EnumDescriptor() ([]byte, []int) {
 	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{0}
 }
 
+type UpdatePhase int32
+
+const (
+	UpdatePhase_UPDATE_PHASE_ROLLING      UpdatePhase = 0
+	UpdatePhase_UPDATE_PHASE_ROLLING_BACK UpdatePhase = 1
+	UpdatePhase_UPDATE_PHASE_DONE         UpdatePhase = 2
+	UpdatePhase_UPDATE_PHASE_ROLLED_BACK  UpdatePhase = 3
+	// The application ended first.
+	UpdatePhase_UPDATE_PHASE_ABANDONED UpdatePhase = 4
+)
+
+// Enum value maps for UpdatePhase.
+var (
+	UpdatePhase_name = map[int32]string{
+		0: "UPDATE_PHASE_ROLLING",
+		1: "UPDATE_PHASE_ROLLING_BACK",
+		2: "UPDATE_PHASE_DONE",
+		3: "UPDATE_PHASE_ROLLED_BACK",
+		4: "UPDATE_PHASE_ABANDONED",
+	}
+	UpdatePhase_value = map[string]int32{
+		"UPDATE_PHASE_ROLLING":      0,
+		"UPDATE_PHASE_ROLLING_BACK": 1,
+		"UPDATE_PHASE_DONE":         2,
+		"UPDATE_PHASE_ROLLED_BACK":  3,
+		"UPDATE_PHASE_ABANDONED":    4,
+	}
+)
+
+func (x UpdatePhase) Enum() *UpdatePhase {
+	p := new(UpdatePhase)
+	*p = x
+	return p
+}
+
+func (x UpdatePhase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (UpdatePhase) Descriptor() protoreflect.EnumDescriptor {
+	return file_yarnctl_v1_state_proto_enumTypes[1].Descriptor()
+}
+
+func (UpdatePhase) Type() protoreflect.EnumType {
+	return &file_yarnctl_v1_state_proto_enumTypes[1]
+}
+
+func (x UpdatePhase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use UpdatePhase.Descriptor instead.
+func (UpdatePhase) EnumDescriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{1}
+}
+
 type FailureReason int32
 
 const (
@@ -127,11 +183,11 @@ func (x FailureReason) String() string {
 }
 
 func (FailureReason) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnctl_v1_state_proto_enumTypes[1].Descriptor()
+	return file_yarnctl_v1_state_proto_enumTypes[2].Descriptor()
 }
 
 func (FailureReason) Type() protoreflect.EnumType {
-	return &file_yarnctl_v1_state_proto_enumTypes[1]
+	return &file_yarnctl_v1_state_proto_enumTypes[2]
 }
 
 func (x FailureReason) Number() protoreflect.EnumNumber {
@@ -140,7 +196,7 @@ func (x FailureReason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FailureReason.Descriptor instead.
 func (FailureReason) EnumDescriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{1}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{2}
 }
 
 type FinalStatus int32
@@ -179,11 +235,11 @@ func (x FinalStatus) String() string {
 }
 
 func (FinalStatus) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnctl_v1_state_proto_enumTypes[2].Descriptor()
+	return file_yarnctl_v1_state_proto_enumTypes[3].Descriptor()
 }
 
 func (FinalStatus) Type() protoreflect.EnumType {
-	return &file_yarnctl_v1_state_proto_enumTypes[2]
+	return &file_yarnctl_v1_state_proto_enumTypes[3]
 }
 
 func (x FinalStatus) Number() protoreflect.EnumNumber {
@@ -192,7 +248,60 @@ func (x FinalStatus) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FinalStatus.Descriptor instead.
 func (FinalStatus) EnumDescriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{2}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{3}
+}
+
+type StagePhase int32
+
+const (
+	StagePhase_STAGE_PHASE_BEGUN   StagePhase = 0
+	StagePhase_STAGE_PHASE_WAITING StagePhase = 1
+	StagePhase_STAGE_PHASE_SKIPPED StagePhase = 2
+	// It succeeded in the run that this one completes.
+	StagePhase_STAGE_PHASE_DONE_EARLIER StagePhase = 3
+)
+
+// Enum value maps for StagePhase.
+var (
+	StagePhase_name = map[int32]string{
+		0: "STAGE_PHASE_BEGUN",
+		1: "STAGE_PHASE_WAITING",
+		2: "STAGE_PHASE_SKIPPED",
+		3: "STAGE_PHASE_DONE_EARLIER",
+	}
+	StagePhase_value = map[string]int32{
+		"STAGE_PHASE_BEGUN":        0,
+		"STAGE_PHASE_WAITING":      1,
+		"STAGE_PHASE_SKIPPED":      2,
+		"STAGE_PHASE_DONE_EARLIER": 3,
+	}
+)
+
+func (x StagePhase) Enum() *StagePhase {
+	p := new(StagePhase)
+	*p = x
+	return p
+}
+
+func (x StagePhase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (StagePhase) Descriptor() protoreflect.EnumDescriptor {
+	return file_yarnctl_v1_state_proto_enumTypes[4].Descriptor()
+}
+
+func (StagePhase) Type() protoreflect.EnumType {
+	return &file_yarnctl_v1_state_proto_enumTypes[4]
+}
+
+func (x StagePhase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use StagePhase.Descriptor instead.
+func (StagePhase) EnumDescriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{4}
 }
 
 type InstanceState int32
@@ -243,11 +352,11 @@ func (x InstanceState) String() string {
 }
 
 func (InstanceState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarnctl_v1_state_proto_enumTypes[3].Descriptor()
+	return file_yarnctl_v1_state_proto_enumTypes[5].Descriptor()
 }
 
 func (InstanceState) Type() protoreflect.EnumType {
-	return &file_yarnctl_v1_state_proto_enumTypes[3]
+	return &file_yarnctl_v1_state_proto_enumTypes[5]
 }
 
 func (x InstanceState) Number() protoreflect.EnumNumber {
@@ -256,7 +365,7 @@ func (x InstanceState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use InstanceState.Descriptor instead.
 func (InstanceState) EnumDescriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{3}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{5}
 }
 
 // State is a whole application, or a change to one. Each entry of a change replaces the entry of that name.
@@ -270,8 +379,10 @@ type State struct {
 	// Samples of what instances use. In the journal, and in a record whose tables could not be saved.
 	Usage []*Usage `protobuf:"bytes,5,rep,name=usage,proto3" json:"usage,omitempty"`
 	// These two are only in the journal: neither clients nor the history get them.
-	Slots         []*Slot     `protobuf:"bytes,6,rep,name=slots,proto3" json:"slots,omitempty"`
-	Templates     []*Template `protobuf:"bytes,7,rep,name=templates,proto3" json:"templates,omitempty"`
+	Slots     []*Slot     `protobuf:"bytes,6,rep,name=slots,proto3" json:"slots,omitempty"`
+	Templates []*Template `protobuf:"bytes,7,rep,name=templates,proto3" json:"templates,omitempty"`
+	// The log of the tries of tasks; see tasks.proto. In the journal, and in a record if it could not be saved by itself.
+	Tries         []*Chunk `protobuf:"bytes,8,rep,name=tries,proto3" json:"tries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -355,24 +466,87 @@ func (x *State) GetTemplates() []*Template {
 	return nil
 }
 
-// Template is one version of what a service's instances run. It never changes. Its files are the service's in the manifest.
+func (x *State) GetTries() []*Chunk {
+	if x != nil {
+		return x.Tries
+	}
+	return nil
+}
+
+// Chunk is a part of a log that only grows.
+type Chunk struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Offset        int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Chunk) Reset() {
+	*x = Chunk{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Chunk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Chunk) ProtoMessage() {}
+
+func (x *Chunk) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
+func (*Chunk) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Chunk) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Chunk) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// Template is one version of what a service's instances run. It never changes.
 type Template struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Service string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
 	// From 0, which is the spec's.
-	Version       int32  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	Script        string `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
-	MemoryMb      int64  `protobuf:"varint,4,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
-	Vcores        int32  `protobuf:"varint,5,opt,name=vcores,proto3" json:"vcores,omitempty"`
-	Gpus          int32  `protobuf:"varint,6,opt,name=gpus,proto3" json:"gpus,omitempty"`
-	Fpgas         int32  `protobuf:"varint,7,opt,name=fpgas,proto3" json:"fpgas,omitempty"`
+	Version int32 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// It is above the spec's once a memory kill has been retried.
+	MemoryMb int64 `protobuf:"varint,4,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	// The update whose manifest has the rest. Empty for the submitted one.
+	Update string `protobuf:"bytes,8,opt,name=update,proto3" json:"update,omitempty"`
+	// That update's number.
+	UpdateNumber int32 `protobuf:"varint,9,opt,name=update_number,json=updateNumber,proto3" json:"update_number,omitempty"`
+	// The template that this one was enlarged from, or else its own version.
+	Base          int32 `protobuf:"varint,10,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[1]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +558,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[1]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +571,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{1}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Template) GetService() string {
@@ -414,13 +588,6 @@ func (x *Template) GetVersion() int32 {
 	return 0
 }
 
-func (x *Template) GetScript() string {
-	if x != nil {
-		return x.Script
-	}
-	return ""
-}
-
 func (x *Template) GetMemoryMb() int64 {
 	if x != nil {
 		return x.MemoryMb
@@ -428,23 +595,23 @@ func (x *Template) GetMemoryMb() int64 {
 	return 0
 }
 
-func (x *Template) GetVcores() int32 {
+func (x *Template) GetUpdate() string {
 	if x != nil {
-		return x.Vcores
+		return x.Update
+	}
+	return ""
+}
+
+func (x *Template) GetUpdateNumber() int32 {
+	if x != nil {
+		return x.UpdateNumber
 	}
 	return 0
 }
 
-func (x *Template) GetGpus() int32 {
+func (x *Template) GetBase() int32 {
 	if x != nil {
-		return x.Gpus
-	}
-	return 0
-}
-
-func (x *Template) GetFpgas() int32 {
-	if x != nil {
-		return x.Fpgas
+		return x.Base
 	}
 	return 0
 }
@@ -475,7 +642,7 @@ type Slot struct {
 
 func (x *Slot) Reset() {
 	*x = Slot{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +654,7 @@ func (x *Slot) String() string {
 func (*Slot) ProtoMessage() {}
 
 func (x *Slot) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[2]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +667,7 @@ func (x *Slot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slot.ProtoReflect.Descriptor instead.
 func (*Slot) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{2}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Slot) GetService() string {
@@ -596,13 +763,21 @@ type Application struct {
 	Gang *Gang `protobuf:"bytes,13,opt,name=gang,proto3" json:"gang,omitempty"`
 	// When each of masters started.
 	AttemptsStartedAt []int64 `protobuf:"varint,14,rep,packed,name=attempts_started_at,json=attemptsStartedAt,proto3" json:"attempts_started_at,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The latest updates, oldest first. Only the last can be under way.
+	Updates []*Update `protobuf:"bytes,15,rep,name=updates,proto3" json:"updates,omitempty"`
+	// The update whose spec is in force, and its number. They are empty and 0 for the submitted one.
+	Update       string `protobuf:"bytes,16,opt,name=update,proto3" json:"update,omitempty"`
+	UpdateNumber int32  `protobuf:"varint,17,opt,name=update_number,json=updateNumber,proto3" json:"update_number,omitempty"`
+	// As submitted, for when YARN has forgotten them.
+	Queue         string   `protobuf:"bytes,18,opt,name=queue,proto3" json:"queue,omitempty"`
+	Tags          []string `protobuf:"bytes,19,rep,name=tags,proto3" json:"tags,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +789,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[3]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +802,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{3}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Application) GetId() string {
@@ -728,6 +903,281 @@ func (x *Application) GetAttemptsStartedAt() []int64 {
 	return nil
 }
 
+func (x *Application) GetUpdates() []*Update {
+	if x != nil {
+		return x.Updates
+	}
+	return nil
+}
+
+func (x *Application) GetUpdate() string {
+	if x != nil {
+		return x.Update
+	}
+	return ""
+}
+
+func (x *Application) GetUpdateNumber() int32 {
+	if x != nil {
+		return x.UpdateNumber
+	}
+	return 0
+}
+
+func (x *Application) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Application) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+// Update is a change of the spec, or a restart of a service, that replaces instances a few at a time.
+type Update struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The client chooses it. It also names the update's manifest.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// From 1. Users see it plus one, as the version. A restart repeats the number in force.
+	Number    int32       `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Phase     UpdatePhase `protobuf:"varint,3,opt,name=phase,proto3,enum=yarnctl.v1.UpdatePhase" json:"phase,omitempty"`
+	Restart   bool        `protobuf:"varint,4,opt,name=restart,proto3" json:"restart,omitempty"`
+	Parallel  int32       `protobuf:"varint,5,opt,name=parallel,proto3" json:"parallel,omitempty"`
+	SettleMs  int64       `protobuf:"varint,6,opt,name=settle_ms,json=settleMs,proto3" json:"settle_ms,omitempty"`
+	StartedAt int64       `protobuf:"varint,7,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	EndedAt   int64       `protobuf:"varint,8,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	// When it last began to replace an instance.
+	StepAt int64 `protobuf:"varint,9,opt,name=step_at,json=stepAt,proto3" json:"step_at,omitempty"`
+	// Why it is rolled back.
+	Verdict  *Verdict   `protobuf:"bytes,10,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	Services []*Rollout `protobuf:"bytes,11,rep,name=services,proto3" json:"services,omitempty"`
+	// The highest number that any update has had, and how many there have been.
+	LastNumber    int32 `protobuf:"varint,12,opt,name=last_number,json=lastNumber,proto3" json:"last_number,omitempty"`
+	Count         int32 `protobuf:"varint,13,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Update) Reset() {
+	*x = Update{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Update) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Update) ProtoMessage() {}
+
+func (x *Update) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Update.ProtoReflect.Descriptor instead.
+func (*Update) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Update) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Update) GetNumber() int32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Update) GetPhase() UpdatePhase {
+	if x != nil {
+		return x.Phase
+	}
+	return UpdatePhase_UPDATE_PHASE_ROLLING
+}
+
+func (x *Update) GetRestart() bool {
+	if x != nil {
+		return x.Restart
+	}
+	return false
+}
+
+func (x *Update) GetParallel() int32 {
+	if x != nil {
+		return x.Parallel
+	}
+	return 0
+}
+
+func (x *Update) GetSettleMs() int64 {
+	if x != nil {
+		return x.SettleMs
+	}
+	return 0
+}
+
+func (x *Update) GetStartedAt() int64 {
+	if x != nil {
+		return x.StartedAt
+	}
+	return 0
+}
+
+func (x *Update) GetEndedAt() int64 {
+	if x != nil {
+		return x.EndedAt
+	}
+	return 0
+}
+
+func (x *Update) GetStepAt() int64 {
+	if x != nil {
+		return x.StepAt
+	}
+	return 0
+}
+
+func (x *Update) GetVerdict() *Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return nil
+}
+
+func (x *Update) GetServices() []*Rollout {
+	if x != nil {
+		return x.Services
+	}
+	return nil
+}
+
+func (x *Update) GetLastNumber() int32 {
+	if x != nil {
+		return x.LastNumber
+	}
+	return 0
+}
+
+func (x *Update) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// Rollout is what an update does to one service.
+type Rollout struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Service      string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
+	FromTemplate int32                  `protobuf:"varint,2,opt,name=from_template,json=fromTemplate,proto3" json:"from_template,omitempty"`
+	ToTemplate   int32                  `protobuf:"varint,3,opt,name=to_template,json=toTemplate,proto3" json:"to_template,omitempty"`
+	// The numbers of ranks. They are equal unless the spec's has changed.
+	FromSize      int32 `protobuf:"varint,4,opt,name=from_size,json=fromSize,proto3" json:"from_size,omitempty"`
+	ToSize        int32 `protobuf:"varint,5,opt,name=to_size,json=toSize,proto3" json:"to_size,omitempty"`
+	Added         bool  `protobuf:"varint,6,opt,name=added,proto3" json:"added,omitempty"`
+	Removed       bool  `protobuf:"varint,7,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rollout) Reset() {
+	*x = Rollout{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rollout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rollout) ProtoMessage() {}
+
+func (x *Rollout) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rollout.ProtoReflect.Descriptor instead.
+func (*Rollout) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Rollout) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *Rollout) GetFromTemplate() int32 {
+	if x != nil {
+		return x.FromTemplate
+	}
+	return 0
+}
+
+func (x *Rollout) GetToTemplate() int32 {
+	if x != nil {
+		return x.ToTemplate
+	}
+	return 0
+}
+
+func (x *Rollout) GetFromSize() int32 {
+	if x != nil {
+		return x.FromSize
+	}
+	return 0
+}
+
+func (x *Rollout) GetToSize() int32 {
+	if x != nil {
+		return x.ToSize
+	}
+	return 0
+}
+
+func (x *Rollout) GetAdded() bool {
+	if x != nil {
+		return x.Added
+	}
+	return false
+}
+
+func (x *Rollout) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
 type Gang struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its members have been told to run. Until then it is forming.
@@ -744,7 +1194,7 @@ type Gang struct {
 
 func (x *Gang) Reset() {
 	*x = Gang{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +1206,7 @@ func (x *Gang) String() string {
 func (*Gang) ProtoMessage() {}
 
 func (x *Gang) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[4]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +1219,7 @@ func (x *Gang) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gang.ProtoReflect.Descriptor instead.
 func (*Gang) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{4}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Gang) GetStarted() bool {
@@ -815,7 +1265,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +1277,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[5]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +1290,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{5}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Link) GetRoute() string {
@@ -878,7 +1328,7 @@ type PendingFailure struct {
 
 func (x *PendingFailure) Reset() {
 	*x = PendingFailure{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +1340,7 @@ func (x *PendingFailure) String() string {
 func (*PendingFailure) ProtoMessage() {}
 
 func (x *PendingFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[6]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1353,7 @@ func (x *PendingFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingFailure.ProtoReflect.Descriptor instead.
 func (*PendingFailure) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{6}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PendingFailure) GetService() string {
@@ -949,7 +1399,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1411,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1424,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Outcome) GetStatus() FinalStatus {
@@ -1013,21 +1463,23 @@ func (x *Outcome) GetRetry() bool {
 }
 
 type Verdict struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cause         string                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
-	Service       string                 `protobuf:"bytes,2,opt,name=service,proto3" json:"service,omitempty"`
-	Instance      string                 `protobuf:"bytes,3,opt,name=instance,proto3" json:"instance,omitempty"`
-	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
-	ExitCode      *int32                 `protobuf:"varint,5,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
-	Message       string                 `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
-	Hint          string                 `protobuf:"bytes,7,opt,name=hint,proto3" json:"hint,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Cause    string                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	Service  string                 `protobuf:"bytes,2,opt,name=service,proto3" json:"service,omitempty"`
+	Instance string                 `protobuf:"bytes,3,opt,name=instance,proto3" json:"instance,omitempty"`
+	Node     string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	ExitCode *int32                 `protobuf:"varint,5,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	Message  string                 `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	Hint     string                 `protobuf:"bytes,7,opt,name=hint,proto3" json:"hint,omitempty"`
+	// The task whose try it quotes.
+	Task          *int32 `protobuf:"varint,8,opt,name=task,proto3,oneof" json:"task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1491,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1504,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Verdict) GetCause() string {
@@ -1104,6 +1556,13 @@ func (x *Verdict) GetHint() string {
 	return ""
 }
 
+func (x *Verdict) GetTask() int32 {
+	if x != nil && x.Task != nil {
+		return *x.Task
+	}
+	return 0
+}
+
 type Service struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1138,14 +1597,28 @@ type Service struct {
 	// The keys of the outputs that some instance has left, in order.
 	OutputsLeft []string `protobuf:"bytes,18,rep,name=outputs_left,json=outputsLeft,proto3" json:"outputs_left,omitempty"`
 	// Set once outputs are lost, or a stop script is missed, that no restart will make up for. The application then cannot succeed.
-	OutputsLost   *Verdict `protobuf:"bytes,19,opt,name=outputs_lost,json=outputsLost,proto3" json:"outputs_lost,omitempty"`
+	OutputsLost *Verdict `protobuf:"bytes,19,opt,name=outputs_lost,json=outputsLost,proto3" json:"outputs_lost,omitempty"`
+	// Set if it waits for other services to end, or need not run.
+	Stage *Stage `protobuf:"bytes,20,opt,name=stage,proto3" json:"stage,omitempty"`
+	// Set once it has failed for good, if the application goes on for the time being.
+	Failure *Verdict `protobuf:"bytes,21,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Set if it has tasks.
+	Tasks *TaskCounts `protobuf:"bytes,22,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// The version of the template that new ranks run.
+	Template int32 `protobuf:"varint,23,opt,name=template,proto3" json:"template,omitempty"`
+	// An update has taken it away.
+	Removed bool `protobuf:"varint,24,opt,name=removed,proto3" json:"removed,omitempty"`
+	// The most memory that a retry has been given, if that is more than the spec's.
+	GrownMemoryMb int64 `protobuf:"varint,25,opt,name=grown_memory_mb,json=grownMemoryMb,proto3" json:"grown_memory_mb,omitempty"`
+	// The URIs of the folders to which its outputs go.
+	OutputFolders []string `protobuf:"bytes,26,rep,name=output_folders,json=outputFolders,proto3" json:"output_folders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Service) Reset() {
 	*x = Service{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1630,7 @@ func (x *Service) String() string {
 func (*Service) ProtoMessage() {}
 
 func (x *Service) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1643,7 @@ func (x *Service) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Service.ProtoReflect.Descriptor instead.
 func (*Service) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{9}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Service) GetName() string {
@@ -1306,6 +1779,284 @@ func (x *Service) GetOutputsLost() *Verdict {
 	return nil
 }
 
+func (x *Service) GetStage() *Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return nil
+}
+
+func (x *Service) GetFailure() *Verdict {
+	if x != nil {
+		return x.Failure
+	}
+	return nil
+}
+
+func (x *Service) GetTasks() *TaskCounts {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *Service) GetTemplate() int32 {
+	if x != nil {
+		return x.Template
+	}
+	return 0
+}
+
+func (x *Service) GetRemoved() bool {
+	if x != nil {
+		return x.Removed
+	}
+	return false
+}
+
+func (x *Service) GetGrownMemoryMb() int64 {
+	if x != nil {
+		return x.GrownMemoryMb
+	}
+	return 0
+}
+
+func (x *Service) GetOutputFolders() []string {
+	if x != nil {
+		return x.OutputFolders
+	}
+	return nil
+}
+
+type Stage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Phase StagePhase             `protobuf:"varint,1,opt,name=phase,proto3,enum=yarnctl.v1.StagePhase" json:"phase,omitempty"`
+	// What it waits for, or why it does not run.
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// When its wait ended.
+	BeganAt int64 `protobuf:"varint,3,opt,name=began_at,json=beganAt,proto3" json:"began_at,omitempty"`
+	// The services under its after.
+	After         []string `protobuf:"bytes,4,rep,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stage) Reset() {
+	*x = Stage{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stage) ProtoMessage() {}
+
+func (x *Stage) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stage.ProtoReflect.Descriptor instead.
+func (*Stage) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Stage) GetPhase() StagePhase {
+	if x != nil {
+		return x.Phase
+	}
+	return StagePhase_STAGE_PHASE_BEGUN
+}
+
+func (x *Stage) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Stage) GetBeganAt() int64 {
+	if x != nil {
+		return x.BeganAt
+	}
+	return 0
+}
+
+func (x *Stage) GetAfter() []string {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+type TaskCounts struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Total     int32                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	Succeeded int32                  `protobuf:"varint,2,opt,name=succeeded,proto3" json:"succeeded,omitempty"`
+	// For good.
+	Failed  int32 `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	Running int32 `protobuf:"varint,4,opt,name=running,proto3" json:"running,omitempty"`
+	// Those of succeeded that ran in the run that this one completes.
+	DoneEarlier int32 `protobuf:"varint,5,opt,name=done_earlier,json=doneEarlier,proto3" json:"done_earlier,omitempty"`
+	// When the first was handed out.
+	StartedAt     int64 `protobuf:"varint,6,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TaskCounts) Reset() {
+	*x = TaskCounts{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TaskCounts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TaskCounts) ProtoMessage() {}
+
+func (x *TaskCounts) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TaskCounts.ProtoReflect.Descriptor instead.
+func (*TaskCounts) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *TaskCounts) GetTotal() int32 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetSucceeded() int32 {
+	if x != nil {
+		return x.Succeeded
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetFailed() int32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetRunning() int32 {
+	if x != nil {
+		return x.Running
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetDoneEarlier() int32 {
+	if x != nil {
+		return x.DoneEarlier
+	}
+	return 0
+}
+
+func (x *TaskCounts) GetStartedAt() int64 {
+	if x != nil {
+		return x.StartedAt
+	}
+	return 0
+}
+
+// RunningTask is a try that a worker has been given.
+type RunningTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  int32                  `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
+	// It counts the tries of one worker, from 1.
+	Sequence  int64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	StartedAt int64 `protobuf:"varint,3,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	// Where its output begins in the worker's log, if it prints anything.
+	LogStart      int64 `protobuf:"varint,4,opt,name=log_start,json=logStart,proto3" json:"log_start,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunningTask) Reset() {
+	*x = RunningTask{}
+	mi := &file_yarnctl_v1_state_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunningTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunningTask) ProtoMessage() {}
+
+func (x *RunningTask) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_state_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunningTask.ProtoReflect.Descriptor instead.
+func (*RunningTask) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *RunningTask) GetTask() int32 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *RunningTask) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *RunningTask) GetStartedAt() int64 {
+	if x != nil {
+		return x.StartedAt
+	}
+	return 0
+}
+
+func (x *RunningTask) GetLogStart() int64 {
+	if x != nil {
+		return x.LogStart
+	}
+	return 0
+}
+
 type FileProblem struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Message       string                 `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
@@ -1316,7 +2067,7 @@ type FileProblem struct {
 
 func (x *FileProblem) Reset() {
 	*x = FileProblem{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +2079,7 @@ func (x *FileProblem) String() string {
 func (*FileProblem) ProtoMessage() {}
 
 func (x *FileProblem) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +2092,7 @@ func (x *FileProblem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileProblem.ProtoReflect.Descriptor instead.
 func (*FileProblem) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{10}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FileProblem) GetMessage() string {
@@ -1372,7 +2123,7 @@ type HostFailures struct {
 
 func (x *HostFailures) Reset() {
 	*x = HostFailures{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +2135,7 @@ func (x *HostFailures) String() string {
 func (*HostFailures) ProtoMessage() {}
 
 func (x *HostFailures) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +2148,7 @@ func (x *HostFailures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostFailures.ProtoReflect.Descriptor instead.
 func (*HostFailures) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{11}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HostFailures) GetHost() string {
@@ -1474,14 +2225,20 @@ type Instance struct {
 	// When its container's agent first connected.
 	LocalizedAt int64 `protobuf:"varint,29,opt,name=localized_at,json=localizedAt,proto3" json:"localized_at,omitempty"`
 	// The version of the template that it runs.
-	Template      int32 `protobuf:"varint,30,opt,name=template,proto3" json:"template,omitempty"`
+	Template int32 `protobuf:"varint,30,opt,name=template,proto3" json:"template,omitempty"`
+	// The number of the update that its template is from, and the memory that it asks for.
+	UpdateNumber int32 `protobuf:"varint,31,opt,name=update_number,json=updateNumber,proto3" json:"update_number,omitempty"`
+	MemoryMb     int64 `protobuf:"varint,32,opt,name=memory_mb,json=memoryMb,proto3" json:"memory_mb,omitempty"`
+	// It runs its service's tasks, one after another.
+	Worker        bool         `protobuf:"varint,33,opt,name=worker,proto3" json:"worker,omitempty"`
+	Task          *RunningTask `protobuf:"bytes,34,opt,name=task,proto3" json:"task,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +2250,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[12]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +2263,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{12}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Instance) GetId() string {
@@ -1719,6 +2476,34 @@ func (x *Instance) GetTemplate() int32 {
 	return 0
 }
 
+func (x *Instance) GetUpdateNumber() int32 {
+	if x != nil {
+		return x.UpdateNumber
+	}
+	return 0
+}
+
+func (x *Instance) GetMemoryMb() int64 {
+	if x != nil {
+		return x.MemoryMb
+	}
+	return 0
+}
+
+func (x *Instance) GetWorker() bool {
+	if x != nil {
+		return x.Worker
+	}
+	return false
+}
+
+func (x *Instance) GetTask() *RunningTask {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
 // Place is where an instance can be reached.
 type Place struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1736,7 +2521,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[13]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1748,7 +2533,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[13]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1761,7 +2546,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{13}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Place) GetAddress() string {
@@ -1811,7 +2596,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[14]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1823,7 +2608,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[14]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1836,7 +2621,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{14}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Container) GetId() string {
@@ -1873,7 +2658,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[15]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1885,7 +2670,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[15]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1898,7 +2683,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{15}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Stop) GetReason() string {
@@ -1944,14 +2729,16 @@ type Failure struct {
 	// Its node went down, as opposed to YARN taking the container back.
 	NodeLost bool `protobuf:"varint,10,opt,name=node_lost,json=nodeLost,proto3" json:"node_lost,omitempty"`
 	// The fault may be that node's alone, so another is to be tried before it is believed.
-	NodeSuspect   bool `protobuf:"varint,11,opt,name=node_suspect,json=nodeSuspect,proto3" json:"node_suspect,omitempty"`
+	NodeSuspect bool `protobuf:"varint,11,opt,name=node_suspect,json=nodeSuspect,proto3" json:"node_suspect,omitempty"`
+	// The line of the excerpt that names the error.
+	ErrorLine     string `protobuf:"bytes,12,opt,name=error_line,json=errorLine,proto3" json:"error_line,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_yarnctl_v1_state_proto_msgTypes[16]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2750,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_state_proto_msgTypes[16]
+	mi := &file_yarnctl_v1_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2763,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{16}
+	return file_yarnctl_v1_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Failure) GetCause() string {
@@ -2056,12 +2843,19 @@ func (x *Failure) GetNodeSuspect() bool {
 	return false
 }
 
+func (x *Failure) GetErrorLine() string {
+	if x != nil {
+		return x.ErrorLine
+	}
+	return ""
+}
+
 var File_yarnctl_v1_state_proto protoreflect.FileDescriptor
 
 const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\n" +
 	"\x16yarnctl/v1/state.proto\x12\n" +
-	"yarnctl.v1\x1a\x18yarnctl/v1/history.proto\"\xca\x02\n" +
+	"yarnctl.v1\x1a\x18yarnctl/v1/history.proto\"\xf3\x02\n" +
 	"\x05State\x129\n" +
 	"\vapplication\x18\x01 \x01(\v2\x17.yarnctl.v1.ApplicationR\vapplication\x12/\n" +
 	"\bservices\x18\x02 \x03(\v2\x13.yarnctl.v1.ServiceR\bservices\x122\n" +
@@ -2069,15 +2863,19 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\tforgotten\x18\x04 \x03(\tR\tforgotten\x12'\n" +
 	"\x05usage\x18\x05 \x03(\v2\x11.yarnctl.v1.UsageR\x05usage\x12&\n" +
 	"\x05slots\x18\x06 \x03(\v2\x10.yarnctl.v1.SlotR\x05slots\x122\n" +
-	"\ttemplates\x18\a \x03(\v2\x14.yarnctl.v1.TemplateR\ttemplates\"\xb5\x01\n" +
+	"\ttemplates\x18\a \x03(\v2\x14.yarnctl.v1.TemplateR\ttemplates\x12'\n" +
+	"\x05tries\x18\b \x03(\v2\x11.yarnctl.v1.ChunkR\x05tries\"3\n" +
+	"\x05Chunk\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\"\xb8\x01\n" +
 	"\bTemplate\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\x05R\aversion\x12\x16\n" +
-	"\x06script\x18\x03 \x01(\tR\x06script\x12\x1b\n" +
+	"\aversion\x18\x02 \x01(\x05R\aversion\x12\x1b\n" +
 	"\tmemory_mb\x18\x04 \x01(\x03R\bmemoryMb\x12\x16\n" +
-	"\x06vcores\x18\x05 \x01(\x05R\x06vcores\x12\x12\n" +
-	"\x04gpus\x18\x06 \x01(\x05R\x04gpus\x12\x14\n" +
-	"\x05fpgas\x18\a \x01(\x05R\x05fpgas\"\x94\x03\n" +
+	"\x06update\x18\b \x01(\tR\x06update\x12#\n" +
+	"\rupdate_number\x18\t \x01(\x05R\fupdateNumber\x12\x12\n" +
+	"\x04base\x18\n" +
+	" \x01(\x05R\x04baseJ\x04\b\x03\x10\x04J\x04\b\x05\x10\b\"\x94\x03\n" +
 	"\x04Slot\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12\x12\n" +
 	"\x04rank\x18\x02 \x01(\x05R\x04rank\x12+\n" +
@@ -2093,7 +2891,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	" \x01(\v2\x13.yarnctl.v1.VerdictR\voutputsLost\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x94\x05\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2109,7 +2907,38 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\rtokens_end_at\x18\v \x01(\x03R\vtokensEndAt\x12&\n" +
 	"\x05links\x18\f \x03(\v2\x10.yarnctl.v1.LinkR\x05links\x12$\n" +
 	"\x04gang\x18\r \x01(\v2\x10.yarnctl.v1.GangR\x04gang\x12.\n" +
-	"\x13attempts_started_at\x18\x0e \x03(\x03R\x11attemptsStartedAt\"\x82\x01\n" +
+	"\x13attempts_started_at\x18\x0e \x03(\x03R\x11attemptsStartedAt\x12,\n" +
+	"\aupdates\x18\x0f \x03(\v2\x12.yarnctl.v1.UpdateR\aupdates\x12\x16\n" +
+	"\x06update\x18\x10 \x01(\tR\x06update\x12#\n" +
+	"\rupdate_number\x18\x11 \x01(\x05R\fupdateNumber\x12\x14\n" +
+	"\x05queue\x18\x12 \x01(\tR\x05queue\x12\x12\n" +
+	"\x04tags\x18\x13 \x03(\tR\x04tags\"\x9c\x03\n" +
+	"\x06Update\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\x12-\n" +
+	"\x05phase\x18\x03 \x01(\x0e2\x17.yarnctl.v1.UpdatePhaseR\x05phase\x12\x18\n" +
+	"\arestart\x18\x04 \x01(\bR\arestart\x12\x1a\n" +
+	"\bparallel\x18\x05 \x01(\x05R\bparallel\x12\x1b\n" +
+	"\tsettle_ms\x18\x06 \x01(\x03R\bsettleMs\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\a \x01(\x03R\tstartedAt\x12\x19\n" +
+	"\bended_at\x18\b \x01(\x03R\aendedAt\x12\x17\n" +
+	"\astep_at\x18\t \x01(\x03R\x06stepAt\x12-\n" +
+	"\averdict\x18\n" +
+	" \x01(\v2\x13.yarnctl.v1.VerdictR\averdict\x12/\n" +
+	"\bservices\x18\v \x03(\v2\x13.yarnctl.v1.RolloutR\bservices\x12\x1f\n" +
+	"\vlast_number\x18\f \x01(\x05R\n" +
+	"lastNumber\x12\x14\n" +
+	"\x05count\x18\r \x01(\x05R\x05count\"\xcf\x01\n" +
+	"\aRollout\x12\x18\n" +
+	"\aservice\x18\x01 \x01(\tR\aservice\x12#\n" +
+	"\rfrom_template\x18\x02 \x01(\x05R\ffromTemplate\x12\x1f\n" +
+	"\vto_template\x18\x03 \x01(\x05R\n" +
+	"toTemplate\x12\x1b\n" +
+	"\tfrom_size\x18\x04 \x01(\x05R\bfromSize\x12\x17\n" +
+	"\ato_size\x18\x05 \x01(\x05R\x06toSize\x12\x14\n" +
+	"\x05added\x18\x06 \x01(\bR\x05added\x12\x18\n" +
+	"\aremoved\x18\a \x01(\bR\aremoved\"\x82\x01\n" +
 	"\x04Gang\x12\x18\n" +
 	"\astarted\x18\x01 \x01(\bR\astarted\x12#\n" +
 	"\rforming_since\x18\x02 \x01(\x03R\fformingSince\x12\x1f\n" +
@@ -2130,7 +2959,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12-\n" +
 	"\averdict\x18\x03 \x01(\v2\x13.yarnctl.v1.VerdictR\averdict\x12\x0e\n" +
 	"\x02at\x18\x04 \x01(\x03R\x02at\x12\x14\n" +
-	"\x05retry\x18\x05 \x01(\bR\x05retry\"\xc7\x01\n" +
+	"\x05retry\x18\x05 \x01(\bR\x05retry\"\xe9\x01\n" +
 	"\aVerdict\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\aservice\x18\x02 \x01(\tR\aservice\x12\x1a\n" +
@@ -2138,9 +2967,11 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12 \n" +
 	"\texit_code\x18\x05 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x18\n" +
 	"\amessage\x18\x06 \x01(\tR\amessage\x12\x12\n" +
-	"\x04hint\x18\a \x01(\tR\x04hintB\f\n" +
+	"\x04hint\x18\a \x01(\tR\x04hint\x12\x17\n" +
+	"\x04task\x18\b \x01(\x05H\x01R\x04task\x88\x01\x01B\f\n" +
 	"\n" +
-	"_exit_code\"\x85\x05\n" +
+	"_exit_codeB\a\n" +
+	"\x05_task\"\x90\a\n" +
 	"\aService\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fmax_restarts\x18\x02 \x01(\x05R\vmaxRestarts\x12\x1f\n" +
@@ -2163,7 +2994,34 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\tmemory_mb\x18\x10 \x01(\x03R\bmemoryMb\x12\x16\n" +
 	"\x06vcores\x18\x11 \x01(\x05R\x06vcores\x12!\n" +
 	"\foutputs_left\x18\x12 \x03(\tR\voutputsLeft\x126\n" +
-	"\foutputs_lost\x18\x13 \x01(\v2\x13.yarnctl.v1.VerdictR\voutputsLost\";\n" +
+	"\foutputs_lost\x18\x13 \x01(\v2\x13.yarnctl.v1.VerdictR\voutputsLost\x12'\n" +
+	"\x05stage\x18\x14 \x01(\v2\x11.yarnctl.v1.StageR\x05stage\x12-\n" +
+	"\afailure\x18\x15 \x01(\v2\x13.yarnctl.v1.VerdictR\afailure\x12,\n" +
+	"\x05tasks\x18\x16 \x01(\v2\x16.yarnctl.v1.TaskCountsR\x05tasks\x12\x1a\n" +
+	"\btemplate\x18\x17 \x01(\x05R\btemplate\x12\x18\n" +
+	"\aremoved\x18\x18 \x01(\bR\aremoved\x12&\n" +
+	"\x0fgrown_memory_mb\x18\x19 \x01(\x03R\rgrownMemoryMb\x12%\n" +
+	"\x0eoutput_folders\x18\x1a \x03(\tR\routputFolders\"~\n" +
+	"\x05Stage\x12,\n" +
+	"\x05phase\x18\x01 \x01(\x0e2\x16.yarnctl.v1.StagePhaseR\x05phase\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x19\n" +
+	"\bbegan_at\x18\x03 \x01(\x03R\abeganAt\x12\x14\n" +
+	"\x05after\x18\x04 \x03(\tR\x05after\"\xb4\x01\n" +
+	"\n" +
+	"TaskCounts\x12\x14\n" +
+	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x1c\n" +
+	"\tsucceeded\x18\x02 \x01(\x05R\tsucceeded\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\x05R\x06failed\x12\x18\n" +
+	"\arunning\x18\x04 \x01(\x05R\arunning\x12!\n" +
+	"\fdone_earlier\x18\x05 \x01(\x05R\vdoneEarlier\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\x06 \x01(\x03R\tstartedAt\"y\n" +
+	"\vRunningTask\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\x05R\x04task\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x03R\bsequence\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\x03 \x01(\x03R\tstartedAt\x12\x1b\n" +
+	"\tlog_start\x18\x04 \x01(\x03R\blogStart\";\n" +
 	"\vFileProblem\x12\x18\n" +
 	"\amessage\x18\x01 \x01(\tR\amessage\x12\x12\n" +
 	"\x04hint\x18\x02 \x01(\tR\x04hint\"t\n" +
@@ -2171,7 +3029,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x17\n" +
 	"\alast_at\x18\x03 \x01(\x03R\x06lastAt\x12!\n" +
-	"\fsuspected_at\x18\x04 \x01(\x03R\vsuspectedAt\"\xb1\b\n" +
+	"\fsuspected_at\x18\x04 \x01(\x03R\vsuspectedAt\"\xb8\t\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aservice\x18\x02 \x01(\tR\aservice\x12\x16\n" +
@@ -2208,7 +3066,11 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\bready_at\x18\x1b \x01(\x03R\areadyAt\x12\x16\n" +
 	"\x06awaits\x18\x1c \x01(\tR\x06awaits\x12!\n" +
 	"\flocalized_at\x18\x1d \x01(\x03R\vlocalizedAt\x12\x1a\n" +
-	"\btemplate\x18\x1e \x01(\x05R\btemplate\x1a6\n" +
+	"\btemplate\x18\x1e \x01(\x05R\btemplate\x12#\n" +
+	"\rupdate_number\x18\x1f \x01(\x05R\fupdateNumber\x12\x1b\n" +
+	"\tmemory_mb\x18  \x01(\x03R\bmemoryMb\x12\x16\n" +
+	"\x06worker\x18! \x01(\bR\x06worker\x12+\n" +
+	"\x04task\x18\" \x01(\v2\x17.yarnctl.v1.RunningTaskR\x04task\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
@@ -2233,7 +3095,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\x04Stop\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x1a\n" +
 	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\x12\x18\n" +
-	"\areplace\x18\x03 \x01(\bR\areplace\"\xb7\x02\n" +
+	"\areplace\x18\x03 \x01(\bR\areplace\"\xd6\x02\n" +
 	"\aFailure\x12\x14\n" +
 	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x18\n" +
 	"\acharged\x18\x02 \x01(\bR\acharged\x12\x18\n" +
@@ -2246,13 +3108,21 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\tsilent_ms\x18\t \x01(\x03R\bsilentMs\x12\x1b\n" +
 	"\tnode_lost\x18\n" +
 	" \x01(\bR\bnodeLost\x12!\n" +
-	"\fnode_suspect\x18\v \x01(\bR\vnodeSuspect*{\n" +
+	"\fnode_suspect\x18\v \x01(\bR\vnodeSuspect\x12\x1d\n" +
+	"\n" +
+	"error_line\x18\f \x01(\tR\terrorLine*{\n" +
 	"\tSlotPhase\x12\x15\n" +
 	"\x11SLOT_PHASE_VACANT\x10\x00\x12\x13\n" +
 	"\x0fSLOT_PHASE_OPEN\x10\x01\x12\x13\n" +
 	"\x0fSLOT_PHASE_DONE\x10\x02\x12\x16\n" +
 	"\x12SLOT_PHASE_RETIRED\x10\x03\x12\x15\n" +
-	"\x11SLOT_PHASE_KILLED\x10\x04*\x9f\x01\n" +
+	"\x11SLOT_PHASE_KILLED\x10\x04*\x97\x01\n" +
+	"\vUpdatePhase\x12\x18\n" +
+	"\x14UPDATE_PHASE_ROLLING\x10\x00\x12\x1d\n" +
+	"\x19UPDATE_PHASE_ROLLING_BACK\x10\x01\x12\x15\n" +
+	"\x11UPDATE_PHASE_DONE\x10\x02\x12\x1c\n" +
+	"\x18UPDATE_PHASE_ROLLED_BACK\x10\x03\x12\x1a\n" +
+	"\x16UPDATE_PHASE_ABANDONED\x10\x04*\x9f\x01\n" +
 	"\rFailureReason\x12\x1e\n" +
 	"\x1aFAILURE_REASON_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15FAILURE_REASON_BUDGET\x10\x01\x12\x1d\n" +
@@ -2263,7 +3133,13 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\x16FINAL_STATUS_UNDEFINED\x10\x00\x12\x1a\n" +
 	"\x16FINAL_STATUS_SUCCEEDED\x10\x01\x12\x17\n" +
 	"\x13FINAL_STATUS_FAILED\x10\x02\x12\x17\n" +
-	"\x13FINAL_STATUS_KILLED\x10\x03*\xf8\x01\n" +
+	"\x13FINAL_STATUS_KILLED\x10\x03*s\n" +
+	"\n" +
+	"StagePhase\x12\x15\n" +
+	"\x11STAGE_PHASE_BEGUN\x10\x00\x12\x17\n" +
+	"\x13STAGE_PHASE_WAITING\x10\x01\x12\x17\n" +
+	"\x13STAGE_PHASE_SKIPPED\x10\x02\x12\x1c\n" +
+	"\x18STAGE_PHASE_DONE_EARLIER\x10\x03*\xf8\x01\n" +
 	"\rInstanceState\x12\x1e\n" +
 	"\x1aINSTANCE_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16INSTANCE_STATE_WAITING\x10\x01\x12\x1c\n" +
@@ -2286,68 +3162,86 @@ func file_yarnctl_v1_state_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_state_proto_rawDescData
 }
 
-var file_yarnctl_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_yarnctl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_yarnctl_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_yarnctl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_yarnctl_v1_state_proto_goTypes = []any{
 	(SlotPhase)(0),         // 0: yarnctl.v1.SlotPhase
-	(FailureReason)(0),     // 1: yarnctl.v1.FailureReason
-	(FinalStatus)(0),       // 2: yarnctl.v1.FinalStatus
-	(InstanceState)(0),     // 3: yarnctl.v1.InstanceState
-	(*State)(nil),          // 4: yarnctl.v1.State
-	(*Template)(nil),       // 5: yarnctl.v1.Template
-	(*Slot)(nil),           // 6: yarnctl.v1.Slot
-	(*Application)(nil),    // 7: yarnctl.v1.Application
-	(*Gang)(nil),           // 8: yarnctl.v1.Gang
-	(*Link)(nil),           // 9: yarnctl.v1.Link
-	(*PendingFailure)(nil), // 10: yarnctl.v1.PendingFailure
-	(*Outcome)(nil),        // 11: yarnctl.v1.Outcome
-	(*Verdict)(nil),        // 12: yarnctl.v1.Verdict
-	(*Service)(nil),        // 13: yarnctl.v1.Service
-	(*FileProblem)(nil),    // 14: yarnctl.v1.FileProblem
-	(*HostFailures)(nil),   // 15: yarnctl.v1.HostFailures
-	(*Instance)(nil),       // 16: yarnctl.v1.Instance
-	(*Place)(nil),          // 17: yarnctl.v1.Place
-	(*Container)(nil),      // 18: yarnctl.v1.Container
-	(*Stop)(nil),           // 19: yarnctl.v1.Stop
-	(*Failure)(nil),        // 20: yarnctl.v1.Failure
-	nil,                    // 21: yarnctl.v1.Slot.EnvEntry
-	nil,                    // 22: yarnctl.v1.Instance.EnvEntry
-	nil,                    // 23: yarnctl.v1.Place.PortsEntry
-	(*Usage)(nil),          // 24: yarnctl.v1.Usage
+	(UpdatePhase)(0),       // 1: yarnctl.v1.UpdatePhase
+	(FailureReason)(0),     // 2: yarnctl.v1.FailureReason
+	(FinalStatus)(0),       // 3: yarnctl.v1.FinalStatus
+	(StagePhase)(0),        // 4: yarnctl.v1.StagePhase
+	(InstanceState)(0),     // 5: yarnctl.v1.InstanceState
+	(*State)(nil),          // 6: yarnctl.v1.State
+	(*Chunk)(nil),          // 7: yarnctl.v1.Chunk
+	(*Template)(nil),       // 8: yarnctl.v1.Template
+	(*Slot)(nil),           // 9: yarnctl.v1.Slot
+	(*Application)(nil),    // 10: yarnctl.v1.Application
+	(*Update)(nil),         // 11: yarnctl.v1.Update
+	(*Rollout)(nil),        // 12: yarnctl.v1.Rollout
+	(*Gang)(nil),           // 13: yarnctl.v1.Gang
+	(*Link)(nil),           // 14: yarnctl.v1.Link
+	(*PendingFailure)(nil), // 15: yarnctl.v1.PendingFailure
+	(*Outcome)(nil),        // 16: yarnctl.v1.Outcome
+	(*Verdict)(nil),        // 17: yarnctl.v1.Verdict
+	(*Service)(nil),        // 18: yarnctl.v1.Service
+	(*Stage)(nil),          // 19: yarnctl.v1.Stage
+	(*TaskCounts)(nil),     // 20: yarnctl.v1.TaskCounts
+	(*RunningTask)(nil),    // 21: yarnctl.v1.RunningTask
+	(*FileProblem)(nil),    // 22: yarnctl.v1.FileProblem
+	(*HostFailures)(nil),   // 23: yarnctl.v1.HostFailures
+	(*Instance)(nil),       // 24: yarnctl.v1.Instance
+	(*Place)(nil),          // 25: yarnctl.v1.Place
+	(*Container)(nil),      // 26: yarnctl.v1.Container
+	(*Stop)(nil),           // 27: yarnctl.v1.Stop
+	(*Failure)(nil),        // 28: yarnctl.v1.Failure
+	nil,                    // 29: yarnctl.v1.Slot.EnvEntry
+	nil,                    // 30: yarnctl.v1.Instance.EnvEntry
+	nil,                    // 31: yarnctl.v1.Place.PortsEntry
+	(*Usage)(nil),          // 32: yarnctl.v1.Usage
 }
 var file_yarnctl_v1_state_proto_depIdxs = []int32{
-	7,  // 0: yarnctl.v1.State.application:type_name -> yarnctl.v1.Application
-	13, // 1: yarnctl.v1.State.services:type_name -> yarnctl.v1.Service
-	16, // 2: yarnctl.v1.State.instances:type_name -> yarnctl.v1.Instance
-	24, // 3: yarnctl.v1.State.usage:type_name -> yarnctl.v1.Usage
-	6,  // 4: yarnctl.v1.State.slots:type_name -> yarnctl.v1.Slot
-	5,  // 5: yarnctl.v1.State.templates:type_name -> yarnctl.v1.Template
-	0,  // 6: yarnctl.v1.Slot.phase:type_name -> yarnctl.v1.SlotPhase
-	21, // 7: yarnctl.v1.Slot.env:type_name -> yarnctl.v1.Slot.EnvEntry
-	12, // 8: yarnctl.v1.Slot.outputs_lost:type_name -> yarnctl.v1.Verdict
-	10, // 9: yarnctl.v1.Application.pending_failure:type_name -> yarnctl.v1.PendingFailure
-	11, // 10: yarnctl.v1.Application.outcome:type_name -> yarnctl.v1.Outcome
-	18, // 11: yarnctl.v1.Application.masters:type_name -> yarnctl.v1.Container
-	9,  // 12: yarnctl.v1.Application.links:type_name -> yarnctl.v1.Link
-	8,  // 13: yarnctl.v1.Application.gang:type_name -> yarnctl.v1.Gang
-	1,  // 14: yarnctl.v1.PendingFailure.reason:type_name -> yarnctl.v1.FailureReason
-	2,  // 15: yarnctl.v1.Outcome.status:type_name -> yarnctl.v1.FinalStatus
-	12, // 16: yarnctl.v1.Outcome.verdict:type_name -> yarnctl.v1.Verdict
-	14, // 17: yarnctl.v1.Service.file_problem:type_name -> yarnctl.v1.FileProblem
-	15, // 18: yarnctl.v1.Service.host_failures:type_name -> yarnctl.v1.HostFailures
-	12, // 19: yarnctl.v1.Service.outputs_lost:type_name -> yarnctl.v1.Verdict
-	3,  // 20: yarnctl.v1.Instance.state:type_name -> yarnctl.v1.InstanceState
-	18, // 21: yarnctl.v1.Instance.container:type_name -> yarnctl.v1.Container
-	22, // 22: yarnctl.v1.Instance.env:type_name -> yarnctl.v1.Instance.EnvEntry
-	19, // 23: yarnctl.v1.Instance.stop:type_name -> yarnctl.v1.Stop
-	20, // 24: yarnctl.v1.Instance.failure:type_name -> yarnctl.v1.Failure
-	17, // 25: yarnctl.v1.Instance.place:type_name -> yarnctl.v1.Place
-	23, // 26: yarnctl.v1.Place.ports:type_name -> yarnctl.v1.Place.PortsEntry
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	10, // 0: yarnctl.v1.State.application:type_name -> yarnctl.v1.Application
+	18, // 1: yarnctl.v1.State.services:type_name -> yarnctl.v1.Service
+	24, // 2: yarnctl.v1.State.instances:type_name -> yarnctl.v1.Instance
+	32, // 3: yarnctl.v1.State.usage:type_name -> yarnctl.v1.Usage
+	9,  // 4: yarnctl.v1.State.slots:type_name -> yarnctl.v1.Slot
+	8,  // 5: yarnctl.v1.State.templates:type_name -> yarnctl.v1.Template
+	7,  // 6: yarnctl.v1.State.tries:type_name -> yarnctl.v1.Chunk
+	0,  // 7: yarnctl.v1.Slot.phase:type_name -> yarnctl.v1.SlotPhase
+	29, // 8: yarnctl.v1.Slot.env:type_name -> yarnctl.v1.Slot.EnvEntry
+	17, // 9: yarnctl.v1.Slot.outputs_lost:type_name -> yarnctl.v1.Verdict
+	15, // 10: yarnctl.v1.Application.pending_failure:type_name -> yarnctl.v1.PendingFailure
+	16, // 11: yarnctl.v1.Application.outcome:type_name -> yarnctl.v1.Outcome
+	26, // 12: yarnctl.v1.Application.masters:type_name -> yarnctl.v1.Container
+	14, // 13: yarnctl.v1.Application.links:type_name -> yarnctl.v1.Link
+	13, // 14: yarnctl.v1.Application.gang:type_name -> yarnctl.v1.Gang
+	11, // 15: yarnctl.v1.Application.updates:type_name -> yarnctl.v1.Update
+	1,  // 16: yarnctl.v1.Update.phase:type_name -> yarnctl.v1.UpdatePhase
+	17, // 17: yarnctl.v1.Update.verdict:type_name -> yarnctl.v1.Verdict
+	12, // 18: yarnctl.v1.Update.services:type_name -> yarnctl.v1.Rollout
+	2,  // 19: yarnctl.v1.PendingFailure.reason:type_name -> yarnctl.v1.FailureReason
+	3,  // 20: yarnctl.v1.Outcome.status:type_name -> yarnctl.v1.FinalStatus
+	17, // 21: yarnctl.v1.Outcome.verdict:type_name -> yarnctl.v1.Verdict
+	22, // 22: yarnctl.v1.Service.file_problem:type_name -> yarnctl.v1.FileProblem
+	23, // 23: yarnctl.v1.Service.host_failures:type_name -> yarnctl.v1.HostFailures
+	17, // 24: yarnctl.v1.Service.outputs_lost:type_name -> yarnctl.v1.Verdict
+	19, // 25: yarnctl.v1.Service.stage:type_name -> yarnctl.v1.Stage
+	17, // 26: yarnctl.v1.Service.failure:type_name -> yarnctl.v1.Verdict
+	20, // 27: yarnctl.v1.Service.tasks:type_name -> yarnctl.v1.TaskCounts
+	4,  // 28: yarnctl.v1.Stage.phase:type_name -> yarnctl.v1.StagePhase
+	5,  // 29: yarnctl.v1.Instance.state:type_name -> yarnctl.v1.InstanceState
+	26, // 30: yarnctl.v1.Instance.container:type_name -> yarnctl.v1.Container
+	30, // 31: yarnctl.v1.Instance.env:type_name -> yarnctl.v1.Instance.EnvEntry
+	27, // 32: yarnctl.v1.Instance.stop:type_name -> yarnctl.v1.Stop
+	28, // 33: yarnctl.v1.Instance.failure:type_name -> yarnctl.v1.Failure
+	25, // 34: yarnctl.v1.Instance.place:type_name -> yarnctl.v1.Place
+	21, // 35: yarnctl.v1.Instance.task:type_name -> yarnctl.v1.RunningTask
+	31, // 36: yarnctl.v1.Place.ports:type_name -> yarnctl.v1.Place.PortsEntry
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_state_proto_init() }
@@ -2356,15 +3250,15 @@ func file_yarnctl_v1_state_proto_init() {
 		return
 	}
 	file_yarnctl_v1_history_proto_init()
-	file_yarnctl_v1_state_proto_msgTypes[8].OneofWrappers = []any{}
-	file_yarnctl_v1_state_proto_msgTypes[12].OneofWrappers = []any{}
+	file_yarnctl_v1_state_proto_msgTypes[11].OneofWrappers = []any{}
+	file_yarnctl_v1_state_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_state_proto_rawDesc), len(file_yarnctl_v1_state_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   20,
+			NumEnums:      6,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

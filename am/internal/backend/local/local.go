@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -27,9 +28,9 @@ type Site interface {
 	// Allocate names a new container.
 	Allocate() *pb.Container
 	// Prepare makes a container's folder ready, and returns it with the variables to add for the agent.
-	Prepare(ctx context.Context, service, container string) (dir string, env []string, err error)
+	Prepare(ctx context.Context, files []*pb.File, container string) (dir string, env []string, err error)
 	// Check says why a service's files cannot be had, if they cannot.
-	Check(ctx context.Context, service string) *pb.FileProblem
+	Check(ctx context.Context, files []*pb.File) *pb.FileProblem
 	// Clean removes what Prepare made.
 	Clean(ctx context.Context, container string)
 }
@@ -90,7 +91,9 @@ func (b *Backend) perform(ctx context.Context, action supervisor.Action, agents 
 		// A child's end is reported without asking.
 		b.emit(supervisor.Probed{Container: a.Container.GetId(), Finding: supervisor.Alive})
 	case supervisor.CheckFiles:
-		agents.Go(func() { b.emit(supervisor.FilesChecked{Service: a.Service, Problem: b.site.Check(ctx, a.Service)}) })
+		agents.Go(func() {
+			b.emit(supervisor.FilesChecked{Service: a.Service, Problem: b.site.Check(ctx, filesOf(a.Manifest, a.Service))})
+		})
 	}
 }
 
@@ -107,7 +110,7 @@ func (b *Backend) release(container string) {
 func (b *Backend) runContainer(ctx context.Context, launch supervisor.Launch) supervisor.Event {
 	id := launch.Container.GetId()
 	defer b.site.Clean(context.WithoutCancel(ctx), id)
-	dir, env, err := b.site.Prepare(ctx, launch.Service, id)
+	dir, env, err := b.site.Prepare(ctx, filesOf(launch.Manifest, launch.Service), id)
 	if err != nil {
 		return supervisor.Completed{Container: id, Status: verdict.StatusNotLocalized, Diagnostics: err.Error()}
 	}
@@ -134,6 +137,13 @@ func (b *Backend) runContainer(ctx context.Context, launch supervisor.Launch) su
 		}
 	}
 	return supervisor.Completed{Container: id, Status: bootstrap.ScriptCode(int32(status), string(stderr)), Diagnostics: string(stderr)}
+}
+
+// filesOf leaves out an environment that is used in place.
+func filesOf(manifest *pb.Manifest, service string) []*pb.File {
+	return slices.DeleteFunc(slices.Clone(manifest.GetFiles()[service].GetFiles()), func(file *pb.File) bool {
+		return file.GetRole() == pb.FileRole_FILE_ROLE_PYTHON_IN_PLACE
+	})
 }
 
 // head keeps the start of what is written to it.

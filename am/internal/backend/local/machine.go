@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -25,17 +23,16 @@ const Host = "localhost"
 // the containers, so that a script cannot change the user's original.
 type Machine struct {
 	dir         appdir.Dir
-	manifest    *pb.Manifest
 	credentials string
 	containers  atomic.Int64
 
 	mu      sync.Mutex
-	fetched map[string]string // by source and type
+	fetched map[string]string // by source, time and type
 }
 
 // NewMachine returns a site under the application's staging directory. Its agents read the given credentials file.
-func NewMachine(dir appdir.Dir, manifest *pb.Manifest, credentials string) *Machine {
-	return &Machine{dir: dir, manifest: manifest, credentials: credentials, fetched: map[string]string{}}
+func NewMachine(dir appdir.Dir, credentials string) *Machine {
+	return &Machine{dir: dir, credentials: credentials, fetched: map[string]string{}}
 }
 
 // Allocate implements [Site].
@@ -46,7 +43,7 @@ func (m *Machine) Allocate() *pb.Container {
 func (m *Machine) folder(container string) string { return filepath.Join(m.dir.Staging(), container) }
 
 // Prepare implements [Site].
-func (m *Machine) Prepare(ctx context.Context, service, container string) (string, []string, error) {
+func (m *Machine) Prepare(ctx context.Context, files []*pb.File, container string) (string, []string, error) {
 	folder := m.folder(container)
 	logs := m.dir.LocalLogs(container)
 	for _, dir := range []string{filepath.Join(folder, "tmp"), logs} {
@@ -54,7 +51,7 @@ func (m *Machine) Prepare(ctx context.Context, service, container string) (strin
 			return "", nil, err
 		}
 	}
-	for _, file := range m.filesOf(service) {
+	for _, file := range files {
 		fetched, err := m.fetch(ctx, file)
 		if err != nil {
 			return "", nil, err
@@ -71,21 +68,14 @@ func (m *Machine) Prepare(ctx context.Context, service, container string) (strin
 }
 
 // Check implements [Site].
-func (m *Machine) Check(ctx context.Context, service string) *pb.FileProblem {
-	for _, file := range m.filesOf(service) {
+func (m *Machine) Check(ctx context.Context, files []*pb.File) *pb.FileProblem {
+	for _, file := range files {
 		if _, err := m.fetch(ctx, file); err != nil {
 			// It may name an entry of an archive, and the state can hold only UTF-8.
 			return &pb.FileProblem{Message: strings.ToValidUTF8(err.Error(), "\uFFFD")}
 		}
 	}
 	return nil
-}
-
-// filesOf leaves out an environment that is used in place.
-func (m *Machine) filesOf(service string) []*pb.File {
-	return slices.DeleteFunc(slices.Clone(m.manifest.GetFiles()[service].GetFiles()), func(file *pb.File) bool {
-		return file.GetRole() == pb.FileRole_FILE_ROLE_PYTHON_IN_PLACE
-	})
 }
 
 // Clean implements [Site].
@@ -96,7 +86,7 @@ func (m *Machine) Clean(ctx context.Context, container string) {
 func (m *Machine) fetch(ctx context.Context, file *pb.File) (string, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	key := strconv.FormatBool(file.GetArchive()) + file.GetPath()
+	key := fmt.Sprint(file.GetArchive(), file.GetModifiedAt(), file.GetPath())
 	if path, ok := m.fetched[key]; ok {
 		return path, nil
 	}
@@ -143,12 +133,12 @@ type OwnContainer struct{ Container *pb.Container }
 func (b OwnContainer) Allocate() *pb.Container { return b.Container }
 
 // Prepare implements [Site].
-func (OwnContainer) Prepare(context.Context, string, string) (string, []string, error) {
+func (OwnContainer) Prepare(context.Context, []*pb.File, string) (string, []string, error) {
 	return "", nil, nil
 }
 
 // Check implements [Site].
-func (OwnContainer) Check(context.Context, string) *pb.FileProblem { return nil }
+func (OwnContainer) Check(context.Context, []*pb.File) *pb.FileProblem { return nil }
 
 // Clean implements [Site].
 func (OwnContainer) Clean(context.Context, string) {}

@@ -28,8 +28,8 @@ func TestProblemWithALatin1NameCanBeSaved(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
-	manifest := &pb.Manifest{Files: map[string]*pb.Files{"w": {Files: []*pb.File{{Name: "env", Path: source, Archive: true}}}}}
-	problem := NewMachine(dir, manifest, "").Check(t.Context(), "w")
+	files := []*pb.File{{Name: "env", Path: source, Archive: true}}
+	problem := NewMachine(dir, "").Check(t.Context(), files)
 	if _, err := proto.Marshal(problem); err != nil || !strings.Contains(problem.GetMessage(), "cannot unpack") {
 		t.Errorf("the problem %q: %v", problem.GetMessage(), err)
 	}

@@ -26,7 +26,6 @@ type Config struct {
 	Session  *Session
 	AppID    *hadooppb.ApplicationId
 	Spec     *spec.Spec
-	Manifest *pb.Manifest
 	Emit     func(supervisor.Event)
 	Progress func() float32
 	Log      *slog.Logger
@@ -40,20 +39,26 @@ type Backend struct {
 	// nodeCalls queues the actions that take a call to a node or to HDFS.
 	nodeCalls *wake.Queue[supervisor.Action]
 
-	mu       sync.Mutex
-	contexts map[string]*hadooppb.ContainerLaunchContext // by service
-	asks     []supervisor.Ask                            // those that the heartbeat has yet to see
-	releases []*hadooppb.ContainerId
-	granted  map[string]*hadooppb.Container // until launched or released
+	mu          sync.Mutex
+	credentials *token.Credentials
+	contexts    map[contextKey]*hadooppb.ContainerLaunchContext
+	asks        []supervisor.Ask // those that the heartbeat has yet to see
+	releases    []*hadooppb.ContainerId
+	granted     map[string]*hadooppb.Container // until launched or released
 	// answeredAt is when the ResourceManager last answered a heartbeat.
 	answeredAt time.Time
+}
+
+type contextKey struct {
+	manifest *pb.Manifest
+	service  string
 }
 
 // New returns a back end for a registered session. It emits what was inherited at once, so that the supervisor knows
 // of that before its first round.
 func New(config Config, credentials *token.Credentials) *Backend {
 	b := &Backend{
-		Config: config, contexts: map[string]*hadooppb.ContainerLaunchContext{},
+		Config:  config,
 		beatNow: wake.New(), nodeCalls: wake.NewQueue[supervisor.Action](),
 		granted: map[string]*hadooppb.Container{},
 	}
@@ -66,9 +71,17 @@ func New(config Config, credentials *token.Credentials) *Backend {
 func (b *Backend) SetCredentials(credentials *token.Credentials) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for name := range b.Spec.Services {
-		b.contexts[name] = launch.Context(b.Manifest, b.Spec.ACLs, name, credentials)
+	b.credentials = credentials.Clone() // the caller goes on changing its own
+	b.contexts = map[contextKey]*hadooppb.ContainerLaunchContext{}
+}
+
+// contextFor needs b.mu.
+func (b *Backend) contextFor(a supervisor.Launch) *hadooppb.ContainerLaunchContext {
+	key := contextKey{a.Manifest, a.Service}
+	if b.contexts[key] == nil {
+		b.contexts[key] = launch.Context(a.Manifest, b.Spec.ACLs, a.Service, b.credentials)
 	}
+	return b.contexts[key]
 }
 
 // Perform queues an action.

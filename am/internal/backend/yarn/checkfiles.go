@@ -17,10 +17,10 @@ const (
 	lookFurtherFor = 3 * time.Second
 )
 
-func (b *Backend) checkFiles(ctx context.Context, service string) {
+func (b *Backend) checkFiles(ctx context.Context, manifest *pb.Manifest, service string) {
 	checked := supervisor.FilesChecked{Service: service}
 	began := time.Now()
-	for _, file := range launch.Files(b.Manifest, service) {
+	for _, file := range launch.Files(manifest, service) {
 		problem, outage := b.checkFile(ctx, file)
 		if problem != nil {
 			checked = supervisor.FilesChecked{Service: service, Problem: problem}

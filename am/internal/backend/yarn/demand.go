@@ -80,15 +80,16 @@ func newDemand(app *spec.Spec, countCores bool) *demand {
 		return cmp.Or(cmp.Compare(size(a), size(b)), cmp.Compare(a, b))
 	})
 	for _, name := range names {
-		d.add(supervisor.Ask{Service: name, Resources: app.Services[name].Resources})
+		d.add(supervisor.Ask{Service: name, Resources: app.Services[name].Resources, Placement: supervisor.PlacementOf(app.Services[name])})
 	}
 	return d
 }
 
 // add gives a shape the next priority, since the scheduler takes only one size for each.
 func (d *demand) add(ask supervisor.Ask) *shapeDemand {
-	s := &shapeDemand{Ask: supervisor.Ask{Service: ask.Service, Shape: ask.Shape}, spec: d.app.Services[ask.Service], priority: int32(len(d.shapes) + 1)}
-	s.spec.Resources = ask.Resources
+	s := &shapeDemand{Ask: supervisor.Ask{Service: ask.Service, Shape: ask.Shape}, priority: int32(len(d.shapes) + 1)}
+	where := ask.Placement
+	s.spec = spec.Service{Resources: ask.Resources, NodeLabel: where.NodeLabel, Nodes: where.Nodes, Racks: where.Racks, RelaxLocality: where.RelaxLocality}
 	s.need = capacity.NeedOf(d.app, s.spec)
 	s.need.CountCores = d.countCores
 	s.label = s.need.Label

@@ -199,7 +199,7 @@ func (b *Backend) receive(demand *demand, container *hadooppb.Container) {
 	got := capacity.FromResource(container.GetResource())
 	if got.GPUs < asked.GPUs || got.FPGAs < asked.FPGAs {
 		b.Perform(supervisor.Release{Container: id})
-		b.Emit(supervisor.Rejected{Service: shape.Service, Reason: fmt.Sprintf(
+		b.Emit(supervisor.Rejected{Service: shape.Service, Shape: shape.Shape, Reason: fmt.Sprintf(
 			"it granted %d GPUs and %d FPGAs; its scheduler counts them only under the DominantResourceCalculator", got.GPUs, got.FPGAs)})
 		return
 	}

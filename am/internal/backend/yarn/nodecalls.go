@@ -43,12 +43,12 @@ func (b *Backend) callNodes(ctx context.Context) {
 				if granted := b.granted[a.Container.GetId()]; granted != nil {
 					delete(b.granted, a.Container.GetId())
 					node := a.Container.GetNode()
-					launches[node] = append(launches[node], yarn.Launch{Container: granted, Context: b.contexts[a.Service]})
+					launches[node] = append(launches[node], yarn.Launch{Container: granted, Context: b.contextFor(a)})
 				}
 			case supervisor.Probe:
 				probes[a.Container.GetNode()] = append(probes[a.Container.GetNode()], a.Container.GetId())
 			case supervisor.CheckFiles:
-				calls.Go(func() { b.checkFiles(ctx, a.Service) })
+				calls.Go(func() { b.checkFiles(ctx, a.Manifest, a.Service) })
 			}
 		}
 		b.mu.Unlock()

@@ -63,7 +63,7 @@ func (d *demand) refused(asks []*hadooppb.ResourceRequest, err error, now time.T
 	if !s.refusal.final {
 		return nil
 	}
-	return &supervisor.Rejected{Service: s.Service, Reason: s.refusal.reason}
+	return &supervisor.Rejected{Service: s.Service, Shape: s.Shape, Reason: s.refusal.reason}
 }
 
 // judge decides whether a refusal could pass. The largest container follows the largest running node, so it may.

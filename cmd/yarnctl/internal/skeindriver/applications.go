@@ -9,6 +9,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -135,7 +136,7 @@ func (d *driver) WaitForStart(ctx context.Context, request *skeinpb.Application)
 }
 
 func (d *driver) GetApplications(ctx context.Context, request *skeinpb.ApplicationsRequest) (*skeinpb.ApplicationsResponse, error) {
-	options := client.ListOptions{Name: request.GetName(), User: request.GetUser(), Queue: request.GetQueue()}
+	options := client.ListOptions{Name: request.GetName(), User: request.GetUser(), Queue: request.GetQueue(), WithoutHistory: true}
 	for _, state := range request.GetStates() {
 		options.States = append(options.States, client.State(state.String()))
 	}
@@ -146,6 +147,9 @@ func (d *driver) GetApplications(ctx context.Context, request *skeinpb.Applicati
 	within := func(t, begin, end int64) bool { return t >= begin && t <= cmp.Or(end, math.MaxInt64) }
 	response := &skeinpb.ApplicationsResponse{}
 	for _, report := range reports {
+		if !slices.Contains(options.States, report.State) { // to Skein a state is YARN's alone
+			continue
+		}
 		r := d.toReport(&report)
 		if within(r.GetStartTime(), request.GetStartedBegin(), request.GetStartedEnd()) && within(r.GetFinishTime(), request.GetFinishedBegin(), request.GetFinishedEnd()) {
 			response.Reports = append(response.Reports, r)

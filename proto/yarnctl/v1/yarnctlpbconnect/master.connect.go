@@ -38,6 +38,10 @@ const (
 	MasterServiceSetProgressProcedure = "/yarnctl.v1.MasterService/SetProgress"
 	// MasterServiceShutdownProcedure is the procedure name of the MasterService's Shutdown RPC.
 	MasterServiceShutdownProcedure = "/yarnctl.v1.MasterService/Shutdown"
+	// MasterServiceUpdateProcedure is the procedure name of the MasterService's Update RPC.
+	MasterServiceUpdateProcedure = "/yarnctl.v1.MasterService/Update"
+	// MasterServiceGetTriesProcedure is the procedure name of the MasterService's GetTries RPC.
+	MasterServiceGetTriesProcedure = "/yarnctl.v1.MasterService/GetTries"
 	// MasterServiceRenewLeaseProcedure is the procedure name of the MasterService's RenewLease RPC.
 	MasterServiceRenewLeaseProcedure = "/yarnctl.v1.MasterService/RenewLease"
 	// MasterServiceReadLogProcedure is the procedure name of the MasterService's ReadLog RPC.
@@ -87,6 +91,20 @@ var (
 			Procedure:  MasterServiceShutdownProcedure,
 		}
 	})
+	masterServiceUpdateSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_yarnctl_v1_master_proto.Services().ByName("MasterService").Methods().ByName("Update"),
+			Procedure:  MasterServiceUpdateProcedure,
+		}
+	})
+	masterServiceGetTriesSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_yarnctl_v1_master_proto.Services().ByName("MasterService").Methods().ByName("GetTries"),
+			Procedure:  MasterServiceGetTriesProcedure,
+		}
+	})
 	masterServiceRenewLeaseSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -111,6 +129,10 @@ type MasterServiceClient interface {
 	KillInstance(context.Context, *v1.KillInstanceRequest) (*v1.KillInstanceResponse, error)
 	SetProgress(context.Context, *v1.SetProgressRequest) (*v1.SetProgressResponse, error)
 	Shutdown(context.Context, *v1.ShutdownRequest) (*v1.ShutdownResponse, error)
+	// Update begins an update or a restart, unless one with that id has begun.
+	Update(context.Context, *v1.UpdateRequest) (*v1.UpdateResponse, error)
+	// GetTries reads the log of tries. A later GetState is at least as new.
+	GetTries(context.Context, *v1.GetTriesRequest) (*v1.GetTriesResponse, error)
 	// RenewLease has the master end the application unless it is called again in time.
 	RenewLease(context.Context, *v1.RenewLeaseRequest) (*v1.RenewLeaseResponse, error)
 	// ReadLog fails with not_found when the master cannot get at that part of the log; the node may have it.
@@ -131,6 +153,10 @@ type MasterServiceHandler interface {
 	KillInstance(context.Context, *v1.KillInstanceRequest) (*v1.KillInstanceResponse, error)
 	SetProgress(context.Context, *v1.SetProgressRequest) (*v1.SetProgressResponse, error)
 	Shutdown(context.Context, *v1.ShutdownRequest) (*v1.ShutdownResponse, error)
+	// Update begins an update or a restart, unless one with that id has begun.
+	Update(context.Context, *v1.UpdateRequest) (*v1.UpdateResponse, error)
+	// GetTries reads the log of tries. A later GetState is at least as new.
+	GetTries(context.Context, *v1.GetTriesRequest) (*v1.GetTriesResponse, error)
 	// RenewLease has the master end the application unless it is called again in time.
 	RenewLease(context.Context, *v1.RenewLeaseRequest) (*v1.RenewLeaseResponse, error)
 	// ReadLog fails with not_found when the master cannot get at that part of the log; the node may have it.
@@ -148,6 +174,8 @@ func RegisterMasterServiceHandler(server *connect.Server, svc MasterServiceHandl
 		connect.Method{Spec: masterServiceKillInstanceSpec(), Handler: adapter.killInstance},
 		connect.Method{Spec: masterServiceSetProgressSpec(), Handler: adapter.setProgress},
 		connect.Method{Spec: masterServiceShutdownSpec(), Handler: adapter.shutdown},
+		connect.Method{Spec: masterServiceUpdateSpec(), Handler: adapter.update},
+		connect.Method{Spec: masterServiceGetTriesSpec(), Handler: adapter.getTries},
 		connect.Method{Spec: masterServiceRenewLeaseSpec(), Handler: adapter.renewLease},
 		connect.Method{Spec: masterServiceReadLogSpec(), Handler: adapter.readLog},
 	)
@@ -178,6 +206,14 @@ func (UnimplementedMasterServiceHandler) SetProgress(context.Context, *v1.SetPro
 
 func (UnimplementedMasterServiceHandler) Shutdown(context.Context, *v1.ShutdownRequest) (*v1.ShutdownResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "yarnctl.v1.MasterService.Shutdown is not implemented")
+}
+
+func (UnimplementedMasterServiceHandler) Update(context.Context, *v1.UpdateRequest) (*v1.UpdateResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "yarnctl.v1.MasterService.Update is not implemented")
+}
+
+func (UnimplementedMasterServiceHandler) GetTries(context.Context, *v1.GetTriesRequest) (*v1.GetTriesResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "yarnctl.v1.MasterService.GetTries is not implemented")
 }
 
 func (UnimplementedMasterServiceHandler) RenewLease(context.Context, *v1.RenewLeaseRequest) (*v1.RenewLeaseResponse, error) {
@@ -235,6 +271,22 @@ func (c *masterServiceClient) SetProgress(ctx context.Context, req *v1.SetProgre
 func (c *masterServiceClient) Shutdown(ctx context.Context, req *v1.ShutdownRequest) (*v1.ShutdownResponse, error) {
 	var res v1.ShutdownResponse
 	if err := c.client.CallUnary(ctx, masterServiceShutdownSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) Update(ctx context.Context, req *v1.UpdateRequest) (*v1.UpdateResponse, error) {
+	var res v1.UpdateResponse
+	if err := c.client.CallUnary(ctx, masterServiceUpdateSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *masterServiceClient) GetTries(ctx context.Context, req *v1.GetTriesRequest) (*v1.GetTriesResponse, error) {
+	var res v1.GetTriesResponse
+	if err := c.client.CallUnary(ctx, masterServiceGetTriesSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -324,6 +376,30 @@ func (h masterServiceHandler) shutdown(ctx context.Context, _ connect.Spec, stre
 		return err
 	}
 	res, err := h.svc.Shutdown(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) update(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.UpdateRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.Update(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h masterServiceHandler) getTries(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.GetTriesRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.GetTries(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,89 @@
+package env
+
+import (
+	"cmp"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/yarnctl/yarnctl/internal/container/layer"
+)
+
+// Inventory is what the container's folder held at one time. Checking it is much cheaper than making the folder anew.
+type Inventory struct {
+	path string
+	root *entry
+}
+
+type entry struct {
+	stamp stamp
+	// children is nil unless it is a folder.
+	children map[string]*entry
+}
+
+// stamp changes whenever a file does. A folder has only its mode and identity.
+type stamp struct {
+	mode            uint32
+	inode           uint64
+	size            int64
+	modified, noted unix.Timespec
+}
+
+func stampOf(path string) (s stamp, isFolder bool, err error) {
+	var info unix.Stat_t
+	err = unix.Lstat(path, &info)
+	s = stamp{mode: uint32(info.Mode), inode: info.Ino} //nolint:unconvert // it is narrower on macOS
+	if info.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return s, true, err
+	}
+	s.size, s.modified, s.noted = info.Size, info.Mtim, info.Ctim
+	return s, false, err
+}
+
+// isShared reports whether a name in the container's folder is one that [Folder.Reset] keeps.
+func isShared(name string) bool { return name == layer.PythonFolder || name == unpackedFolder }
+
+// TakeInventory notes what is in the folder now. What cannot be read counts as changed later.
+func (f *Folder) TakeInventory() Inventory { return Inventory{path: f.path, root: note(f.path, true)} }
+
+func note(path string, top bool) *entry {
+	s, isFolder, _ := stampOf(path)
+	e := &entry{stamp: s}
+	if !isFolder {
+		return e
+	}
+	e.children = map[string]*entry{}
+	names, _ := os.ReadDir(path)
+	for _, child := range names {
+		if !top || !isShared(child.Name()) {
+			e.children[child.Name()] = note(path+"/"+child.Name(), false)
+		}
+	}
+	return e
+}
+
+// Restore removes what has been added since. It reports whether the folder is then as it was.
+func (i Inventory) Restore() bool { return i.root.restore(i.path, true) }
+
+func (e *entry) restore(path string, top bool) bool {
+	if now, _, err := stampOf(path); err != nil || now != e.stamp {
+		return false
+	}
+	if e.children == nil {
+		return true
+	}
+	present, err := os.ReadDir(path)
+	found := 0
+	for _, child := range present {
+		name := child.Name()
+		switch known := e.children[name]; {
+		case known != nil && known.restore(path+"/"+name, false):
+			found++
+		case known != nil:
+			return false
+		case !top || !isShared(name):
+			err = cmp.Or(err, os.RemoveAll(path+"/"+name))
+		}
+	}
+	return err == nil && found == len(e.children)
+}
