@@ -21,8 +21,8 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-// defaultSettle is long enough to catch a program that dies of its first requests, and short enough to wait for.
-const defaultSettle = 10 * time.Second
+// DefaultSettle is long enough to catch a program that dies of its first requests, and short enough to wait for.
+const DefaultSettle = 10 * time.Second
 
 // UpdateOptions adjusts [Application.Update] and [Application.Restart].
 type UpdateOptions struct {
@@ -219,7 +219,7 @@ func (a *Application) Restart(ctx context.Context, service string, options Updat
 func (o UpdateOptions) request() *pb.UpdateRequest {
 	return &pb.UpdateRequest{
 		Id: rand.Text(), Parallel: int32(min(max(cmp.Or(o.Parallel, 1), -1), spec.MaxInstances)),
-		SettleMs: cmp.Or(o.Settle, new(defaultSettle)).Milliseconds(),
+		SettleMs: cmp.Or(o.Settle, new(DefaultSettle)).Milliseconds(),
 	}
 }
 

@@ -8,15 +8,16 @@ import functools
 import html
 import os
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
-from datetime import datetime, timedelta, timezone
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import timedelta
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from ._arguments import SpecSource, Time, as_nanoseconds, as_time, spec_arguments
 from ._bridge import Bridge, Call
 from ._errors import EndedError, FailedError, InvalidError, YarnctlError
 from ._master import MasterLink
-from ._records import Instance, Listing, LogLine, Status, Transition, as_list
+from ._records import Instance, Listing, LogLine, Output, SpecChange, Status, Task, Transition, as_list
 from .kv import Store
 
 if TYPE_CHECKING:
@@ -82,32 +83,33 @@ class Application:
         target: str = "",
         *,
         rank: int | None = None,
+        task: int | None = None,
         failed: bool = False,
         master: bool = False,
         all_files: bool = False,
         follow: bool = False,
         tail: int | None = None,
-        since: datetime | timedelta | float | None = None,
+        since: Time | None = None,
         grep: str = "",
     ) -> Iterator[LogLine]:
         """Yield the lines that its scripts wrote, in the order of time, or the master's own.
 
         `target` is a service or an instance. `rank` and `failed` narrow the instances, and `all_files` adds their
-        containers' other files. With `follow`, carry on until the application or that instance has ended.
+        containers' other files. `task` picks the tries of one task instead.
+        With `follow`, carry on until the application or that instance has ended.
         `tail` counts the last lines of each log, `since` is a time or an age in seconds, and `grep` is a regular
         expression in RE2's syntax.
         """
-        if since is not None and not isinstance(since, datetime):
-            since = datetime.now(timezone.utc) - (since if isinstance(since, timedelta) else timedelta(seconds=since))
         options = {
             "target": target,
             "rank": rank,
+            "task": task,
             "failed": failed,
             "master": master,
             "allFiles": all_files,
             "follow": follow,
             "tail": tail,
-            "since": None if since is None else since.astimezone(timezone.utc).isoformat(),
+            "since": as_time(since),
             "grep": grep,
         }
         return (LogLine._from_json(line) for line in self._bridge.stream("logs", app=self.id, logs=options))
@@ -124,12 +126,68 @@ class Application:
         """Return samples of each instance's memory and CPU."""
         return self._table("usage")
 
-    def _table(self, name: str) -> pyarrow.Table:
+    def tasks(self, service: str = "", *, failed: bool = False) -> list[Task]:
+        """List its tasks, or those that have failed for good."""
+        return Listing(Task._from_json(t) for t in self._call("tasks", tasks={"service": service, "failed": failed}))
+
+    def task_table(self, service: str = "", *, failed: bool = False) -> pyarrow.Table:
+        """Return `tasks()` as a table, with a column param_NAME for each parameter."""
+        return self._table("task_table", tasks={"service": service, "failed": failed})
+
+    def _table(self, name: str, **arguments: object) -> pyarrow.Table:
         try:
             import pyarrow.ipc
         except ImportError as error:
             raise ImportError(f"{name}() needs pyarrow: install it, or yarnctl with its extra [arrow]") from error
-        return pyarrow.ipc.open_file(base64.b64decode(self._call(name))).read_all()
+        return pyarrow.ipc.open_file(base64.b64decode(self._call(name, **arguments))).read_all()
+
+    def outputs(self, service: str = "", *, failed: bool = False) -> list[Output]:
+        """List the files that it keeps. `failed` adds what tasks left in a last try that did not succeed."""
+        listed = self._call("outputs", outputs={"service": service, "failed": failed})
+        return Listing(Output._from_json(each) for each in listed)
+
+    def get_outputs(
+        self, folder: str | os.PathLike[str], service: str = "", *, failed: bool = False, overwrite: bool = False
+    ) -> list[Output]:
+        """Copy `outputs()` to FOLDER/SERVICE/INDEX/PATH. A file there that differs stays, and raises InvalidError."""
+        options = {"service": service, "failed": failed, "overwrite": overwrite}
+        copied = self._call("get_outputs", folder=os.path.abspath(folder), outputs=options)
+        return Listing(Output._from_json(each) for each in copied)
+
+    def spec(self) -> dict[str, Any]:
+        """Return the spec that it runs or ran, with its defaults filled in. It can be submitted."""
+        resolved: dict[str, Any] = self._call("submitted")["spec"]
+        return resolved
+
+    def rerun(self, *, failed: bool = False, fresh: bool = False, set: Iterable[str] = ()) -> Application:
+        """Submit it again, with the very same code and environment unless `fresh`.
+
+        `failed` runs only what did not succeed, and the stages after it. `set` changes the spec, as "path=value".
+        """
+        options = {"failed": failed, "fresh": fresh, "set": as_list(set)}
+        return Application(self._bridge, self._call("rerun", rerun=options))
+
+    def update(
+        self,
+        spec: SpecSource,
+        *,
+        parallel: int = 1,
+        settle: timedelta | float = 10,
+        only: Iterable[str] = (),
+        dry_run: bool = False,
+    ) -> list[SpecChange]:
+        """Change it to a spec, `parallel` instances at a time, and return what differed once that has ended.
+
+        Each new instance must be ready for `settle` seconds, or all is put back and this raises RolledBackError.
+        `only` names the services to add, change or remove.
+        """
+        options = {"parallel": parallel, "settle": as_nanoseconds(settle), "only": as_list(only), "dryRun": dry_run}
+        changes = self._change("update", update=options, **spec_arguments(spec))
+        return Listing(SpecChange._from_json(each) for each in changes)
+
+    def restart(self, service: str, *, parallel: int = 1, settle: timedelta | float = 10) -> None:
+        """Replace a service's instances as `update` does, with the same version."""
+        self._change("restart", target=service, update={"parallel": parallel, "settle": as_nanoseconds(settle)})
 
     def set_link(self, name: str, url: str) -> None:
         """Put a link on its web page, in place of any of that name. The master passes requests on to the URL."""
@@ -159,13 +217,14 @@ class Application:
         """Move it to another queue."""
         self._change("move", queue=queue)
 
-    def forward(self, target: str, port: int, *, local_port: int = 0, shared: bool = False) -> Forward:
+    def forward(self, target: str, port: int | str, *, local_port: int = 0, shared: bool = False) -> Forward:
         """Make a TCP port of an instance, or of a service's first instance, reachable on this machine's loopback.
 
+        With a port's name, connections are spread over the service's ready instances.
         Only your own Unix user can connect, unless it is `shared`.
         """
-        call = self._bridge.start("forward", app=self.id, target=target, port=port, localPort=local_port, shared=shared)
-        return Forward(call)
+        arguments = {"target": target, "port": str(port), "localPort": local_port, "shared": shared}
+        return Forward(self._bridge.start("forward", app=self.id, **arguments))
 
     def stop(
         self, status: Literal["SUCCEEDED", "FAILED", "KILLED"] = "SUCCEEDED", message: str = "", *, wait: bool = True
@@ -217,10 +276,13 @@ class Application:
 
 
 class Forward:
-    """A forwarded port. It lasts until it is closed or dropped, or the application or this process ends."""
+    """A forwarded port. It lasts until it is closed or dropped, or the application or this process ends.
+
+    A pickled or forked copy has the address, and closing it does nothing.
+    """
 
     def __init__(self, call: Call) -> None:
-        self._close = weakref.finalize(self, call.close)
+        self._close: Callable[[], object] | None = weakref.finalize(self, call.close)
         try:
             self.address: str = call.receive()[1]
         except BaseException:
@@ -229,7 +291,11 @@ class Forward:
         self.port = int(self.address.rpartition(":")[2])
 
     def close(self) -> None:
-        self._close()
+        if self._close is not None:
+            self._close()
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_close": None}
 
     def __enter__(self) -> Forward:
         return self

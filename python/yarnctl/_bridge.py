@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,7 +17,6 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from . import _errors
-from ._command import variables_with_own_environment
 
 # Seconds to wait for a cancelled call's process. The first wait is short, so that Ctrl-C returns at once. A process
 # that has an application to stop gets the second, in a background thread.
@@ -35,6 +35,25 @@ def binary() -> str:
     if found is None:
         raise _errors.YarnctlError("the yarnctl binary is missing; install the package again, or set YARNCTL_BINARY")
     return found
+
+
+def _variables_with_own_environment() -> dict[str, str]:
+    """Return this process's variables, with the environment that it runs in as the active one.
+
+    A notebook's kernel, or a program started as .venv/bin/python, has not activated its own.
+    """
+    variables = dict(os.environ)
+    if sys.prefix != sys.base_prefix:
+        variables["VIRTUAL_ENV"] = sys.prefix
+    elif os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
+        variables.pop("VIRTUAL_ENV", None)
+        variables.pop("CONDA_DEFAULT_ENV", None)
+        variables["CONDA_PREFIX"] = sys.prefix
+    return variables
+
+
+def print_note(message: str) -> None:
+    print(f"yarnctl: {message}", file=sys.stderr)
 
 
 def _encode(value: object) -> object:
@@ -58,6 +77,10 @@ class Bridge:
 
     options: Mapping[str, object]
     notify: Callable[[str], object] | None
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A callback belongs to its process, so a copy has the default one or none."""
+        return Bridge, (self.options, None if self.notify is None else print_note)
 
     def start(self, op: str, **arguments: object) -> Call:
         request = json.dumps({"op": op, "options": self.options, **arguments}, default=_encode, ensure_ascii=False)
@@ -86,7 +109,7 @@ class Call:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,
-                env=variables_with_own_environment(),
+                env=_variables_with_own_environment(),
             )
         except OSError as error:
             raise _errors.YarnctlError(f"cannot run the yarnctl binary: {error}") from None
@@ -112,6 +135,8 @@ class Call:
 
     def release(self) -> None:
         """End a submission, and leave its application running."""
+        if self._pid != os.getpid():
+            return  # as in close
         with self:
             self._write_line(b"release")
             self.receive()

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import shlex
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from ._spec import Resources, Service, Spec
+from ._bridge import Bridge
+from ._records import as_list
+from ._spec import Resources, Service, Spec, Tasks
 
 
 def command(
     words: Sequence[str | os.PathLike[str]],
     *,
-    instances: int = 1,
+    instances: int | None = None,
     memory: int | str = "2 GiB",
     vcores: int = 1,
     gpus: int = 0,
@@ -23,8 +24,15 @@ def command(
     name: str | None = None,
     workdir: str | os.PathLike[str] = ".",
     python: str | os.PathLike[str] = "auto",
+    tasks: int | str | os.PathLike[str] | None = None,
+    retries: int = 0,
+    outputs: Iterable[str] = (),
+    secrets: Iterable[str] = (),
 ) -> Spec:
-    """Return a spec whose one service, `main`, runs a command in a copy of the project. Each word arrives as it is."""
+    """Return a spec whose one service, `main`, runs a command in a copy of the project. Each word arrives as it is.
+
+    With `tasks`, a number or a file, it runs once for each, and {task} and {COLUMN} stand for that task's values.
+    """
     if isinstance(words, (str, bytes)) or not words:
         raise ValueError('give the command as a list of words, such as ["python", "train.py"]')
     # A script loses the carriage returns at its lines' ends, so they are spelt out.
@@ -35,7 +43,19 @@ def command(
         instances=instances,
         max_restarts=max_restarts,
         env=dict(env or {}),
+        outputs=as_list(outputs) or None,
+        secrets=as_list(secrets) or None,
     )
+    if tasks is not None:
+        path = os.fspath(tasks) if isinstance(tasks, (str, os.PathLike)) else None
+        service.tasks = Tasks(
+            count=None if isinstance(tasks, (str, os.PathLike)) else tasks, from_=path, retries=retries
+        )
+        service.script = Bridge({}, None).call("task_script", path=path, words=list(words))
+    elif retries:
+        raise ValueError("retries is for tasks; without those, use max_restarts")
+    elif instances is None:
+        service.instances = 1
     return Spec(
         name=name or os.path.basename(os.getcwd()),
         queue=queue,
@@ -43,18 +63,3 @@ def command(
         python=os.fspath(python),
         services={"main": service},
     )
-
-
-def variables_with_own_environment() -> dict[str, str]:
-    """Return this process's variables, with the environment that it runs in as the active one.
-
-    A notebook's kernel, or a program started as .venv/bin/python, has not activated its own.
-    """
-    variables = dict(os.environ)
-    if sys.prefix != sys.base_prefix:
-        variables["VIRTUAL_ENV"] = sys.prefix
-    elif os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
-        variables.pop("VIRTUAL_ENV", None)
-        variables.pop("CONDA_DEFAULT_ENV", None)
-        variables["CONDA_PREFIX"] = sys.prefix
-    return variables

@@ -10,7 +10,9 @@ from ._bridge import Bridge
 from ._errors import EndedError, NotFoundError
 from ._records import Instance, Listing, Transition
 
-_PORT = "YARNCTL_PORT_"
+
+def _variables(prefix: str) -> dict[str, str]:
+    return {name.removeprefix(prefix).lower(): value for name, value in os.environ.items() if name.startswith(prefix)}
 
 
 class Current(Application):
@@ -24,6 +26,8 @@ class Current(Application):
         restarts: How many instances held its rank before it.
         address: Its IP address.
         ports: The numbers of its service's `ports`, by name in lower case and with "_" for "-".
+        task: The index of the task that it runs, or None.
+        params: That task's values, by column in lower case and with "_" for all but letters and digits.
     """
 
     def __init__(self) -> None:
@@ -36,8 +40,9 @@ class Current(Application):
         self.size = int(os.environ["YARNCTL_SIZE"])
         self.restarts = int(os.environ["YARNCTL_RESTARTS"])
         self.address = os.environ["YARNCTL_ADDRESS"]
-        named = (name for name in os.environ if name.startswith(_PORT))
-        self.ports = {name.removeprefix(_PORT).lower(): int(os.environ[name]) for name in named}
+        self.ports = {name: int(number) for name, number in _variables("YARNCTL_PORT_").items()}
+        self.task = int(os.environ["YARNCTL_TASK"]) if "YARNCTL_TASK" in os.environ else None
+        self.params = _variables("YARNCTL_PARAM_")
 
     def peers(self, service: str | None = None, *, count: int = 0, timeout: float | None = None) -> list[Instance]:
         """List the running instances of this script's service, or of another, by rank.

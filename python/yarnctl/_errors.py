@@ -50,6 +50,12 @@ class BehindError(YarnctlError):
     """A watch has missed changes that the store no longer remembers."""
 
 
+class RolledBackError(YarnctlError):
+    """An update or a restart has failed, and `verdict` says why. The application runs on as it did before."""
+
+    verdict: Verdict
+
+
 class EndedError(YarnctlError):
     """The application has ended, or is ending. `status` is None if YARN had not been asked yet."""
 
@@ -74,6 +80,7 @@ _KINDS: dict[str, type[YarnctlError]] = {
     "unreachable": UnreachableError,
     "denied": DeniedError,
     "timeout": TimedOutError,
+    "rolled_back": RolledBackError,
 }
 
 
@@ -93,4 +100,6 @@ def from_json(data: Mapping[str, Any]) -> YarnctlError:
     error = _KINDS.get(data.get("kind", ""), YarnctlError)(data["message"])
     if isinstance(error, SpecError):
         error.problems = [Problem._from_json(each) for each in data["problems"]]
+    if isinstance(error, RolledBackError):
+        error.verdict = Verdict._from_json(data["verdict"])
     return error

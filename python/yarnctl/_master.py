@@ -101,6 +101,10 @@ class MasterLink:
         self._idle: list[_Connection] = []
         weakref.finalize(self, _close_all, self._idle)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy finds the master and its key anew, so a pickle holds no secret."""
+        return MasterLink, (self._locate,)
+
     def endpoint(self) -> Endpoint:
         return self._find(None)[0]
 

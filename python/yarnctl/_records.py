@@ -81,6 +81,7 @@ class Verdict(_Record):
     exit_code: int | None = None
     message: str = ""
     hint: str = ""
+    task: int | None = None
 
 
 @dataclass(frozen=True)
@@ -110,14 +111,43 @@ class Report(_Record):
 
 
 @dataclass(frozen=True)
+class TaskCounts(_Record):
+    """The counts of a service's tasks. `failed` have no retries left, and `seconds_left` is 0 if it is not known."""
+
+    total: int
+    succeeded: int
+    failed: int
+    running: int
+    seconds_left: float
+
+
+@dataclass(frozen=True)
 class ServiceStatus(_Record):
-    """The counts of a service's instances. `failures` are those charged to `max_restarts`."""
+    """The counts of a service's instances. `failures` are those charged to `max_restarts`.
+
+    `stage` is WAITING, SKIPPED or DONE_EARLIER for one that does not run now, and `reason` says why.
+    `grown_memory` is what a retry was given after a memory kill, and so what to ask for next time.
+    """
 
     wanted: int
     running: int
     pending: int
     failures: int
     max_restarts: int
+    tasks: TaskCounts | None = None
+    stage: str = ""
+    reason: str = ""
+    grown_memory: str | None = None
+
+
+@dataclass(frozen=True)
+class UpdateStatus(_Record):
+    """The latest update or restart. `phase` is ROLLING, ROLLING_BACK, DONE, ROLLED_BACK or ABANDONED."""
+
+    version: int
+    phase: str
+    restart: bool
+    verdict: Verdict | None
 
 
 @dataclass(frozen=True)
@@ -129,6 +159,9 @@ class Status(Report):
     verdict: Verdict | None
     warnings: list[str] = field(repr=False)
     tokens_end_at: datetime | None = field(repr=False)
+    outputs: list[str] = field(repr=False)
+    version: int = field(repr=False)
+    update: UpdateStatus | None = field(repr=False)
 
     def _repr_html_(self) -> str:
         status = self.final_status if self.ended else self.state
@@ -137,7 +170,7 @@ class Status(Report):
         )
         services = html_table(
             ["service", *(each.name for each in dataclasses.fields(ServiceStatus))],
-            ([name, *dataclasses.astuple(counts)] for name, counts in self.services.items()),
+            ([name, *vars(counts).values()] for name, counts in self.services.items()),
         )
         remarks = "\n".join(filter(None, [self.waiting_reason, *self.warnings, self.diagnostics]))
         return f"{head}{services}<pre>{html.escape(remarks)}</pre>"
@@ -162,11 +195,50 @@ class Instance(_Record):
     restarts: int = field(repr=False)
     started_at: datetime | None = field(repr=False)
     ended_at: datetime | None = field(repr=False)
+    version: int = field(default=1, repr=False)
+    task: int | None = field(default=None, repr=False)
 
     @property
     def host(self) -> str:
         """The name of its node, without the port of YARN's that `node` has."""
         return re.sub(r":\d+$", "", self.node).strip("[]")
+
+
+@dataclass(frozen=True)
+class Task(_Record):
+    """One of a service's tasks. All that follows `state` is of its last try, except `tries`."""
+
+    service: str
+    index: int
+    params: Mapping[str, str] = field(hash=False)
+    state: str
+    tries: int
+    exit_code: int | None
+    message: str
+    instance: str = field(repr=False)
+    node: str = field(repr=False)
+    started_at: datetime | None = field(repr=False)
+    ended_at: datetime | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Output(_Record):
+    """A file that yarnctl keeps. `index` is that of the task that left it, or else the rank."""
+
+    service: str
+    index: int
+    path: str
+    size: int
+    uri: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class SpecChange(_Record):
+    """One difference that an update makes. `field` is empty if the service is added or removed."""
+
+    service: str
+    field: str
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -203,5 +275,7 @@ _CONVERTERS: dict[str, Any] = {
     "ended_at": _time,
     "tokens_end_at": _time,
     "verdict": Verdict._from_json,
+    "tasks": TaskCounts._from_json,
+    "update": UpdateStatus._from_json,
     "services": lambda services: {name: ServiceStatus._from_json(each) for name, each in services.items()},
 }

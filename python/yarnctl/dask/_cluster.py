@@ -17,8 +17,9 @@ from distributed.deploy.cluster import Cluster
 from distributed.utils import Log, Logs, format_dashboard_link
 
 from .._application import Application, Forward
+from .._arguments import SpecSource
 from .._bridge import Call
-from .._client import Client, SpecSource
+from .._client import Client
 from .._errors import InvalidError, UnreachableError, YarnctlError
 from .._master import Endpoint
 from .._records import as_list
@@ -346,7 +347,11 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         app = self.application
         async with self._scaling:
             self._raise_failure()
-            await in_thread(lambda: app.update(_layout.with_group(app.spec(), name, given)))
+            await in_thread(
+                lambda: app.update(
+                    _layout.with_group(app.spec(), name, given), only=[_layout.group_service(name)], settle=0
+                )
+            )
             self.worker_groups[name] = group
             self.workers = await in_thread(wanted_workers, app)
         return group

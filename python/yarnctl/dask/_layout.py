@@ -12,7 +12,8 @@ from typing import Any
 
 import dask.config
 
-from .._client import SpecSource, validate
+from .._arguments import SpecSource
+from .._client import validate
 from .._errors import InvalidError
 from . import _launcher, _node, _project
 from ._node.application import OPTIONS_VARIABLE

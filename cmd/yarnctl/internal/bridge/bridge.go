@@ -45,11 +45,20 @@ type request struct {
 	Env        map[string]string
 	Victims    []string
 	Count      int
-	Port       int
+	Port       string
 	LocalPort  int
 	Shared     bool
 	Progress   float64
 	ForRunning bool
+	Tasks      client.TaskOptions
+	Outputs    client.OutputOptions
+	Rerun      client.RerunOptions
+	Update     client.UpdateOptions
+	RunID      *string
+	// Folder is where outputs go.
+	Folder string
+	// Words are a command that is run for each task, and Path then has the tasks, if a file does.
+	Words []string
 	// Lease is the term, in seconds, of a lease on the submitted application.
 	Lease float64
 }

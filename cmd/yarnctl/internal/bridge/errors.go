@@ -20,6 +20,9 @@ func describe(ctx context.Context, app *client.Application, err error) map[strin
 	} else if failed, ok := errors.AsType[*client.FailedError](err); ok {
 		described["kind"] = "ended"
 		described["status"] = failed.Status
+	} else if rolledBack, ok := errors.AsType[*client.RolledBackError](err); ok {
+		described["kind"] = "rolled_back"
+		described["verdict"] = rolledBack.Verdict
 	}
 	switch {
 	case described["kind"] != nil:

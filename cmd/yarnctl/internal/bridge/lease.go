@@ -6,25 +6,18 @@ import (
 	"time"
 
 	"github.com/yarnctl/yarnctl/client"
-	"github.com/yarnctl/yarnctl/internal/base/pause"
+	"github.com/yarnctl/yarnctl/cmd/yarnctl/internal/frontend"
 )
 
-const (
-	// renewalsPerTerm lets several renewals of a lease fail before it runs out.
-	renewalsPerTerm = 10
-	// cleanupTimeout bounds each step of ending or releasing an application, once the call has been cancelled.
-	cleanupTimeout = 20 * time.Second
-)
+// cleanupTimeout bounds each step of ending or releasing an application, once the call has been cancelled.
+const cleanupTimeout = 20 * time.Second
 
 // keepAlive renews the application's lease until the call is cancelled, and then stops the application unless
 // the caller released it. If this process is killed together with the caller, the lease runs out instead.
 func (c *call) keepAlive(ctx context.Context, app *client.Application) error {
 	term := c.Options.Lease
-	for term > 0 && ctx.Err() == nil {
-		if err := app.RenewLease(ctx, term); errors.Is(err, client.ErrEnded) {
-			return nil
-		}
-		_ = pause.Sleep(ctx, term/renewalsPerTerm) // the loop sees the end of ctx
+	if term > 0 && errors.Is(frontend.KeepLease(ctx, app, term), client.ErrEnded) {
+		return nil
 	}
 	<-ctx.Done()
 

@@ -26,8 +26,11 @@ func (c *call) dispatch(ctx context.Context) (any, error) {
 }
 
 func (c *call) onCluster(ctx context.Context) (any, error) {
-	if c.Op == "list" {
+	switch c.Op {
+	case "list":
 		return c.client.List(ctx, c.List)
+	case "task_script":
+		return c.taskScript()
 	}
 	s, err := c.loadSpec()
 	if err != nil {
@@ -37,15 +40,34 @@ func (c *call) onCluster(ctx context.Context) (any, error) {
 	case "validate":
 		return s, nil
 	case "submit":
-		app, err := c.client.Submit(ctx, s)
-		if err != nil {
-			return nil, err
-		}
-		c.app = app
-		_ = c.sendLastItem(app.ID()) // if the caller has gone, ctx ends too
-		return nil, c.keepAlive(ctx, app)
+		return nil, c.submit(ctx, s)
 	}
 	return nil, c.unknownOp()
+}
+
+func (c *call) submit(ctx context.Context, s *spec.Spec) (err error) {
+	submitted := true
+	if c.RunID != nil {
+		c.app, submitted, err = c.client.SubmitOnce(ctx, *c.RunID, s)
+	} else {
+		c.app, err = c.client.Submit(ctx, s)
+	}
+	if err != nil {
+		return err
+	}
+	_ = c.sendLastItem(c.app.ID()) // if the caller has gone, ctx ends too
+	if !submitted {
+		return nil // it is another's to stop
+	}
+	return c.keepAlive(ctx, c.app)
+}
+
+func (c *call) taskScript() (script string, err error) {
+	var columns []string
+	if c.Path != "" {
+		columns, err = client.TaskColumns(c.Path)
+	}
+	return spec.ForTasks(spec.Tasks{}, columns, c.Words...).Services[spec.CommandService].Script, err
 }
 
 func (c *call) loadSpec() (*spec.Spec, error) {
@@ -53,12 +75,7 @@ func (c *call) loadSpec() (*spec.Spec, error) {
 		return frontend.LoadSpec(c.Path, c.Set)
 	}
 	s, err := spec.Parse(c.Spec, spec.ParseOptions{Dir: ".", Set: c.Set})
-	if bad, ok := errors.AsType[*spec.Error](err); ok {
-		for i := range bad.Problems {
-			bad.Problems[i].Line, bad.Problems[i].Column = 0, 0 // they are in JSON that the user never saw
-		}
-	}
-	return s, err
+	return s, spec.WithoutLines(err) // they are in JSON that the user never saw
 }
 
 func (c *call) onApplication(ctx context.Context, app *client.Application) (any, error) {
@@ -83,6 +100,30 @@ func (c *call) onApplication(ctx context.Context, app *client.Application) (any,
 		return asArrow(app.Events(ctx))
 	case "usage":
 		return asArrow(app.Usage(ctx))
+	case "tasks":
+		return app.Tasks(ctx, c.Tasks)
+	case "task_table":
+		return asArrow(app.Tasks(ctx, c.Tasks))
+	case "outputs":
+		return app.Outputs(ctx, c.Outputs)
+	case "get_outputs":
+		return app.GetOutputs(ctx, c.Folder, c.Outputs)
+	case "submitted":
+		return app.Submitted(ctx)
+	case "rerun":
+		again, err := app.Rerun(ctx, c.Rerun)
+		if err != nil {
+			return nil, err
+		}
+		return again.ID(), nil
+	case "update":
+		s, err := c.loadSpec()
+		if err != nil {
+			return nil, err
+		}
+		return app.Update(ctx, s, c.Update)
+	case "restart":
+		return nil, app.Restart(ctx, c.Target, c.Update)
 	case "set_link":
 		return nil, app.SetLink(ctx, c.Name, c.URL)
 	case "remove_link":
@@ -104,12 +145,12 @@ func (c *call) onApplication(ctx context.Context, app *client.Application) (any,
 	case "kill_instance":
 		return nil, app.KillInstance(ctx, c.Target)
 	case "forward":
-		listener, err := frontend.Listen(ctx, app, c.Target, c.LocalPort)
+		listener, err := frontend.Listen(ctx, app, c.Target, c.Port, c.LocalPort)
 		if err != nil {
 			return nil, err
 		}
 		_ = c.sendLastItem(listener.Addr().String()) // if the caller has gone, ctx ends too
-		return nil, frontend.Forward(ctx, app, listener, c.Target, c.Port, c.Shared)
+		return nil, app.ForwardNamed(ctx, listener, c.Target, c.Port, client.ForwardOptions{Shared: c.Shared})
 	}
 	return nil, c.unknownOp()
 }

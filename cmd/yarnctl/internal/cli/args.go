@@ -71,3 +71,11 @@ func (d *durationFlag) explain(bounded context.Context, err error, consequence s
 	}
 	return err
 }
+
+// optional returns the one argument that may follow the others, or "".
+func optional(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}

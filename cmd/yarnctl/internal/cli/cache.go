@@ -23,7 +23,7 @@ func (p *program) cacheCommand() *cobra.Command {
 		Example: `  yarnctl cache ls`,
 		Args:    exactly(), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
-			entries, err := p.client().ListCache(command.Context(), options.CacheOptions)
+			entries, err := p.client().ListCache(command.Context(), client.CacheOptions{StagingDir: p.options.StagingDir})
 			if err != nil {
 				return err
 			}
@@ -34,11 +34,14 @@ func (p *program) cacheCommand() *cobra.Command {
 		Use:   "prune",
 		Short: "Remove old uploads and histories",
 		Long: `Remove the uploads that have not been used for a time, the histories of applications that ended
-before then, and the staging directories of dead ones. What a live application needs is spared.`,
+before then, and the staging directories of dead ones. What a live application needs is spared, and
+so is what a rerun of a kept history needs. Outputs are results: only --outputs removes them.`,
 		Example: `  yarnctl cache prune --older-than 7d
-  yarnctl cache prune --older-than 0 --dry-run`,
+  yarnctl cache prune --older-than 0 --dry-run
+  yarnctl cache prune --outputs application_1700000000000_0042`,
 		Args: exactly(), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
+			options.StagingDir = p.options.StagingDir
 			options.OlderThan = time.Duration(age.Duration)
 			pruned, err := p.client().PruneCache(command.Context(), options)
 			if err != nil && len(pruned.Entries) == 0 {
@@ -48,9 +51,9 @@ before then, and the staging directories of dead ones. What a live application n
 		},
 	}
 	prune.Flags().Var(&age, "older-than", "spare what was used within this time")
+	prune.Flags().StringArrayVar(&options.Outputs, "outputs", nil, "remove the outputs of this `application`, and nothing else; may be repeated")
 	prune.Flags().BoolVar(&options.DryRun, "dry-run", false, "only show what would be removed")
 	command := &cobra.Command{Use: "cache", Short: "List or prune the files that have been uploaded", Example: "  yarnctl cache ls"}
-	command.PersistentFlags().StringVar(&options.StagingDir, "staging-dir", "", "the `folder` that your specs give as staging_dir")
 	return withSubcommands(command, ls, prune)
 }
 
@@ -74,6 +77,10 @@ func (p *program) printPruned(pruned client.Pruned, dryRun bool) {
 	did := "Removed"
 	if dryRun {
 		did = "Would remove"
+	}
+	if len(pruned.Outputs) > 0 {
+		fmt.Fprintf(&p.text, "%s the outputs of %s.\n", did, strings.Join(pruned.Outputs, ", "))
+		return
 	}
 	fmt.Fprintf(&p.text, "%s %s (%s), %s and the history of %s.\n", did, words.Count(len(pruned.Entries), "upload"), words.Bytes(size),
 		words.Count(len(pruned.StagingDirs), "staging folder"), words.Count(len(pruned.Histories), "application"))

@@ -31,6 +31,7 @@ func (p *program) validateCommand() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
+			p.warn(s.Warnings())
 			return p.result(s, func() {
 				instances := 0
 				for _, service := range s.Services {

@@ -89,6 +89,7 @@ was killed; 130 interrupted.`,
 	flags.StringVar(&p.options.Principal, "principal", "", "the Kerberos `name` to log in as")
 	flags.BoolVar(&p.options.RenewTokens, "renew-tokens", false, "give the keytab to the application, so that it can outlive its tokens")
 	flags.StringVar(&p.options.SOCKS, "socks", "", "reach the cluster through the SOCKS proxy at `host:port`, such as ssh -D (default $YARNCTL_SOCKS)")
+	flags.StringVar(&p.options.StagingDir, "staging-dir", "", "the `folder` that your specs give as staging_dir, for the cache and for runs that YARN has forgotten")
 	flags.BoolVarP(&p.verbose, "verbose", "v", false, "trace logins and calls, without secrets")
 
 	group := func(title string, commands ...*cobra.Command) {
@@ -99,10 +100,11 @@ was killed; 130 interrupted.`,
 		}
 	}
 	cobra.EnableCommandSorting = false // within a group, the commonest comes first
-	group("Run something", p.runCommand(), p.submitCommand(), p.waitCommand(), p.initCommand())
-	group("See how it is going", p.lsCommand(), p.statusCommand(), p.logsCommand(), p.uiCommand(), p.psCommand(), p.eventsCommand(), p.usageCommand())
-	group("Work by hand", p.execCommand(), p.forwardCommand())
-	group("Change or end it", p.stopCommand(), p.killCommand(), p.scaleCommand(), p.addCommand(), p.mvCommand())
+	group("Run something", p.runCommand(), p.submitCommand(), p.waitCommand(), p.rerunCommand(), p.initCommand())
+	group("See how it is going", p.lsCommand(), p.statusCommand(), p.logsCommand(), p.uiCommand(), p.tasksCommand(), p.psCommand())
+	group("See what came of it", p.outputsCommand(), p.specCommand(), p.eventsCommand(), p.usageCommand())
+	group("Work by hand", p.notebookCommand(), p.shellCommand(), p.execCommand(), p.forwardCommand())
+	group("Change or end it", p.stopCommand(), p.killCommand(), p.updateCommand(), p.restartCommand(), p.scaleCommand(), p.addCommand(), p.mvCommand())
 	group("Check a spec or the cluster", p.planCommand(), p.validateCommand(), p.doctorCommand(), p.queuesCommand(), p.nodesCommand(),
 		p.configCommand(), p.schemaCommand())
 	group("Report and coordinate from a script", p.progressCommand(), p.linkCommand(), p.kvCommand())

@@ -1,34 +1,39 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"go.yaml.in/yaml/v3"
 
+	"github.com/yarnctl/yarnctl/client"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
 // commandFlags describe the one service that runs what follows --.
 type commandFlags struct {
-	set                                             *pflag.FlagSet
-	name, queue, workdir, python, framework, memory string
-	instances, vcores, gpus, maxRestarts            int
-	env                                             []string
+	set                                                    *pflag.FlagSet
+	name, queue, workdir, python, framework, memory, tasks string
+	instances, vcores, gpus, maxRestarts, retries          int
+	env, secrets, outputs                                  []string
+	// warn is told what is allowed, but seldom meant.
+	warn func(string)
 }
 
-func (f *commandFlags) addTo(command *cobra.Command) {
+// addTo gives a command these flags, but for those that are named.
+func (f *commandFlags) addTo(command *cobra.Command, except ...string) {
 	usual := spec.ForCommand()
 	size := usual.Services[spec.CommandService].Resources
 	f.set = pflag.NewFlagSet("", pflag.ContinueOnError)
-	f.set.IntVarP(&f.instances, "instances", "n", 1, "run this `many` copies of the command")
+	f.set.IntVarP(&f.instances, "instances", "n", 1, "run this `many` copies of the command; with --tasks, at most so many at once (then 32 by default)")
 	f.set.StringVar(&f.memory, "memory", size.Memory.String(), "the `size` of each")
 	f.set.IntVar(&f.vcores, "vcores", size.VCores, "the `number` of cores for each")
 	f.set.IntVar(&f.gpus, "gpus", 0, "the `number` of GPUs for each")
@@ -39,7 +44,16 @@ func (f *commandFlags) addTo(command *cobra.Command) {
 	f.set.StringVar(&f.workdir, "workdir", usual.Workdir, "the project's `folder`, or none")
 	f.set.StringVar(&f.python, "python", usual.Python, "the `environment`: auto, its folder or archive, or none")
 	f.set.StringVar(&f.framework, "framework", "", "start the copies together, for the `framework` pytorch, tensorflow or jax")
-	command.Flags().AddFlagSet(f.set)
+	f.set.StringArrayVar(&f.secrets, "secret", nil, "pass on your variable of this `name`, and keep it out of logs; may be repeated")
+	f.set.StringArrayVar(&f.outputs, "output", nil, "keep the files that match this `path` at the end; may be repeated")
+	f.set.StringVar(&f.tasks, "tasks", "", "run the command once for each task: their `number or file`, with a row for each")
+	f.set.IntVar(&f.retries, "retries", 0, "run a failed task again up to this `many` times")
+	f.set.VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains(except, flag.Name) {
+			command.Flags().AddFlag(flag)
+		}
+	})
+	f.warn = func(message string) { command.PrintErrln("yarnctl: warning:", plain(message)) }
 }
 
 // given returns the name of one that was given, or "".
@@ -65,28 +79,76 @@ type commandSpec struct {
 }
 
 type commandService struct {
-	Instances   int `yaml:"instances"`
-	MaxRestarts int `yaml:"max_restarts"`
+	Instances   *int          `yaml:"instances,omitempty"`
+	Tasks       *commandTasks `yaml:"tasks,omitempty,flow"`
+	MaxRestarts int           `yaml:"max_restarts"`
 	Resources   struct {
 		Memory string `yaml:"memory"`
 		VCores int    `yaml:"vcores"`
 		GPUs   int    `yaml:"gpus,omitempty"`
 	} `yaml:"resources,flow"`
-	Env    map[string]string `yaml:"env,omitempty"`
-	Script string            `yaml:"script"`
+	Env     map[string]string `yaml:"env,omitempty"`
+	Secrets []string          `yaml:"secrets,omitempty,flow"`
+	Outputs []string          `yaml:"outputs,omitempty,flow"`
+	Script  string            `yaml:"script"`
 }
+
+type commandTasks struct {
+	Count   *int   `yaml:"count,omitempty"`
+	From    string `yaml:"from,omitempty"`
+	Retries int    `yaml:"retries"`
+}
+
+// addTasks makes the service run the words once for each task.
+func (f *commandFlags) addTasks(service *commandService, words []string) error {
+	service.Tasks = &commandTasks{Retries: f.retries}
+	if !f.set.Changed("instances") {
+		service.Instances = nil
+	}
+	var columns []string
+	count, err := strconv.Atoi(f.tasks)
+	if err == nil {
+		service.Tasks.Count = &count
+	} else {
+		service.Tasks.From = f.tasks
+		columns, err = client.TaskColumns(f.tasks)
+	}
+	if err != nil {
+		return err
+	}
+	service.Script = spec.ForTasks(spec.Tasks{}, columns, words...).Services[spec.CommandService].Script
+	for _, word := range words {
+		if wholePlaceholder.MatchString(word) && strings.Contains(service.Script, word) {
+			f.warn(fmt.Sprintf("%s arrives as it is, since it has none of {%s}", word, strings.Join(append([]string{"task"}, columns...), "}, {")))
+		}
+	}
+	return nil
+}
+
+// wholePlaceholder matches {name} and --flag={name}, and not the braces of a program's text.
+var wholePlaceholder = regexp.MustCompile(`^([\w.-]*=)?\{[\w -]+\}$`)
 
 // text returns the spec that runs the words, in YAML.
 func (f *commandFlags) text(words []string) ([]byte, error) {
 	usual := spec.ForCommand(words...)
-	service := commandService{Instances: f.instances, MaxRestarts: f.maxRestarts, Env: map[string]string{}, Script: usual.Services[spec.CommandService].Script}
+	service := commandService{
+		Instances: &f.instances, MaxRestarts: f.maxRestarts, Env: map[string]string{}, Secrets: f.secrets, Outputs: f.outputs,
+		Script: usual.Services[spec.CommandService].Script,
+	}
+	if f.set.Changed("tasks") {
+		if err := f.addTasks(&service, words); err != nil {
+			return nil, err
+		}
+	} else if f.set.Changed("retries") {
+		return nil, usageError{errors.New("--retries is for --tasks; without those, use --max-restarts")}
+	}
 	service.Resources.Memory = f.memory
 	service.Resources.VCores = f.vcores
 	service.Resources.GPUs = f.gpus
 	for _, pair := range f.env {
 		name, value, found := strings.Cut(pair, "=")
 		if !found {
-			return nil, usageError{errors.New(`--env takes NAME=VALUE; to pass one of yours on, write --env NAME="$NAME"`)}
+			return nil, usageError{errors.New(`--env takes NAME=VALUE; to pass one of yours on, write --env NAME="$NAME", or --secret NAME`)}
 		}
 		service.Env[name] = value
 	}
@@ -94,14 +156,10 @@ func (f *commandFlags) text(words []string) ([]byte, error) {
 	if strings.EqualFold(f.framework, string(spec.TensorFlow)) {
 		serviceName = "worker" // TensorFlow goes by the name
 	}
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := encoder.Encode(commandSpec{
+	return encodeYAML(commandSpec{
 		Name: cmp.Or(f.name, usual.Name), Queue: f.queue, Framework: f.framework, Workdir: cmp.Or(f.workdir, usual.Workdir), Python: cmp.Or(f.python, usual.Python),
 		Services: map[string]commandService{serviceName: service},
 	})
-	return text.Bytes(), cmp.Or(err, encoder.Close())
 }
 
 // parse returns the spec that runs the words, and its text before the sets.
@@ -116,12 +174,7 @@ func (f *commandFlags) parse(words, sets []string) (*spec.Spec, []byte, error) {
 		return nil, nil, err
 	}
 	s, err := spec.Parse(text, spec.ParseOptions{Dir: ".", Set: sets})
-	if bad, ok := errors.AsType[*spec.Error](err); ok {
-		for i := range bad.Problems {
-			bad.Problems[i].Line, bad.Problems[i].Column = 0, 0 // they are in text that the user never saw
-		}
-	}
-	return s, text, err
+	return s, text, spec.WithoutLines(err) // they are in text that the user never saw
 }
 
 func (p *program) initCommand() *cobra.Command {

@@ -30,7 +30,7 @@ func (p *program) completeApplication(command *cobra.Command, args []string, _ s
 	services, instances := strings.Contains(command.Use, "SERVICE"), strings.Contains(command.Use, "INSTANCE")
 	switch {
 	case len(args) == 0:
-		reports, _ := p.client().List(ctx, client.ListOptions{})
+		reports, _ := p.client().List(ctx, client.ListOptions{WithoutHistory: true})
 		for _, r := range recent(reports) {
 			words = append(words, r.ID+"\t"+plain(r.Name)+" "+string(r.State))
 		}

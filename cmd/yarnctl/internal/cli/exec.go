@@ -32,19 +32,7 @@ A service stands for its running instance of the lowest rank.`,
   yarnctl exec train worker -- tar c checkpoints > checkpoints.tar`,
 		Args: exactly("APP", "SERVICE or INSTANCE", "[COMMAND...]"), ValidArgsFunction: p.completeApplication,
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
-			options := client.ExecOptions{Command: args[1:], Stdin: p.stdin, Stdout: p.stdout, Stderr: p.stderr}
-			if len(options.Command) == 0 {
-				options.Command = []string{"bash"}
-			}
-			run := app.Exec
-			if in, out := terminalOf(p.stdin), terminalOf(p.stdout); in >= 0 && out >= 0 && !noTerminal {
-				run = onTerminal(app, in, out)
-			}
-			code, err := run(ctx, args[0], options)
-			if err == nil && code != 0 {
-				return exitCode(code)
-			}
-			return err
+			return p.execute(ctx, app, args[0], args[1:], !noTerminal)
 		}),
 	}
 	command.Flags().BoolVarP(&noTerminal, "no-tty", "T", false, "give the command pipes even if this is a terminal")
@@ -52,6 +40,23 @@ A service stands for its running instance of the lowest rank.`,
 		return fmt.Errorf("%w; put -- before a command that has flags of its own", err)
 	})
 	return command
+}
+
+// execute runs the words, or else bash, on this program's streams. An exit code other than 0 is an [exitCode].
+func (p *program) execute(ctx context.Context, app *client.Application, target string, words []string, mayUseTerminal bool) error {
+	options := client.ExecOptions{Command: words, Stdin: p.stdin, Stdout: p.stdout, Stderr: p.stderr}
+	if len(words) == 0 {
+		options.Command = []string{"bash"}
+	}
+	run := app.Exec
+	if in, out := terminalOf(p.stdin), terminalOf(p.stdout); in >= 0 && out >= 0 && mayUseTerminal {
+		run = onTerminal(app, in, out)
+	}
+	code, err := run(ctx, target, options)
+	if err == nil && code != 0 {
+		return exitCode(code)
+	}
+	return err
 }
 
 // onTerminal returns an Exec that connects the command to this terminal: every key, Ctrl-C too, and the window's size.

@@ -39,11 +39,12 @@ func (p *program) fail(err error) int {
 	_, badUsage := errors.AsType[usageError](err)
 	_, badSpec := errors.AsType[*spec.Error](err)
 	_, refused := errors.AsType[*client.RefusedError](err)
+	_, rolledBack := errors.AsType[*client.RolledBackError](err)
 	_, timedOut := errors.AsType[timeoutError](err)
 	switch {
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
-	case didFail, badSpec:
+	case didFail, badSpec, rolledBack:
 		fmt.Fprintln(p.stderr, plain(err.Error()))
 	case refused:
 		fmt.Fprintf(p.stderr, "yarnctl: this spec cannot run here:\n%s\n", plain(err.Error()))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,23 +16,20 @@ func (p *program) forwardCommand() *cobra.Command {
 	var localPort uint16
 	var shared bool
 	command := &cobra.Command{
-		Use:   "forward APP INSTANCE:PORT",
-		Short: "Reach an instance's TCP port from this machine",
+		Use:   "forward APP SERVICE|INSTANCE:PORT",
+		Short: "Reach a service's or an instance's TCP port from this machine",
 		Long: `Listen on this machine's loopback, print that address, and pass each connection to a port of an
 instance, through the application's master. It needs no ssh, and runs until the application ends.
 Only your own Unix user can connect, as through your ssh -L, unless you give --shared.
 
-A service in place of INSTANCE stands for its running instance of the lowest rank, and so follows restarts.`,
-		Example: `  yarnctl forward train worker_0:6006
-  yarnctl forward notebook jupyter:8888 --port 8888`,
+With a service and the name of one of its ports, connections are spread over the ready instances, through
+restarts and updates. With a number, a service stands for its running instance of the lowest rank.`,
+		Example: `  yarnctl forward model api:http --port 8080
+  yarnctl forward train worker_0:6006`,
 		Args: exactly("APP", "INSTANCE:PORT"), ValidArgsFunction: p.completeApplication,
 		RunE: p.onApplication(func(ctx context.Context, app *client.Application, args []string) error {
-			target, number, _ := strings.Cut(args[0], ":")
-			port, err := strconv.ParseUint(number, 10, 16)
-			if err != nil || port == 0 || target == "" {
-				return usageError{fmt.Errorf("%q must be an instance and a port from 1 to 65535, as in worker_0:8080", args[0])}
-			}
-			listener, err := frontend.Listen(ctx, app, target, int(localPort))
+			target, port, _ := strings.Cut(args[0], ":")
+			listener, err := frontend.Listen(ctx, app, target, port, int(localPort))
 			if err != nil {
 				return err
 			}
@@ -43,7 +39,7 @@ A service in place of INSTANCE stands for its running instance of the lowest ran
 				return err
 			}
 			p.note("forwarding %s to %s; press Ctrl-C to stop", address, args[0])
-			err = frontend.Forward(ctx, app, listener, target, int(port), shared)
+			err = app.ForwardNamed(ctx, listener, target, port, client.ForwardOptions{Shared: shared})
 			if errors.Is(err, client.ErrEnded) {
 				p.note("%v", err)
 				return nil

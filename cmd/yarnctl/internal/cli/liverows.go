@@ -39,11 +39,13 @@ type liveRows struct {
 
 type liveRow struct{ key, text string }
 
-// beginLiveRows has notes keep clear of rows on that terminal.
+// beginLiveRows has notes keep clear of rows on that terminal. All callers share the same rows.
 func (p *program) beginLiveRows(terminal io.Writer) *liveRows {
 	p.printing.Lock()
 	defer p.printing.Unlock()
-	p.live = &liveRows{out: terminal, mu: &p.printing}
+	if p.live == nil {
+		p.live = &liveRows{out: terminal, mu: &p.printing}
+	}
 	return p.live
 }
 

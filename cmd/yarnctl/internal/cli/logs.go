@@ -13,7 +13,7 @@ import (
 
 func (p *program) logsCommand() *cobra.Command {
 	var options client.LogOptions
-	var rank, tail int
+	var rank, task, tail int
 	var since, folder string
 	var timestamps bool
 	command := &cobra.Command{
@@ -29,6 +29,7 @@ APP may also be the id of any other YARN application, such as Spark's. Its logs 
 a container's id takes the place of SERVICE.`,
 		Example: `  yarnctl logs train -f
   yarnctl logs train worker --rank 0 --since 10m
+  yarnctl logs sweep --task 7
   yarnctl logs train --failed --tail 50
   yarnctl logs train --grep '(?i)error|warn' --timestamps
   yarnctl logs train -o logs/`,
@@ -36,8 +37,9 @@ a container's id takes the place of SERVICE.`,
 	}
 	flags := command.Flags()
 	command.RunE = p.onApplication(func(ctx context.Context, app *client.Application, args []string) (err error) {
-		if len(args) > 0 {
-			options.Target = args[0]
+		options.Target = optional(args)
+		if flags.Changed("task") {
+			options.Task = &task
 		}
 		if flags.Changed("rank") {
 			options.Rank = &rank
@@ -60,6 +62,7 @@ a container's id takes the place of SERVICE.`,
 	})
 	flags.BoolVarP(&options.Follow, "follow", "f", false, "keep printing until the application ends")
 	flags.IntVar(&rank, "rank", 0, "only the instances that have held this `rank`")
+	flags.IntVar(&task, "task", 0, "only the tries of the task with this `index`")
 	flags.BoolVar(&options.Failed, "failed", false, "only the instances that failed")
 	flags.BoolVar(&options.Master, "master", false, "print the application master's own log")
 	flags.BoolVar(&options.AllFiles, "all-files", false, "also print the containers' other files, such as YARN's launch script")

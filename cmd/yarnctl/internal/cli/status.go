@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,6 +55,12 @@ func (p *program) printStatus(s *client.Status) {
 	if !s.TokensEndAt.IsZero() {
 		rows = append(rows, []any{"Tokens end:", s.TokensEndAt.Format(time.DateTime)})
 	}
+	if s.Update != nil {
+		rows = append(rows, []any{"Version:", s.Version}, []any{"Update:", describeUpdate(s.Update)})
+	}
+	for _, folder := range s.Outputs {
+		rows = append(rows, []any{"Outputs:", folder})
+	}
 	if s.WaitingReason != "" {
 		rows = append(rows, []any{"Waiting:", s.WaitingReason})
 	}
@@ -62,9 +69,38 @@ func (p *program) printStatus(s *client.Status) {
 	}
 	p.table("", rows)
 
-	rows = nil
-	for _, name := range slices.Sorted(maps.Keys(s.Services)) {
-		service := s.Services[name]
+	p.printServices(s.Services)
+	if s.State.Ended() && s.Diagnostics != "" {
+		fmt.Fprintf(&p.text, "\n%s\n", plain(s.Diagnostics))
+	}
+}
+
+func describeUpdate(u *client.UpdateStatus) string {
+	text := fmt.Sprintf("to version %d", u.Version)
+	if u.Restart {
+		text = "a restart"
+	}
+	text += ", " + strings.ToLower(strings.ReplaceAll(u.Phase, "_", " "))
+	if u.Verdict != nil {
+		cause, _, _ := strings.Cut(u.Verdict.Message, "\n")
+		text += ": " + cause
+	}
+	return text
+}
+
+func (p *program) printServices(services map[string]client.ServiceStatus) {
+	var rows [][]any
+	var remarks []string
+	for _, name := range slices.Sorted(maps.Keys(services)) {
+		service := services[name]
+		if service.Stage != "" {
+			remarks = append(remarks, fmt.Sprintf("%s: %s: %s", name, strings.ToLower(strings.ReplaceAll(service.Stage, "_", " ")), service.Reason))
+		} else if service.Tasks != nil {
+			remarks = append(remarks, name+": "+describeTasks(*service.Tasks))
+		}
+		if service.GrownMemory > 0 {
+			remarks = append(remarks, fmt.Sprintf("%s: was killed for memory and given more; next time ask for %s", name, service.GrownMemory))
+		}
 		limit := fmt.Sprint(service.MaxRestarts)
 		if service.MaxRestarts < 0 {
 			limit = "unlimited"
@@ -75,8 +111,8 @@ func (p *program) printStatus(s *client.Status) {
 		fmt.Fprintln(&p.text)
 		p.table("SERVICE WANTED RUNNING PENDING FAILURES MAX-RESTARTS", rows)
 	}
-	if s.State.Ended() && s.Diagnostics != "" {
-		fmt.Fprintf(&p.text, "\n%s\n", plain(s.Diagnostics))
+	if len(remarks) > 0 {
+		fmt.Fprintf(&p.text, "\n%s\n", plain(strings.Join(remarks, "\n")))
 	}
 }
 
@@ -107,15 +143,14 @@ func (p *program) printInstances(instances []client.Instance) error {
 	return p.result(instances, func() {
 		rows := make([][]any, len(instances))
 		for n, i := range instances {
-			var code any = ""
-			if i.ExitCode != nil {
-				code = *i.ExitCode
+			if i.Task != nil && i.Message == "" {
+				i.Message = fmt.Sprintf("task %d", *i.Task)
 			}
 			if i.State == client.InstanceFailed && !i.Charged {
 				i.Message += " (not charged)"
 			}
-			rows[n] = []any{i.ID, i.Rank, i.State, i.Node, elapsed(i.StartedAt, i.EndedAt), code, i.Message}
+			rows[n] = []any{i.ID, i.Rank, i.State, i.Node, elapsed(i.StartedAt, i.EndedAt), orBlank(i.ExitCode), i.Version, i.Address, pairs(i.Ports), i.Message}
 		}
-		p.table("INSTANCE RANK STATE NODE TIME EXIT DETAIL", rows)
+		p.table("INSTANCE RANK STATE NODE TIME EXIT VERSION ADDRESS PORTS DETAIL", rows)
 	})
 }

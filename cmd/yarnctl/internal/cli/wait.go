@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -13,10 +14,12 @@ import (
 func (p *program) waitCommand() *cobra.Command {
 	var timeout durationFlag
 	var goal string
+	var logs bool
 	command := &cobra.Command{
 		Use:   "wait APP",
 		Short: "Wait for an application to end, and exit with its outcome",
 		Example: `  yarnctl wait train
+  yarnctl wait train --logs    # attach as run does; Ctrl-C leaves it running
   yarnctl wait train --for running --timeout 5m`,
 		Args: exactly("APP"), ValidArgsFunction: p.completeApplication,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -29,7 +32,7 @@ func (p *program) waitCommand() *cobra.Command {
 			if err != nil {
 				return timeout.explain(ctx, err, "the cluster did not answer")
 			}
-			status, err := app.Wait(ctx, client.WaitOptions{ForRunning: goal == "running"})
+			status, err := p.wait(ctx, app, client.WaitOptions{ForRunning: goal == "running"}, logs)
 			if status == nil {
 				return timeout.explain(ctx, err, app.ID()+" is left as it is"+frontend.WaitingReason(command.Context(), app))
 			}
@@ -38,8 +41,23 @@ func (p *program) waitCommand() *cobra.Command {
 	}
 	command.Flags().Var(&timeout, "timeout", "stop waiting after this long, and leave the application running")
 	command.Flags().StringVar(&goal, "for", "end", "`what` to wait for: running or end")
+	command.Flags().BoolVar(&logs, "logs", false, "stream its logs and its tasks' progress meanwhile")
 	_ = command.RegisterFlagCompletionFunc("for", cobra.FixedCompletions([]string{"running", "end"}, cobra.ShellCompDirectiveNoFileComp))
 	return command
+}
+
+func (p *program) wait(ctx context.Context, app *client.Application, options client.WaitOptions, logs bool) (*client.Status, error) {
+	if !logs {
+		return app.Wait(ctx, options)
+	}
+	stream := p.beginStream(ctx, app, func() {})
+	defer stream.finish()
+	options.OnStatus = stream.progress.update
+	status, err := app.Wait(ctx, options)
+	if status == nil || !status.State.Ended() {
+		stream.cancel()
+	}
+	return status, err
 }
 
 // printOutcome reports how a wait ended. A failure is returned, so that its verdict is printed as the error.

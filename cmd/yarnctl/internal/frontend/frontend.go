@@ -5,13 +5,16 @@ package frontend
 import (
 	"context"
 	"errors"
+	"math"
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/yarnctl/yarnctl/client"
 	"github.com/yarnctl/yarnctl/internal/base/errkind"
+	"github.com/yarnctl/yarnctl/internal/base/pause"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
@@ -35,8 +38,14 @@ func WaitingReason(ctx context.Context, app *client.Application) string {
 	return ""
 }
 
-// Listen opens a port on loopback to forward to the target, unless that can never be reached.
-func Listen(ctx context.Context, app *client.Application, target string, port int) (net.Listener, error) {
+// Listen opens localPort on loopback to forward to a port of the target, unless that can never be reached.
+func Listen(ctx context.Context, app *client.Application, target, port string, localPort int) (net.Listener, error) {
+	number, err := strconv.Atoi(port)
+	isName := err != nil
+	if target == "" || port == "" || (!isName && (number < 1 || number > math.MaxUint16)) {
+		return nil, errkind.Errorf(client.ErrInvalid, "%q must be a service or an instance, and a port's name or a number from 1 to 65535, as in api:http or worker_0:8080",
+			strings.TrimSuffix(target+":"+port, ":"))
+	}
 	if _, err := app.Endpoint(ctx); err != nil {
 		return nil, err
 	}
@@ -44,9 +53,18 @@ func Listen(ctx context.Context, app *client.Application, target string, port in
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(instances, func(i client.Instance) bool { return i.EndedAt.IsZero() && (i.ID == target || i.Service == target) }) {
+	at := slices.IndexFunc(instances, func(i client.Instance) bool { return i.EndedAt.IsZero() && (i.ID == target || i.Service == target) })
+	if at < 0 {
 		return nil, errkind.Errorf(client.ErrInvalid, "%q is not an active instance of %s, nor a service that has one; yarnctl ps lists them", target, app.ID())
 	}
+	if known := instances[at].Ports; isName && instances[at].Address != "" && known[port] == 0 {
+		return nil, errkind.Errorf(client.ErrInvalid, "%s has no port named %q; yarnctl ps lists its ports, and a number works for any", target, port)
+	}
+	return ListenOnLoopback(ctx, localPort)
+}
+
+// ListenOnLoopback takes any free port for 0.
+func ListenOnLoopback(ctx context.Context, port int) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
 	if err != nil {
 		return nil, errkind.Errorf(client.ErrInvalid, "%w; choose another port, or none for any that is free", err)
@@ -54,10 +72,14 @@ func Listen(ctx context.Context, app *client.Application, target string, port in
 	return listener, nil
 }
 
-// Forward is [client.Application.Forward] or, if the port is shared, [client.Application.ForwardShared].
-func Forward(ctx context.Context, app *client.Application, listener net.Listener, target string, port int, shared bool) error {
-	if shared {
-		return app.ForwardShared(ctx, listener, target, port)
+// KeepLease renews an application's lease until ctx ends, or with [client.ErrEnded] until the application does.
+func KeepLease(ctx context.Context, app *client.Application, term time.Duration) error {
+	const renewalsPerTerm = 10 // so that several may fail before it runs out
+	for ctx.Err() == nil {
+		if err := app.RenewLease(ctx, term); errors.Is(err, client.ErrEnded) {
+			return err
+		}
+		_ = pause.Sleep(ctx, term/renewalsPerTerm) // the loop sees the end of ctx
 	}
-	return app.Forward(ctx, listener, target, port)
+	return nil
 }
