@@ -3,7 +3,6 @@
 package bootstrap
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -77,8 +76,12 @@ var ErrOutside = errors.New("this is not a container of a yarnctl application")
 // Load reads what the container was given.
 func Load() (*Container, error) {
 	c := &Container{Bootstrap: &pb.Bootstrap{}, ID: os.Getenv(EnvContainerID), Host: os.Getenv(EnvHost)}
-	c.LogDir, _, _ = strings.Cut(os.Getenv(EnvLogDirs), ",")
-	c.File, _, _ = strings.Cut(cmp.Or(os.Getenv(EnvLocalFile), os.Getenv(envTokenFile)), ",")
+	c.LogDir = os.Getenv(EnvLogDirs)
+	c.File = os.Getenv(EnvLocalFile)
+	if c.File == "" { // YARN's are lists, but a local run's paths may hold commas
+		c.LogDir, _, _ = strings.Cut(c.LogDir, ",")
+		c.File, _, _ = strings.Cut(os.Getenv(envTokenFile), ",")
+	}
 	if c.File == "" {
 		return nil, ErrOutside
 	}

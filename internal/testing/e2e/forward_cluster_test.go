@@ -21,7 +21,7 @@ func TestForwardCarriesTCP(t *testing.T) {
 	onEach(t, func(t *testing.T, c *testcluster.Cluster, u *user) {
 		id, port := u.running(u.spec(storeSpec)), echoPort(t)
 		contains(t, u.exits(2, "forward", id, "x_0:80").stderr, "not an active instance")
-		contains(t, u.exits(2, "forward", id, "w_0").stderr, "an instance and a port")
+		contains(t, u.exits(2, "forward", id, "w_0").stderr, "a service or an instance, and a port")
 		forwarder := u.start("forward", id, fmt.Sprintf("w:%d", port))
 		eventually(t, "it listens", func() bool { return strings.HasSuffix(forwarder.stdout.String(), "\n") })
 		dial := func() *net.TCPConn {

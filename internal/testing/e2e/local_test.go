@@ -178,3 +178,9 @@ func TestLocalRunFetchesSourcesAndSavesOutputs(t *testing.T) {
 	}
 	contains(t, u.exits(2, "run", u.oneWorker(`outputs: {out: "hdfs:///x"}`, "true")).stderr, "--set services.w.outputs.out=PATH")
 }
+
+func TestLocalRunInAHomeWithAComma(t *testing.T) {
+	u := localUser(t)
+	u = u.with("HOME=" + filepath.Join(u.dir, "Doe, J"))
+	contains(t, u.ok("run", u.oneWorker("", "echo hello")), "hello")
+}
