@@ -25,12 +25,17 @@ services:
     script: echo "started on $NM_HOST"; sleep 1000
 `
 
+// otherNode returns the one of two that an application's first master is not on.
+func otherNode(c *testcluster.Cluster, app string) testcluster.Node {
+	masters, _ := filepath.Glob(filepath.Join(c.Nodes()[0].LogDir, app, "*", "yarnctl-master.log"))
+	return c.Nodes()[len(masters)]
+}
+
 // spreadOut starts an application with a worker on each node, and returns the node that its master is not on.
 func spreadOut(t *testing.T, c *testcluster.Cluster, u *user) (app string, other testcluster.Node) {
 	t.Helper()
 	app = u.running(u.spec(pair))
-	masters, _ := filepath.Glob(filepath.Join(c.Nodes()[0].LogDir, app, "*", "yarnctl-master.log"))
-	other = c.Nodes()[len(masters)]
+	other = otherNode(c, app)
 	if !slices.ContainsFunc(u.awaitRunning(app, 2), func(i client.Instance) bool { return i.Node == other.Address }) {
 		t.Fatalf("node hints did not spread the workers: %+v", u.ps(app))
 	}
