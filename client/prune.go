@@ -112,6 +112,9 @@ func (c *Client) pruneOutputs(ctx context.Context, options PruneOptions, pruned 
 		}
 		dirs = append(dirs, dir)
 	}
+	if err := checkNoHeirs(ctx, dirs); err != nil {
+		return err
+	}
 	for _, dir := range dirs {
 		if !options.DryRun {
 			if err := dir.FS.RemoveAll(ctx, dir.Outputs()); err != nil {
@@ -119,6 +122,22 @@ func (c *Client) pruneOutputs(ctx context.Context, options PruneOptions, pruned 
 			}
 		}
 		pruned.Outputs = append(pruned.Outputs, dir.ID)
+	}
+	return nil
+}
+
+// checkNoHeirs refuses to remove outputs that are part of those of a run that stays.
+func checkNoHeirs(ctx context.Context, dirs []appdir.Dir) error {
+	for _, dir := range dirs {
+		heirs, err := dir.Heirs(ctx)
+		if err != nil {
+			return err
+		}
+		for _, heir := range heirs {
+			if !slices.ContainsFunc(dirs, func(other appdir.Dir) bool { return other.ID == heir }) {
+				return errkind.Errorf(ErrInvalid, "the outputs of %s are part of those of %s, which completed it; to remove both, add --outputs %[2]s", dir.ID, heir)
+			}
+		}
 	}
 	return nil
 }

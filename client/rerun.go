@@ -3,7 +3,10 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
+	"slices"
 
 	"github.com/yarnctl/yarnctl/client/internal/params"
 	"github.com/yarnctl/yarnctl/client/internal/rerun"
@@ -106,12 +109,44 @@ func (a *Application) whatSucceeded(ctx context.Context, ran *revision.Revision,
 	if !unfinished {
 		return nil, errkind.Errorf(ErrInvalid, "nothing in %s failed or was left undone; without --failed, all of it runs again", a.id)
 	}
+	if with := again.spec.SucceedWith; slices.Contains(earlier.GetServices(), with) {
+		return nil, errkind.Errorf(ErrInvalid, "%s, which succeed_with names, has succeeded, so the rerun would end at once; add --set succeed_with=", with)
+	}
+	if err := a.checkOutputsRemain(ctx, o, ran, earlier); err != nil {
+		return nil, fileError(err)
+	}
 	for name, done := range earlier.GetTasks() {
 		if err := checkSameTasks(name, ran, tables[name], again, done); err != nil {
 			return nil, err
 		}
 	}
 	return earlier, nil
+}
+
+// carriedOver lists the services of which a rerun keeps some results.
+func carriedOver(earlier *pb.Earlier) []string {
+	return slices.Concat(earlier.GetServices(), slices.Collect(maps.Keys(earlier.GetTasks())))
+}
+
+// checkOutputsRemain refuses to leave out work whose results have been removed.
+func (a *Application) checkOutputsRemain(ctx context.Context, o *observation, ran *revision.Revision, earlier *pb.Earlier) error {
+	dir, err := a.platform.dir(o.report)
+	if err != nil {
+		return err
+	}
+	for _, service := range o.state.GetServices() {
+		name := service.GetName()
+		hadSome := len(service.GetOutputsLeft()) > 0 || slices.Contains(carriedOver(ran.Manifest.GetEarlier()), name)
+		if !hadSome || !ran.Services[name].KeepsOutputs() || !slices.Contains(carriedOver(earlier), name) {
+			continue
+		}
+		if _, err := dir.OutputFolders(ctx, name); errors.Is(err, fs.ErrNotExist) {
+			return errkind.Errorf(ErrInvalid, "the outputs of %s in %s are gone, so the set would not be whole; run it without --failed", name, a.id)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkSameTasks makes sure that each index still means the same task. Only the rows that did not succeed may be mended.

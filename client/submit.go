@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -57,7 +55,7 @@ func (c *Client) stage(ctx context.Context, s submission, dir appdir.Dir, manife
 		err = dir.SaveLeaseTerm(ctx, c.options.Lease)
 	}
 	earlier := manifest.GetEarlier()
-	for _, service := range slices.Concat(earlier.GetServices(), slices.Collect(maps.Keys(earlier.GetTasks()))) {
+	for _, service := range carriedOver(earlier) {
 		if err == nil {
 			err = dir.InheritOutputs(ctx, earlier.GetAppId(), service)
 		}

@@ -159,6 +159,7 @@ func (s *script) run(run *pb.Run, log *logFile, started func(*script)) *pb.Exit 
 }
 
 func (s *script) getReady(ctx context.Context, run *pb.Run) error {
+	s.folder.ForTasks = run.GetWorker() != nil
 	err := s.folder.Fill(ctx, run.GetFiles(), s.fetch)
 	if err == nil {
 		err = s.variables.AddPython(s.tree, s.folder, run.GetFiles(), run.GetEnv())

@@ -108,13 +108,14 @@ func (u *unsavedEnds) markSaved() {
 	clear(u.tries)
 }
 
-// makeRoom releases the containers that have been held for long enough, if an instance is waiting for one.
+// makeRoom releases the containers that have been held for long enough, if an instance is waiting for one. A worker
+// stays, since all its unsaved tasks would run again.
 func (u *unsavedEnds) makeRoom(state *pb.State) {
 	if !slices.ContainsFunc(state.GetInstances(), func(i *pb.Instance) bool { return i.GetState() == appstate.Requested }) {
 		return
 	}
 	for container, end := range u.byContainer {
-		if !end.heldSince.IsZero() && time.Since(end.heldSince) >= holdWhileNeeded {
+		if !end.heldSince.IsZero() && !end.instance.GetWorker() && time.Since(end.heldSince) >= holdWhileNeeded {
 			delete(u.byContainer, container)
 			u.out.Perform(supervisor.Release{Container: container})
 		}

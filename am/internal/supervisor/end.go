@@ -46,9 +46,9 @@ func (s *Supervisor) conclude(i *instance, a account) {
 	if i.held != nil && !a.usable {
 		i.held.unusable = true
 	}
-	if a.finished && i.phase() == running && i.GetReadyAt() == 0 && s.isOnTrial(i) {
+	if a.finished && i.phase() == running && s.isOnTrial(i) && (i.GetReadyAt() == 0 || s.now < i.GetReadyAt()+s.update().GetSettleMs()) {
 		a.finished = false
-		a.failure = &pb.Failure{Cause: verdict.NotReady, Summary: "it exited with 0 before it was ready"}
+		a.failure = &pb.Failure{Cause: verdict.NotReady, Summary: "it exited with 0 before it was ready and had settled"}
 	}
 	switch {
 	case a.finished && !i.GetStop().GetReplace():

@@ -69,7 +69,7 @@ func (s *Supervisor) succeedWithFinished() bool {
 func (s *Supervisor) endWithService() {
 	svc := s.service(s.config.Spec.SucceedWith)
 	if svc.GetSucceeded() {
-		s.setOutcome(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: svc.GetName() + " succeeded" + s.afterFailures(), At: s.now})
+		s.succeed(svc.GetName() + " succeeded" + s.afterFailures())
 		return
 	}
 	if s.endIfKilled(svc) || s.failIfSkipped([]*service{svc}) {
@@ -81,6 +81,18 @@ func (s *Supervisor) endWithService() {
 		v = verdict.Decide(headline, failed, nil)
 	}
 	s.failApplication(cmp.Or(svc.GetFailure(), v), false)
+}
+
+// succeed ends the application while work may be left, unless some has failed for good already.
+func (s *Supervisor) succeed(diagnostics string) {
+	for _, svc := range s.services {
+		if svc.GetFailure() != nil && !svc.isExcused() {
+			s.failApplication(svc.GetFailure(), false)
+		} else if svc.tasks != nil && svc.tasks.inState[taskFailed] > 0 && !svc.spec.AllowFailures {
+			s.failApplication(s.tasksVerdict(svc, "The application ended before the rest had run."), false)
+		}
+	}
+	s.setOutcome(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: diagnostics, At: s.now})
 }
 
 // endWithAll ends an application that has nothing left to run.

@@ -181,7 +181,11 @@ func (s *Supervisor) Shutdown(now time.Time, status pb.FinalStatus, message stri
 	if s.pendingFailure() != nil {
 		s.failApplication(s.buildVerdict(s.pendingFailure()), true)
 	}
-	s.setOutcome(outcome)
+	if status == pb.FinalStatus_FINAL_STATUS_SUCCEEDED {
+		s.succeed(outcome.GetDiagnostics())
+	} else {
+		s.setOutcome(outcome)
+	}
 	if status != pb.FinalStatus_FINAL_STATUS_FAILED && !s.finished {
 		// Whoever asks for the end does not want another attempt.
 		s.app.Outcome.Retry = false

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
+	"github.com/yarnctl/yarnctl/internal/app/verdict"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
@@ -59,7 +59,7 @@ func (s *Supervisor) excuse(i *instance, e end) end {
 		i.slot.Template = s.enlarged(i.service, i.template(), larger).GetVersion()
 		i.ExitMessage += "; it is retried with " + larger.String()
 	}
-	if e.onTrial && larger == 0 && !e.excused && !isFree(i.service.spec, e.failure, e.exitCode) {
+	if e.onTrial && larger == 0 && !e.excused && e.failure.GetCause() != verdict.Lost {
 		s.rollBackFor(i)
 	}
 	e.excused = e.excused || hadTask || e.onTrial || larger > 0
@@ -81,7 +81,7 @@ func (s *Supervisor) finishRank(i *instance) {
 	i.service.Succeeded = true
 	i.service.clearHostFailures(i.host())
 	if i.GetService() == spec.MasterService && s.pendingFailure() == nil {
-		s.setOutcome(&pb.Outcome{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED, Diagnostics: "The master's script succeeded.", At: s.now})
+		s.succeed("The master's script succeeded.")
 	}
 }
 

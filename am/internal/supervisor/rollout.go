@@ -36,8 +36,12 @@ func (s *Supervisor) isOnTrial(i *instance) bool {
 	if r == nil || i.template().GetBase() != r.GetToTemplate() {
 		return false
 	}
-	isExtra := i.GetRank() >= r.GetFromSize() && i.GetCreatedAt() >= s.update().GetStartedAt()
-	return !i.GetWorker() && (r.GetAdded() || r.GetFromTemplate() != r.GetToTemplate() || isExtra)
+	return !i.GetWorker() && (r.GetAdded() || r.GetFromTemplate() != r.GetToTemplate() || hasOpened(r, i))
+}
+
+func hasOpened(r *pb.Rollout, i *instance) bool {
+	_, found := slices.BinarySearch(r.GetOpenedRanks(), i.GetRank())
+	return found
 }
 
 // rollBack gives the update under way up, unless that has been done. Its instances go in the next steps.
@@ -55,6 +59,7 @@ func (s *Supervisor) rollBack(v *pb.Verdict) {
 		svc.FileProblem = nil
 		svc.files = fileCheck{}
 	}
+	s.putInForce()
 	if s.gang.phase() == gangForming {
 		s.gang.state().FormingSince = s.now
 	}
@@ -122,7 +127,7 @@ func (s *Supervisor) takeBackGrowth(svc *service, r *pb.Rollout) {
 	} else if r.GetToSize() > r.GetFromSize() {
 		var extra []string
 		for _, i := range svc.active {
-			if i.GetRank() >= r.GetFromSize() {
+			if hasOpened(r, i) {
 				extra = append(extra, i.GetId())
 			}
 		}

@@ -102,13 +102,15 @@ type story struct {
 	// The agents know the instances that each container was told to run, and whose scripts were stopped or ended first.
 	ran             map[string][]Run
 	stopped, saving map[string]bool
+	// given has each worker's latest task.
+	given map[string]*pb.RunningTask
 }
 
 func newStory(t *testing.T, specText string, out *strings.Builder) *story {
 	return &story{t: t, out: out, now: epoch, saved: appstate.NewLedger(0), config: Config{
 		Spec: parseSpec(t, specText), AppID: "app", SubmittedAt: epoch, MaxAttempts: 4, Container: &pb.Container{}, Rand: rand.New(noJitter{}),
 		Updates: map[string]*revision.Revision{},
-	}, ran: map[string][]Run{}, stopped: map[string]bool{}, saving: map[string]bool{}}
+	}, ran: map[string][]Run{}, stopped: map[string]bool{}, saving: map[string]bool{}, given: map[string]*pb.RunningTask{}}
 }
 
 func (y *story) say(format string, args ...any) {
@@ -255,6 +257,15 @@ func (y *story) do(command string) {
 			svc.slot(number(3)).Template = int32(len(svc.templates) - 1)
 			y.s.markSlotChanged(svc.slot(number(3)))
 		}
+	case "try": // WORKER CODE: OUTPUT; it ends its task
+		result := &pb.TaskResult{Task: y.given[arg(1)], Exit: &pb.Exit{Code: number(2), Tail: &pb.LogTail{Data: []byte(text)}}}
+		y.handle(TasksReported{&pb.TaskReport{Worker: y.s.instances[arg(1)].asWorker(), Results: []*pb.TaskResult{result}}})
+	case "update": // SETTLE: SPEC
+		to := revision.New(fmt.Sprint("u", len(y.config.Updates)), parseSpec(y.t, text), nil)
+		y.config.Updates[to.Update] = to
+		err = y.s.Update(y.now, to, y.s.app.GetUpdate(), Pace{Parallel: 1, Settle: duration})
+	case "restart": // SERVICE SETTLE
+		err = y.s.Restart(y.now, fmt.Sprint("r", y.now.Unix()), arg(1), Pace{Parallel: 1, Settle: duration})
 	case "withdraw":
 		err = y.s.Withdraw(y.now, arg(1))
 	case "kill":
@@ -329,6 +340,10 @@ func (y *story) reconcile() {
 			y.say("%s %s", i.GetId(), strings.TrimSuffix(appstate.StateName(i.GetState())+": "+i.GetExitMessage()+charged, ": "))
 		}
 	}
+	before := appstate.LastUpdate(y.saved.Snapshot().GetApplication())
+	if u := appstate.LastUpdate(batch.Change.GetApplication()); u != nil && (u.GetId() != before.GetId() || u.GetPhase() != before.GetPhase()) {
+		y.say("the update is %s", appstate.PhaseName(u.GetPhase()))
+	}
 	y.saved.Apply(batch.Change)
 	for _, action := range batch.Actions {
 		if probe, ok := action.(Probe); ok && probe.Container.GetId() == y.vouched {
@@ -384,6 +399,13 @@ func (y *story) sayAction(action Action) {
 			peers += fmt.Sprintf(", as %q with %s", a.Revision.Services[a.Instance.GetService()].Script, a.Resources.Memory)
 		}
 		y.say("run %s in %s as rank %d of %d, at %v%s", a.Instance.GetId(), a.Container, a.Instance.GetRank(), a.Size, y.now.Sub(epoch), peers)
+	case RunTask:
+		y.given[a.Instance] = a.Task
+		if a.Task == nil {
+			y.say("tell %s that there is no more", a.Instance)
+		} else {
+			y.say("give %s task %d, try %d", a.Instance, a.Task.GetTask(), a.Try)
+		}
 	case Stop:
 		y.stopped[a.Instance.GetId()] = y.stopped[a.Instance.GetId()] || !y.saving[a.Instance.GetId()]
 		y.say("stop %s within %v", a.Instance.GetId(), a.Grace)

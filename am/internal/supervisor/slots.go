@@ -53,6 +53,9 @@ func (s *Supervisor) open(slot *slot, env map[string]string) *instance {
 	s.setPhase(slot, slotOpen)
 	slot.Env = env
 	slot.service.Suspended = false
+	if svc := slot.service; svc.GetStage().GetBeganAt() != 0 && !svc.GetStarted() && !svc.isBusy() {
+		svc.Stage.BeganAt = s.now // start_timeout counts from its first instance
+	}
 	if slot.service.tasks == nil {
 		slot.service.Size = max(slot.service.GetSize(), slot.GetRank()+1)
 	}

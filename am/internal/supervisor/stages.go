@@ -71,7 +71,12 @@ func (svc *service) hasEnded() bool {
 
 // hasSucceeded takes a service that has ended.
 func (svc *service) hasSucceeded() bool {
-	return svc.GetSucceeded() && svc.GetOutputsLost() == nil && (svc.GetFailure() == nil || svc.spec.AllowFailures)
+	return svc.GetSucceeded() && svc.GetOutputsLost() == nil && (svc.GetFailure() == nil || svc.isExcused())
+}
+
+// isExcused reports whether allow_failures covers the service's failure. It never covers tasks that were not tried.
+func (svc *service) isExcused() bool {
+	return svc.spec.AllowFailures && (svc.tasks == nil || (svc.tasks.isFinished() && !svc.tasks.hasTooManyFailed()))
 }
 
 // advanceStages begins or skips each service whose wait is over.
@@ -103,6 +108,7 @@ func (s *Supervisor) beginStage(svc *service) {
 	svc.Stage.Reason = ""
 	svc.Stage.BeganAt = s.now
 	s.openRanks(svc)
+	s.reviewTasks(svc) // they may all be done, from an earlier attempt
 }
 
 // stageOf says what a waiting service should do now, and why.
@@ -191,7 +197,7 @@ func (s *Supervisor) failedService() *service {
 	goesOn := func(other *service) bool { return !other.hasEnded() }
 	hasTasksLeft := func(other *service) bool { return other.tasks != nil && goesOn(other) }
 	for _, svc := range s.services {
-		if svc.GetFailure() == nil || svc.spec.AllowFailures {
+		if svc.GetFailure() == nil || svc.isExcused() {
 			continue
 		}
 		triedAll := svc.tasks != nil && svc.tasks.isFinished()

@@ -59,8 +59,8 @@ func (q *taskQueue) whyStop() string {
 	if len(q.hosts.suspects) > 0 || q.isFinished() {
 		return ""
 	}
-	if most := q.policy.MaxFailed; most != nil && *most >= 0 && q.inState[taskFailed] > *most {
-		return fmt.Sprintf("That is more than its max_failed of %d, so the rest were not run.", *most)
+	if q.hasTooManyFailed() {
+		return fmt.Sprintf("That is more than its max_failed of %d, so the rest were not run.", *q.policy.MaxFailed)
 	}
 	failedAlike := func(n int32) bool {
 		return q.tasks[n].state == taskFailed && q.tasks[n].kind == q.tasks[q.trial.first[0]].kind
@@ -69,4 +69,9 @@ func (q *taskQueue) whyStop() string {
 		return fmt.Sprintf("The first %d failed in the same way and none has succeeded, so the rest were not run. To try them all, set tasks.max_failed to -1.", trialTasks)
 	}
 	return ""
+}
+
+func (q *taskQueue) hasTooManyFailed() bool {
+	most := q.policy.MaxFailed
+	return most != nil && *most >= 0 && q.inState[taskFailed] > *most
 }

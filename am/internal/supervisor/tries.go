@@ -96,6 +96,10 @@ func (s *Supervisor) recordResult(svc *service, i *instance, worker *pb.Worker, 
 	if i != nil {
 		i.held.work.logEnd = result.GetLogEnd()
 	}
+	if i != nil && i.slot.GetNodesLost() > 0 { // the script has shown that it does not bring its node down
+		i.slot.NodesLost = 0
+		s.markSlotChanged(i.slot)
+	}
 }
 
 const reasonKilled = "killed on request"

@@ -177,6 +177,7 @@ func (s *Supervisor) planRollout(u *pb.Update, name string, to *revision.Revisio
 func (s *Supervisor) beginRollout(r *pb.Rollout) {
 	svc := s.service(r.GetService())
 	svc.makeCurrent(svc.templates[r.GetToTemplate()])
+	s.putInForce()
 	s.noteOutputFolders(svc)
 	if r.GetAdded() {
 		svc.Removed = false
@@ -186,7 +187,9 @@ func (s *Supervisor) beginRollout(r *pb.Rollout) {
 		svc.Stage = nil
 		s.populate(svc)
 	} else if r.GetToSize() > r.GetFromSize() {
-		s.resize(svc, max(int(r.GetToSize()), svc.ranks()), nil, true)
+		for _, i := range s.resize(svc, max(int(r.GetToSize()), svc.ranks()), nil, true) {
+			r.OpenedRanks = append(r.OpenedRanks, i.GetRank())
+		}
 	}
 }
 
@@ -227,7 +230,8 @@ func (svc *service) largestEnlarged() (memory int64) {
 func (s *Supervisor) putInForce() {
 	s.revision = s.revisions[s.app.GetUpdate()]
 	for _, svc := range s.services {
-		if inForce, has := s.revision.Services[svc.GetName()]; has && s.rolloutOf(svc) == nil {
+		onTrial := s.update() != nil && svc.current().GetUpdate() == s.update().GetId()
+		if inForce, has := s.revision.Services[svc.GetName()]; has && !onTrial {
 			svc.spec.Instances = inForce.Instances
 			svc.spec.MaxRestarts = inForce.MaxRestarts
 			svc.spec.AllowFailures = inForce.AllowFailures

@@ -95,39 +95,41 @@ func (h *Home) Fetch(ctx context.Context, saved []store.File) (arrivals []Arriva
 }
 
 // fetch writes under the first name that holds no edit, and returns it. It returns "" if the content is there already.
+// The download comes first, so that an edit made meanwhile is seen.
 func (h *Home) fetch(ctx context.Context, file store.File) (string, error) {
+	draft := store.Local(vfs.DraftBeside(filepath.Join(h.Dir, file.Name)))
+	defer os.Remove(draft.Path)
+	if err := store.Copy(ctx, file.Place, draft, store.CopyOptions{}); err != nil {
+		return "", err
+	}
 	for n := 0; ; n++ { // a folder has only so many files
 		name := nameBeside(file.Name, n)
 		local := store.Local(filepath.Join(h.Dir, name))
+		if same, _ := store.SameContent(ctx, draft, local); same { // what cannot be read is not the same
+			return "", h.noteLocal(name, local.Path)
+		}
 		there, err := os.Lstat(local.Path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return "", err
+		case !there.Mode().IsRegular() || stamp(vfs.DiskInfo(local.Path, there)) != h.Local[name]:
+			continue
+		default:
+			_ = os.Chmod(draft.Path, there.Mode().Perm()) // failing that, it stays private
+		}
+		if err := os.Rename(draft.Path, local.Path); err != nil {
 			return "", err
 		}
-		if err == nil && !there.Mode().IsRegular() {
-			continue
-		}
-		if err == nil {
-			now := stamp(vfs.DiskInfo(local.Path, there))
-			if same, err := store.SameContent(ctx, file.Place, local); err != nil {
-				return "", err
-			} else if same {
-				h.Local[name] = now
-				return "", nil
-			}
-			if now != h.Local[name] {
-				continue
-			}
-		}
-		return name, h.write(ctx, file, name, local)
+		return name, h.noteLocal(name, local.Path)
 	}
 }
 
-func (h *Home) write(ctx context.Context, file store.File, name string, local store.Place) error {
-	if err := store.Copy(ctx, file.Place, local, store.CopyOptions{}); err != nil {
-		return err
+func (h *Home) noteLocal(name, path string) error {
+	info, err := os.Stat(path)
+	if err == nil {
+		h.Local[name] = stamp(vfs.DiskInfo(path, info))
 	}
-	written, err := local.Stat(ctx)
-	h.Local[name] = stamp(written)
 	return err
 }
 

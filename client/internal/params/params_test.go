@@ -56,19 +56,20 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 	for name, c := range map[string]struct{ file, content, want string }{
-		"empty":             {"p.csv", "", "no row of values"},
-		"only a header":     {"p.csv", "a,b\n", "no row of values"},
-		"no header":         {"p.csv", "1,2\n3,4\n", "line 1 has only numbers"},
-		"one variable":      {"p.csv", "a b,A_B\n1,2\n", `line 1: the columns "a b" and "A_B"`},
-		"a short row":       {"p.csv", "a,b,c\n1,2,3\n1,2\n1,2,3\n", "line 3 has 2 values"},
-		"a long row":        {"p.csv", "a,b\n1,2\n1,2,3\n1,2\n", "line 3 has a value in column 3"},
-		"an open quote":     {"p.csv", "a,b\n1,2\n\"1,2\n3,4\n", "line 3: a value starts with a quote"},
-		"two files joined":  {"p.csv", "a,b\n1,2\na,b\n3,4\n", "line 3 repeats the header"},
-		"title or header":   {"p.csv", "city\nParis,France\nRome,Italy\n", "either could be the header"},
-		"Latin-1":           {"p.csv", "a\ncaf\xe9\n", "line 2 is not UTF-8"},
-		"a broken object":   {"p.jsonl", "{\"a\": 1}\n{\"a\": \n", "line 2 is not a JSON object"},
-		"a NUL":             {"p.jsonl", `{"a": "\u0000"}`, "line 1: a variable cannot hold a NUL"},
-		"one task too many": {"p.txt", strings.Repeat("x\n", spec.MaxTasks+1), "line 1000001: the limit is"},
+		"empty":                {"p.csv", "", "no row of values"},
+		"only a header":        {"p.csv", "a,b\n", "no row of values"},
+		"no header":            {"p.csv", "1,2\n3,4\n", "line 1 has only numbers"},
+		"one variable":         {"p.csv", "a b,A_B\n1,2\n", `line 1: the columns "a b" and "A_B"`},
+		"a short row":          {"p.csv", "a,b,c\n1,2,3\n1,2\n1,2,3\n", "line 3 has 2 values"},
+		"a long row":           {"p.csv", "a,b\n1,2\n1,2,3\n1,2\n", "line 3 has a value in column 3"},
+		"an open quote":        {"p.csv", "a,b\n1,2\n\"1,2\n3,4\n", "line 3: a value starts with a quote"},
+		"two files joined":     {"p.csv", "a,b\n1,2\na,b\n3,4\n", "line 3 repeats the header"},
+		"title or header":      {"p.csv", "city\nParis,France\nRome,Italy\n", "either could be the header"},
+		"a title with a comma": {"p.csv", "Sweep of models, March\nmodel,opt\nvit,adam\nmlp,sgd\n", "line 1 or line 2 could be the header"},
+		"Latin-1":              {"p.csv", "a\ncaf\xe9\n", "line 2 is not UTF-8"},
+		"a broken object":      {"p.jsonl", "{\"a\": 1}\n{\"a\": \n", "line 2 is not a JSON object"},
+		"a NUL":                {"p.jsonl", `{"a": "\u0000"}`, "line 1: a variable cannot hold a NUL"},
+		"one task too many":    {"p.txt", strings.Repeat("x\n", spec.MaxTasks+1), "line 1000001: the limit is"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got, err := read(t, c.file, c.content); err == nil || !strings.Contains(err.Error(), c.want) {

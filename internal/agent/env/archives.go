@@ -105,7 +105,8 @@ func (f *Folder) assemble(ctx context.Context, folder string, parts []*pb.File, 
 // folderFor returns the folder that a script gets for an archive under files, of which the node's copy is at source.
 func (f *Folder) folderFor(ctx context.Context, file *pb.File, source string, fetch Fetch) (string, error) {
 	// Docker mounts the node's copies read-only.
-	needsShield := file.GetKept() && !errors.Is(unix.Access(source, unix.W_OK), unix.EROFS)
+	access := unix.Access(source, unix.W_OK)
+	needsShield := (file.GetKept() && !errors.Is(access, unix.EROFS)) || (f.ForTasks && access == nil)
 	if !needsShield && !isLayer(file) && !layer.NeedsAssembly(source) {
 		return source, nil
 	}

@@ -39,6 +39,8 @@ type Folder struct {
 	copies map[string]bool
 	// assembled has the folders that Fill has finished, and that a restart in place keeps.
 	assembled map[string]bool
+	// ForTasks gives scripts a folder of their own for each folder under files, so that it can be made anew.
+	ForTasks bool
 }
 
 // OpenFolder notes what YARN has put in the working directory, and adds the agent's own files.

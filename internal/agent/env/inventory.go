@@ -2,7 +2,10 @@ package env
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -11,8 +14,10 @@ import (
 
 // Inventory is what the container's folder held at one time. Checking it is much cheaper than making the folder anew.
 type Inventory struct {
-	path string
-	root *entry
+	folder *Folder
+	root   *entry
+	// linked has the time of every folder in each one that was assembled for an entry of files. Their files are read-only.
+	linked map[string]map[string]unix.Timespec
 }
 
 type entry struct {
@@ -44,7 +49,34 @@ func stampOf(path string) (s stamp, isFolder bool, err error) {
 func isShared(name string) bool { return name == layer.PythonFolder || name == unpackedFolder }
 
 // TakeInventory notes what is in the folder now. What cannot be read counts as changed later.
-func (f *Folder) TakeInventory() Inventory { return Inventory{path: f.path, root: note(f.path, true)} }
+func (f *Folder) TakeInventory() Inventory {
+	i := Inventory{folder: f, root: note(f.path, true), linked: map[string]map[string]unix.Timespec{}}
+	for _, target := range f.links {
+		if f.assembled[target] {
+			i.linked[target] = folderTimes(target)
+		}
+	}
+	return i
+}
+
+func folderTimes(root string) map[string]unix.Timespec {
+	times := map[string]unix.Timespec{}
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error { // it returns no error
+		if entry == nil || entry.IsDir() {
+			// The clock ticks slowly, so a change within this tick shows only against an earlier time.
+			_ = os.Chtimes(path, time.Time{}, time.Now().Add(-time.Second))
+			times[path] = changedAt(path)
+		}
+		return nil
+	})
+	return times
+}
+
+func changedAt(path string) unix.Timespec {
+	var info unix.Stat_t
+	_ = unix.Lstat(path, &info) // one that is gone has no time
+	return info.Mtim
+}
 
 func note(path string, top bool) *entry {
 	s, isFolder, _ := stampOf(path)
@@ -63,7 +95,18 @@ func note(path string, top bool) *entry {
 }
 
 // Restore removes what has been added since. It reports whether the folder is then as it was.
-func (i Inventory) Restore() bool { return i.root.restore(i.path, true) }
+func (i Inventory) Restore() bool {
+	intact := true
+	for target, times := range i.linked {
+		for path, was := range times {
+			if changedAt(path) != was {
+				i.folder.assembled[target] = false
+				intact = false
+			}
+		}
+	}
+	return intact && i.root.restore(i.folder.path, true)
+}
 
 func (e *entry) restore(path string, top bool) bool {
 	if now, _, err := stampOf(path); err != nil || now != e.stamp {

@@ -58,6 +58,13 @@ func publish(ctx context.Context, draft store.Place) error {
 	return err
 }
 
+// dropDraft removes what a try of the same number has left, if that was lost together with its master.
+func (s *Saver) dropDraft(ctx context.Context, stores *store.Stores) {
+	if draft, err := stores.Find(ctx, s.kept); err == nil {
+		_ = draft.FS.RemoveAll(ctx, draft.Path) // if HDFS is down, the upload is the one to wait for it
+	}
+}
+
 func (s *Saver) makeKeptFolder(ctx context.Context, stores *store.Stores) error {
 	folder, err := stores.Find(ctx, s.kept)
 	if err != nil {
@@ -77,9 +84,6 @@ func (s *Saver) SaveKept(ctx context.Context) error {
 
 // Restore copies what earlier instances of the rank have saved into the working directory.
 func (s *Saver) Restore(ctx context.Context) error {
-	if !s.replaces {
-		return nil
-	}
 	return s.withStores(func(stores *store.Stores) error {
 		folder, err := stores.Find(ctx, s.kept)
 		if err == nil {

@@ -138,6 +138,9 @@ func (s *Saver) save(ctx context.Context, notes io.Writer, retry bool, then func
 			u.retryFor = s.retryFor
 		}
 		left := batches[s.kept] != nil
+		if left && s.isTask {
+			s.dropDraft(ctx, stores)
+		}
 		if err := u.run(ctx, batches); err != nil {
 			return err
 		}

@@ -98,3 +98,25 @@ func (d Dir) ownOutputFolders(ctx context.Context, service string) (folders map[
 	}
 	return folders, earlier, err
 }
+
+// Heirs returns the later runs whose outputs include this one's.
+func (d Dir) Heirs(ctx context.Context) (heirs []string, err error) {
+	services, err := vfs.Names(ctx, d.FS, d.Outputs())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	runs, runsErr := vfs.Names(ctx, d.FS, path.Dir(d.Outputs()))
+	if err := cmp.Or(err, runsErr); err != nil {
+		return nil, err
+	}
+	for _, run := range runs {
+		for _, service := range services {
+			if _, err := d.FS.Stat(ctx, path.Join(path.Dir(d.Outputs()), run, service, earlierPrefix+d.ID)); err == nil {
+				heirs = append(heirs, run)
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+		}
+	}
+	return slices.Compact(heirs), nil
+}

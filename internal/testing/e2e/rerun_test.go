@@ -51,6 +51,10 @@ services:
 		equal(t, "its output", u.read(fmt.Sprintf("home/fit/%d/out", task)), fmt.Sprintln(task))
 	}
 	contains(t, u.exits(2, "rerun", second, "--failed").stderr, "nothing in "+second+" failed")
+
+	contains(t, u.exits(2, "cache", "prune", "--outputs", first).stderr, "part of those of "+second)
+	u.ok("cache", "prune", "--outputs", first, "--outputs", second)
+	contains(t, u.exits(2, "rerun", first, "--failed").stderr, "are gone")
 }
 
 func testSpecOfARun(t *testing.T, u *user) {

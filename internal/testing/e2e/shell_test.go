@@ -59,3 +59,9 @@ func TestLocalNotebookNeedsJupyter(t *testing.T) {
 	contains(t, r.stderr, "lacks JupyterLab", "pip install jupyterlab")
 	lacks(t, r.stderr, "submitted")
 }
+
+func TestLocalShellFailsIfItsOutputsAreLost(t *testing.T) {
+	u := localUser(t)
+	u.write(".local/state/yarnctl/local/outputs", "a file in the way")
+	contains(t, u.inFolder("project").exits(1, "shell", "--output", "made", "--", "touch", "made").stderr, "could not save its outputs")
+}

@@ -18,6 +18,7 @@ var taskScenarios = scenarios{
 	"the command form":                    testTasksOfACommand,
 	"a timeout and max_failed":            testTaskTimeoutAndMaxFailed,
 	"scale and giving back":               testScalingTasks,
+	"folders under files are clean":       testTasksFindTheirFilesClean,
 	"stages":                              testStages,
 }
 
@@ -155,6 +156,14 @@ func testTasksOfACommand(t *testing.T, u *user) {
 	contains(t, u.exits(2, "run", "--tasks", "1000001", "--", "true").stderr, "1000000")
 	contains(t, u.exits(2, "run", "--retries", "1", "--", "true").stderr, "--max-restarts")
 	contains(t, u.exits(2, "run", "-o", "home", "--", "true").stderr, "--output PATH")
+}
+
+func testTasksFindTheirFilesClean(t *testing.T, u *user) {
+	u.write("d/sub/given", "x")
+	u.prepare("tar czf a.tar.gz -C d sub; tar czf app.tar.gz -C d .")
+	const fields = "instances: 1, tasks: 3, files: {d: ./d, a: a.tar.gz, app: {source: app.tar.gz, visibility: application}}"
+	out := u.ok("run", u.oneWorker(fields, `echo */sub/*; for each in a app d; do touch $each/sub/left$YARNCTL_TASK; done; rm -f d/sub/given`))
+	equal(t, "tasks that found them clean in "+out, strings.Count(out, "] a/sub/given app/sub/given d/sub/given\n"), 3)
 }
 
 func testTaskTimeoutAndMaxFailed(t *testing.T, u *user) {

@@ -175,3 +175,13 @@ func testUpdateOfAGang(t *testing.T, u *user) {
 	eventually(t, "both have started anew", func() bool { return linesIn(t, shared+"/order")["start new"] == 2 })
 	equal(t, "the order", u.read("shared/order"), "start old\nstart old\nstop old\nstop old\nstart new\nstart new\n")
 }
+
+func TestLocalSavedWorkOutlivesScalingToZero(t *testing.T) {
+	u := localUser(t)
+	app := u.running(u.oneWorker("outputs: [work], outputs_every: 1m", "echo step >> work; echo steps: $(cat work); sleep 999"))
+	u.awaitLog(app, "steps: step")
+	u.ok("scale", app, "w", "0")
+	u.awaitRunning(app, 0)
+	u.ok("scale", app, "w", "1")
+	u.awaitLog(app, "steps: step step")
+}

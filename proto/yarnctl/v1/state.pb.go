@@ -1091,10 +1091,12 @@ type Rollout struct {
 	FromTemplate int32                  `protobuf:"varint,2,opt,name=from_template,json=fromTemplate,proto3" json:"from_template,omitempty"`
 	ToTemplate   int32                  `protobuf:"varint,3,opt,name=to_template,json=toTemplate,proto3" json:"to_template,omitempty"`
 	// The numbers of ranks. They are equal unless the spec's has changed.
-	FromSize      int32 `protobuf:"varint,4,opt,name=from_size,json=fromSize,proto3" json:"from_size,omitempty"`
-	ToSize        int32 `protobuf:"varint,5,opt,name=to_size,json=toSize,proto3" json:"to_size,omitempty"`
-	Added         bool  `protobuf:"varint,6,opt,name=added,proto3" json:"added,omitempty"`
-	Removed       bool  `protobuf:"varint,7,opt,name=removed,proto3" json:"removed,omitempty"`
+	FromSize int32 `protobuf:"varint,4,opt,name=from_size,json=fromSize,proto3" json:"from_size,omitempty"`
+	ToSize   int32 `protobuf:"varint,5,opt,name=to_size,json=toSize,proto3" json:"to_size,omitempty"`
+	Added    bool  `protobuf:"varint,6,opt,name=added,proto3" json:"added,omitempty"`
+	Removed  bool  `protobuf:"varint,7,opt,name=removed,proto3" json:"removed,omitempty"`
+	// The ranks that it has opened in order to grow, lowest first.
+	OpenedRanks   []int32 `protobuf:"varint,8,rep,packed,name=opened_ranks,json=openedRanks,proto3" json:"opened_ranks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1176,6 +1178,13 @@ func (x *Rollout) GetRemoved() bool {
 		return x.Removed
 	}
 	return false
+}
+
+func (x *Rollout) GetOpenedRanks() []int32 {
+	if x != nil {
+		return x.OpenedRanks
+	}
+	return nil
 }
 
 type Gang struct {
@@ -2929,7 +2938,7 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\bservices\x18\v \x03(\v2\x13.yarnctl.v1.RolloutR\bservices\x12\x1f\n" +
 	"\vlast_number\x18\f \x01(\x05R\n" +
 	"lastNumber\x12\x14\n" +
-	"\x05count\x18\r \x01(\x05R\x05count\"\xcf\x01\n" +
+	"\x05count\x18\r \x01(\x05R\x05count\"\xf2\x01\n" +
 	"\aRollout\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12#\n" +
 	"\rfrom_template\x18\x02 \x01(\x05R\ffromTemplate\x12\x1f\n" +
@@ -2938,7 +2947,8 @@ const file_yarnctl_v1_state_proto_rawDesc = "" +
 	"\tfrom_size\x18\x04 \x01(\x05R\bfromSize\x12\x17\n" +
 	"\ato_size\x18\x05 \x01(\x05R\x06toSize\x12\x14\n" +
 	"\x05added\x18\x06 \x01(\bR\x05added\x12\x18\n" +
-	"\aremoved\x18\a \x01(\bR\aremoved\"\x82\x01\n" +
+	"\aremoved\x18\a \x01(\bR\aremoved\x12!\n" +
+	"\fopened_ranks\x18\b \x03(\x05R\vopenedRanks\"\x82\x01\n" +
 	"\x04Gang\x12\x18\n" +
 	"\astarted\x18\x01 \x01(\bR\astarted\x12#\n" +
 	"\rforming_since\x18\x02 \x01(\x03R\fformingSince\x12\x1f\n" +

@@ -104,8 +104,7 @@ func (p *program) attachNotebook(ctx context.Context, notebook *client.Notebook,
 	defer stop()
 	if ctx.Err() != nil {
 		p.note("saving and stopping %s; press Ctrl-C to kill it at once", notebook.ID())
-		p.stopOrKill(ending, notebook.Application, client.Succeeded, "The notebook was closed.")
-		err = nil
+		err = verdictOf(p.stopOrKill(ending, notebook.Application, client.Succeeded, "The notebook was closed."))
 	} else if err == nil || errors.Is(err, client.ErrEnded) {
 		var status *client.Status
 		status, err = notebook.Wait(ending, client.WaitOptions{})

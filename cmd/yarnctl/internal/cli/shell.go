@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -99,6 +100,20 @@ func (p *program) endShell(ctx context.Context, app *client.Application, result 
 	}
 	ctx, stop := interruptible(context.WithoutCancel(ctx))
 	defer stop()
-	p.stopOrKill(ctx, app, status, message)
+	final := p.stopOrKill(ctx, app, status, message)
+	if result == nil {
+		return verdictOf(final)
+	}
+	if _, exited := errors.AsType[exitCode](result); exited && final != nil && !strings.HasPrefix(final.Diagnostics, message) {
+		p.note("%s", final.Diagnostics)
+	}
 	return result
+}
+
+// verdictOf returns the verdict of an application that was told to succeed, as when its outputs could not be saved.
+func verdictOf(final *client.Status) error {
+	if final == nil || final.Verdict == nil {
+		return nil
+	}
+	return &client.FailedError{Verdict: *final.Verdict, Status: final}
 }
