@@ -44,7 +44,8 @@ func (b *browser) pressWithControl(key string, code int) {
 
 func statusOf(t *testing.T, url string) int {
 	t.Helper()
-	response := answered(http.Get(url))(t)
+	response, err := http.Get(url)
+	must(t, err)
 	response.Body.Close()
 	return response.StatusCode
 }
