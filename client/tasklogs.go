@@ -38,18 +38,21 @@ type tryKey struct {
 func (a *Application) taskLogReader(index int) func(context.Context, logread.Application, logread.Options, func(*logread.Line) bool) error {
 	return func(ctx context.Context, access logread.Application, options logread.Options, yield func(*logread.Line) bool) error {
 		t := &taskLog{app: a, index: index, read: map[tryKey]int64{}}
-		options.Drafts = false
+		var reader logread.PartReader
 		for first := true; ; first = false {
 			o, parts, err := t.next(ctx, options)
 			if err != nil {
 				return err
 			}
-			more, err := logread.Parts(ctx, access, o.logSnapshot(), parts, options.Filter, yield)
+			more, err := reader.Read(ctx, access, o.logSnapshot(), parts, options.Filter, yield)
 			if first && len(t.read) == 0 && (!options.Follow || t.ended) {
 				a.client.notify("task %d has not been tried in %s; yarnctl tasks says why", index, a.id)
 			}
 			if !more || err != nil || !options.Follow || t.ended {
 				return err
+			}
+			if first && options.CaughtUp != nil {
+				options.CaughtUp()
 			}
 			options.Tail = nil
 			if err := pause.Sleep(ctx, taskLogPoll); err != nil {
@@ -76,7 +79,9 @@ func (t *taskLog) next(ctx context.Context, options logread.Options) (*observati
 		parts = append(parts, ended...)
 		if t.running != nil && t.running.GetId() == measured.GetId() && t.running.GetTask().GetSequence() == measured.GetTask().GetSequence() {
 			try := t.running.GetTask()
-			return o, append(parts, t.unread(t.running, try.GetSequence(), try.GetLogStart(), max(size-try.GetLogStart(), 0))), nil
+			part := t.unread(t.running, try.GetSequence(), try.GetLogStart(), max(size-try.GetLogStart(), 0))
+			part.Growing = options.Follow
+			return o, append(parts, part), nil
 		}
 		if t.running == nil || measured != nil {
 			return o, parts, nil
@@ -133,13 +138,12 @@ func (t *taskLog) follow(o *observation, target string) (parts []logread.Part, e
 	return parts, err
 }
 
-// unread returns the rest of a try's log, and notes it as read. A size of -1 is all that there is.
+// unread returns the rest of a try's log. A size of -1 is all that there is.
 func (t *taskLog) unread(worker *pb.Instance, sequence, start, size int64) logread.Part {
 	key := tryKey{worker.GetId(), sequence}
 	done := t.read[key]
-	t.read[key] = max(size, done)
 	if size >= 0 {
 		size = max(size-done, 0)
 	}
-	return logread.Part{Instance: worker, Start: start + done, Size: size}
+	return logread.Part{Instance: worker, Start: start + done, Size: size, Taken: func(size int64) { t.read[key] = done + size }}
 }

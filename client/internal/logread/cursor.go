@@ -95,6 +95,7 @@ func (c *cursor) pop() *Line {
 	end := c.lines.end()
 	if c.phase == finished {
 		c.lines = splitter{} // frees its buffer
+		c.lines.seek(end)
 	}
 	if c.missing == "" {
 		return c.draft()
@@ -106,6 +107,9 @@ func (c *cursor) pop() *Line {
 	c.missing = ""
 	return &c.line
 }
+
+// taken is the offset of the first line that has not been returned or passed over.
+func (c *cursor) taken() int64 { return c.frames.joined(c.lines.unfinished()).offset }
 
 func (c *cursor) nextRaw() *rawLine {
 	raw := c.lines.next()
