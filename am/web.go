@@ -11,9 +11,13 @@ import (
 	"github.com/yarnctl/yarnctl/internal/app/appstate"
 	"github.com/yarnctl/yarnctl/internal/app/history"
 	"github.com/yarnctl/yarnctl/internal/app/page"
+	"github.com/yarnctl/yarnctl/internal/app/tasks"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 )
+
+// maxPageTasks is how many tasks the master lists for its page. More would not fit in its memory.
+const maxPageTasks = 50_000
 
 // webPort is the plain HTTP port of the application's page.
 type webPort struct {
@@ -88,7 +92,26 @@ func (a *attempt) servePage(ctx context.Context, links http.Handler) {
 		shown.Waiting = appstate.Describe(appstate.Waits(state, now), now)
 		return shown, nil
 	}
-	if err := page.Serve(ctx, a.web, a.web.gate(page.New(page.Source{Load: load, Links: links}))); err != nil {
+	if err := page.Serve(ctx, a.web, a.web.gate(page.New(page.Source{Load: load, Tasks: a.tasksForPage, Links: links}))); err != nil {
 		a.log.Warn("the web page has stopped", "error", err)
 	}
+}
+
+// tasksForPage has no parameters, which are a script's variables, and no message that could quote a log.
+func (a *attempt) tasksForPage(context.Context) ([]tasks.Task, error) {
+	state, total := a.loop.Since(0).GetState(), 0
+	for _, service := range state.GetServices() {
+		total += int(service.GetTasks().GetTotal())
+	}
+	if total > maxPageTasks {
+		return nil, nil
+	}
+	all, err := tasks.List(state, a.manifest.GetEarlier())
+	for n, task := range all {
+		all[n].Message = ""
+		if task.ExitCode != nil && *task.ExitCode != 0 {
+			all[n].Message = fmt.Sprint("exit code ", *task.ExitCode)
+		}
+	}
+	return all, err
 }

@@ -145,11 +145,7 @@ func (a *Application) keptFilesOf(ctx context.Context, r *report, dir appdir.Dir
 	if left := len(all) - len(folders); left > 0 {
 		a.client.notify("this leaves out the files of %s of %s that did not succeed; --failed adds them", words.Count(left, "task"), service)
 	}
-	root := conf.Location{Scheme: "file"}
-	if y, isYARN := a.platform.(*onYARN); isYARN {
-		opened, _ := staging.Open(y.cluster, r.root, r.User) // dir came from it
-		root = opened.Location
-	}
+	root := a.outputsRoot(r)
 	found := make([][]keptFile, len(folders))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(staging.ParallelReads)
@@ -166,4 +162,14 @@ func (a *Application) keptFilesOf(ctx context.Context, r *report, dir appdir.Dir
 	}
 	err = group.Wait()
 	return slices.Concat(found...), err
+}
+
+// outputsRoot names the file system of the application's folders, which must have been opened.
+func (a *Application) outputsRoot(r *report) conf.Location {
+	y, isYARN := a.platform.(*onYARN)
+	if !isYARN {
+		return conf.Location{Scheme: "file"}
+	}
+	opened, _ := staging.Open(y.cluster, r.root, r.User) // it has worked before
+	return opened.Location
 }

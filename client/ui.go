@@ -86,7 +86,7 @@ type ui struct {
 }
 
 func (u *ui) source() page.Source {
-	return page.Source{Load: u.load, Logs: u.logs, Links: http.HandlerFunc(u.relay)}
+	return page.Source{Load: u.load, Logs: u.logs, Tasks: u.tasks, Outputs: u.outputs, Links: http.HandlerFunc(u.relay)}
 }
 
 func (u *ui) load(ctx context.Context) (*page.View, error) {
@@ -136,9 +136,17 @@ func (u *ui) logs(ctx context.Context, query page.LogQuery, yield func(page.Line
 	options.CaughtUp = query.CaughtUp
 	access := u.app.logAccess()
 	access.Notify = func(string, ...any) {} // the page says the same from the state
-	err = logread.Lines(ctx, access, options, func(line *logread.Line) bool {
+	read := logread.Lines
+	if query.OfTask {
+		read = u.app.taskLogReader(query.Task)
+	}
+	err = read(ctx, access, options, func(line *logread.Line) bool {
+		name := line.Label.Instance
+		if query.OfTask {
+			name = query.Name() // its tries are one log
+		}
 		return yield(page.Line{
-			Instance: line.Label.Instance, Text: cmp.Or(line.Missing, line.Text), Offset: line.Offset, End: line.End,
+			Instance: name, Text: cmp.Or(line.Missing, line.Text), Offset: line.Offset, End: line.End,
 			Millis: line.Millis, Note: line.Missing != "", Draft: line.Draft, Unterminated: line.Unterminated,
 		})
 	})

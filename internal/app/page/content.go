@@ -35,8 +35,16 @@ type content struct {
 	Services    []*service `json:"services"`
 	Logs        bool       `json:"logs"`
 	Listed      bool       `json:"listed"`
-	// Culprit is the instance that the verdict blames.
-	Culprit string `json:"culprit"`
+	Version     int        `json:"version"`
+	Update      *update    `json:"update"`
+	// Culprit is the instance that the verdict blames, and CulpritTask the task, if it blames one.
+	CulpritTask *taskName `json:"culprit_task"`
+	Culprit     string    `json:"culprit"`
+}
+
+type taskName struct {
+	Service string `json:"target"`
+	Index   int32  `json:"task"`
 }
 
 type link struct {
@@ -57,6 +65,12 @@ type service struct {
 	Advice      string      `json:"advice"`
 	Unlisted    int64       `json:"unlisted"`
 	Instances   []*instance `json:"instances"`
+	State       string      `json:"state"`
+	After       []string    `json:"after"`
+	Reason      string      `json:"reason"`
+	Removed     bool        `json:"removed"`
+	Tasks       *taskCounts `json:"tasks"`
+	Outputs     bool        `json:"outputs"`
 	// Steps divide the application's time evenly. One in which nothing ran is null.
 	Steps []*step `json:"steps"`
 }
@@ -65,6 +79,7 @@ type instance struct {
 	ID         string  `json:"id"`
 	Rank       int32   `json:"rank"`
 	State      string  `json:"state"`
+	Version    int     `json:"version"`
 	Node       string  `json:"node,omitzero"`
 	Message    string  `json:"message,omitzero"`
 	Created    int64   `json:"created"`
@@ -87,13 +102,16 @@ type step struct {
 
 func describe(view *View, now time.Time) *content {
 	app := view.State.GetApplication()
-	headline, _, _ := strings.Cut(app.GetOutcome().GetVerdict().GetMessage(), "\n") // the rest quotes logs
+	verdict := app.GetOutcome().GetVerdict()
 	c := &content{
 		ID: app.GetId(), Name: app.GetName(), User: app.GetUser(), Status: view.Status, Ended: !view.EndedAt.IsZero(),
 		Attempt: app.GetAttempt(), Progress: app.GetProgress(), Masters: app.GetAttemptsStartedAt(),
 		From: app.GetSubmittedAt(), To: cmp.Or(view.EndedAt, now).UnixMilli(),
-		Waiting: view.Waiting, Verdict: headline, Diagnostics: view.Diagnostics, Warnings: view.Warnings,
-		Culprit: app.GetOutcome().GetVerdict().GetInstance(),
+		Waiting: view.Waiting, Verdict: headline(verdict), Diagnostics: view.Diagnostics, Warnings: view.Warnings,
+		Culprit: verdict.GetInstance(), Version: appstate.Version(app.GetUpdateNumber()), Update: describeUpdate(view.State),
+	}
+	if verdict != nil && verdict.Task != nil {
+		c.CulpritTask = &taskName{Service: verdict.GetService(), Index: verdict.GetTask()}
 	}
 	for _, l := range app.GetLinks() {
 		if l.GetName() != "" && !c.Ended {
@@ -106,7 +124,7 @@ func describe(view *View, now time.Time) *content {
 	for _, s := range view.State.GetServices() {
 		services[s.GetName()] = &service{
 			Name: s.GetName(), Failures: s.GetFailures(), InWindow: len(s.GetChargedAt()), MaxRestarts: s.GetMaxRestarts(),
-			Memory: s.GetMemoryMb() << 20, VCores: s.GetVcores(),
+			Memory: s.GetMemoryMb() << 20, VCores: s.GetVcores(), Removed: s.GetRemoved(), Outputs: keepsOutputs(app, s),
 			Unlisted: s.GetNextNumber(), Instances: []*instance{}, Steps: make([]*step, plotSteps),
 		}
 		c.Services = append(c.Services, services[s.GetName()])
@@ -116,6 +134,9 @@ func describe(view *View, now time.Time) *content {
 			instances[i.GetId()] = s.add(i, obstacles[s.Name], now)
 			c.To = max(c.To, i.GetEndedAt())
 		}
+	}
+	for _, s := range view.State.GetServices() {
+		services[s.GetName()].addStage(s, app.GetOutcome())
 	}
 	c.To = max(c.To, c.From+1)
 	for _, sample := range view.Samples {
@@ -137,10 +158,20 @@ func describe(view *View, now time.Time) *content {
 	return c
 }
 
+// headline leaves out the rest of a verdict, which quotes logs.
+func headline(verdict *pb.Verdict) string {
+	first, _, _ := strings.Cut(verdict.GetMessage(), "\n")
+	if verdict != nil && verdict.Task != nil {
+		first, _, _ = strings.Cut(first, ", with ") // the error that the tasks printed
+	}
+	return first
+}
+
 func (s *service) add(from *pb.Instance, obstacle string, now time.Time) *instance {
 	i := &instance{
 		ID: from.GetId(), Rank: from.GetRank(), State: appstate.StateName(from.GetState()), Node: from.GetContainer().GetNode(),
 		Message: from.GetExitMessage(), Created: from.GetCreatedAt(), Granted: from.GetGrantedAt(), Started: from.GetStartedAt(), Ended: from.GetEndedAt(),
+		Version: appstate.Version(from.GetUpdateNumber()),
 	}
 	if appstate.Wanted(from) {
 		s.Wanted++

@@ -17,7 +17,8 @@ var static embed.FS
 // The scripts of a document share one scope, in this order.
 var (
 	applicationDocument = newDocument("index.html", "lib/morphdom.min.js", "lib/anser.min.js", "dom.js", "format.js", "poll.js",
-		"summary.js", "charts.js", "instances.js", "ansi.js", "logpane.js", "logs.js", "page.js")
+		"summary.js", "updates.js", "stages.js", "listing.js", "tasks.js", "outputs.js", "charts.js", "instances.js",
+		"ansi.js", "logpane.js", "logs.js", "page.js")
 	runsDocument = newDocument("runs.html", "lib/morphdom.min.js", "dom.js", "format.js", "poll.js", "runs.js")
 )
 

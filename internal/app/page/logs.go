@@ -24,6 +24,17 @@ const (
 type LogChoice struct {
 	// Target is a service or an instance, or empty for all.
 	Target string
+	// OfTask narrows a service to the one log of that Task.
+	OfTask bool
+	Task   int
+}
+
+// Name is what the lines of the one log that is meant have as their Instance.
+func (c LogChoice) Name() string {
+	if c.OfTask {
+		return fmt.Sprintf("%s task %d", c.Target, c.Task)
+	}
+	return c.Target
 }
 
 // LogQuery says which of their lines are wanted.
@@ -65,6 +76,9 @@ func (l Line) shown() Line {
 // connections in all its tabs, so none may be held open.
 func (h *Handler) serveLogs(w http.ResponseWriter, r *http.Request) {
 	query := LogQuery{LogChoice: LogChoice{Target: r.FormValue("target")}}
+	task, err := strconv.Atoi(r.FormValue("task"))
+	query.Task = task
+	query.OfTask = err == nil
 	tail, _ := strconv.Atoi(r.FormValue("tail")) // anything but a number means the most
 	tail = min(cmp.Or(max(tail, 0), maxLines), maxLines)
 	switch r.URL.Path {
@@ -80,7 +94,8 @@ func (h *Handler) serveLogs(w http.ResponseWriter, r *http.Request) {
 		found, err := search(r.Context(), h.Logs, query, r.FormValue("text"))
 		replyJSON(w, found, err)
 	case "/logs/download":
-		serveDownload(w, cmp.Or(query.Target, "all")+".log", func(to io.Writer) error { return copyLogs(r.Context(), h.Logs, query, to) })
+		name := strings.ReplaceAll(cmp.Or(query.Name(), "all"), " ", "-") + ".log"
+		serveDownload(w, name, func(to io.Writer) error { return copyLogs(r.Context(), h.Logs, query, to) })
 	default:
 		http.NotFound(w, r)
 	}
@@ -131,7 +146,7 @@ func copyLogs(ctx context.Context, read LogReader, query LogQuery, to io.Writer)
 		switch {
 		case line.Note:
 			_, failed = fmt.Fprintf(to, "\nyarnctl: the log of %s is incomplete: %s\n", line.Instance, line.Text)
-		case line.Instance != query.Target:
+		case line.Instance != query.Name():
 			_, failed = fmt.Fprintf(to, "[%s] %s\n", line.Instance, line.Text)
 		case line.Unterminated:
 			_, failed = io.WriteString(to, line.Text)

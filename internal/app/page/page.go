@@ -4,6 +4,8 @@
 //	/             the page: one document, which asks only for what follows
 //	/state.json   what the page shows
 //	/logs         new log lines, if there is a source of them; also /logs/earlier, /logs/search and /logs/download
+//	/tasks.json   the grid of a service's tasks, and a page of them
+//	/outputs.json a page of its outputs, if there is a source of them; /outputs/file and /outputs/all download them
 //	/metrics      for Prometheus
 //	/pages/ROUTE  a page that a script has registered
 package page
@@ -17,18 +19,14 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/app/history"
+	"github.com/yarnctl/yarnctl/internal/app/tasks"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 const (
-	// freshFor is how long a loaded view is reused, so that many viewers cost no more than one.
-	freshFor = time.Second
-	// loadTimeout is below the minute for which YARN's proxy waits.
-	loadTimeout = 30 * time.Second
 	// headersTimeout and idleFor keep strangers from holding connections open.
 	headersTimeout = 10 * time.Second
 	idleFor        = time.Minute
@@ -52,6 +50,10 @@ type Source struct {
 	Load func(context.Context) (*View, error)
 	// Logs is nil for a page that shows none.
 	Logs LogReader
+	// Tasks returns every task, by service and index, or none if there are too many.
+	Tasks func(context.Context) ([]tasks.Task, error)
+	// Outputs lists the folders that a service has left, by index. It is nil for a page that shows none.
+	Outputs func(ctx context.Context, service string) ([]OutputFolder, error)
 	// Links serves what is under [LinkPrefix].
 	Links http.Handler
 }
@@ -63,16 +65,23 @@ type Handler struct {
 	// listed is set if the list of runs is one level up.
 	listed bool
 
-	mu       sync.Mutex
-	loadedAt time.Time
-	state    []byte
-	metrics  []byte
-	err      error
+	shown cached[shown]
+	// finalTasks is for an application that has ended, which must not be shown tasks from a moment before.
+	tasks, finalTasks cached[[]tasks.Task]
+}
+
+// shown is a view in the forms in which it is sent.
+type shown struct {
+	content        *content
+	state, metrics []byte
 }
 
 // New returns a handler, which must be closed if it has logs.
 func New(source Source) *Handler {
-	return &Handler{Source: source, feeds: &feeds{read: source.Logs, open: map[LogChoice]*feed{}}}
+	h := &Handler{Source: source, feeds: &feeds{read: source.Logs, open: map[LogChoice]*feed{}}}
+	h.tasks.restFactor = tasksRestFactor
+	h.finalTasks.restFactor = tasksRestFactor
+	return h
 }
 
 // Close stops following logs.
@@ -89,13 +98,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case path == "/" || path == "":
 		applicationDocument().serve(w)
 	case path == "/state.json":
-		state, _, err := h.load(r.Context())
-		reply(w, "application/json", state, err)
+		shown, err := h.load(r.Context())
+		reply(w, "application/json", shown.state, err)
 	case path == "/metrics":
-		_, metrics, err := h.load(r.Context())
-		reply(w, "text/plain; version=0.0.4; charset=utf-8", metrics, err)
+		shown, err := h.load(r.Context())
+		reply(w, "text/plain; version=0.0.4; charset=utf-8", shown.metrics, err)
 	case strings.HasPrefix(path, "/logs") && h.Logs != nil:
 		h.serveLogs(w, r)
+	case path == "/tasks.json" && h.Tasks != nil:
+		h.serveTasks(w, r)
+	case strings.HasPrefix(path, "/outputs") && h.Outputs != nil:
+		h.serveOutputs(w, r)
 	default:
 		http.NotFound(w, r)
 	}
@@ -116,28 +129,21 @@ func allowOnlyReads(w http.ResponseWriter, r *http.Request) bool {
 	return false
 }
 
-func (h *Handler) load(ctx context.Context) (state, metrics []byte, err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if time.Since(h.loadedAt) < freshFor {
-		return h.state, h.metrics, h.err
-	}
-	bounded, cancel := context.WithTimeout(ctx, loadTimeout)
-	defer cancel()
-	view, err := h.Load(bounded)
-	if ctx.Err() != nil {
-		return nil, nil, ctx.Err() // not cached, since only this viewer has gone
-	}
-	h.loadedAt = time.Now()
-	h.err = err
-	if err == nil {
-		content := describe(view, h.loadedAt)
+func (h *Handler) load(ctx context.Context) (shown, error) {
+	return h.shown.get(ctx, func(ctx context.Context) (shown, error) {
+		view, err := h.Load(ctx)
+		if err != nil {
+			return shown{}, err
+		}
+		content := describe(view, time.Now())
 		content.Logs = h.Logs != nil
 		content.Listed = h.listed
-		h.state, h.err = json.Marshal(content)
-		h.metrics = content.metrics()
-	}
-	return h.state, h.metrics, h.err
+		for _, s := range content.Services {
+			s.Outputs = s.Outputs && h.Outputs != nil
+		}
+		state, err := json.Marshal(content)
+		return shown{content, state, content.metrics()}, err
+	})
 }
 
 func reply(w http.ResponseWriter, contentType string, body []byte, err error) {

@@ -17,9 +17,12 @@ const markup = `<img src=x onerror=window.ran=1><marquee>`
 
 // pageTests hold both through yarnctl ui and behind YARN's proxy, where the page has no logs.
 var pageTests = map[string]func(*testing.T, viewing){
-	"ten tabs":     testTenTabsStayLive,
-	"sixty ranks":  testPageOfSixtyRanks,
-	"small things": testSmallThingsOnThePage,
+	"ten tabs":           testTenTabsStayLive,
+	"sixty ranks":        testPageOfSixtyRanks,
+	"small things":       testSmallThingsOnThePage,
+	"tasks and stages":   testTasksAndStagesOnThePage,
+	"ten thousand tasks": testTenThousandTasksOnThePage,
+	"an update":          testAnUpdateOnThePage,
 }
 
 func TestPageInChromium(t *testing.T) {
@@ -51,8 +54,13 @@ func (v viewing) runs(script string) string {
 
 func (v viewing) launchServices(services string) string {
 	v.user.t.Helper()
+	return v.running(v.viewedSpec(services))
+}
+
+func (v viewing) viewedSpec(services string) string {
+	v.user.t.Helper()
 	// The ResourceManager takes a browser for dr.who.
-	return v.running(v.spec("{name: viewed, acls: {enable: true, ui_users: [dr.who]}, services: {%s}}", services))
+	return v.spec("{name: viewed, acls: {enable: true, ui_users: [dr.who]}, services: {%s}}", services)
 }
 
 // show opens an application's page, and returns its address.

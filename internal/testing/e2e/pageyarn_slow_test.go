@@ -22,6 +22,9 @@ func TestPageInChromiumOnYARN(t *testing.T) {
 	for name, test := range logPaneTests {
 		t.Run("through ui/"+name, func(t *testing.T) { test(t, viewing{user: clusterUser(t, c), browser: newBrowser(t)}) })
 	}
+	t.Run("through ui/tasks and stages", func(t *testing.T) {
+		testTasksAndStagesOnThePage(t, viewing{user: clusterUser(t, c), browser: newBrowser(t)})
+	})
 	t.Run("from start to end", func(t *testing.T) { testPageFromStartToEnd(t, clusterUser(t, c)) })
 	t.Run("across a replaced master", func(t *testing.T) { testPageAcrossAReplacedMaster(t, c) })
 }
@@ -29,10 +32,11 @@ func TestPageInChromiumOnYARN(t *testing.T) {
 func testPageAcrossAReplacedMaster(t *testing.T, c *testcluster.Cluster) {
 	own := viewing{user: clusterUser(t, c), browser: newBrowser(t)}
 	proxied := viewing{user: own.user, browser: own.newTab(), proxied: true}
-	app := own.launch("", `seq 100; printf '\rbar 1'; after more; printf '\rbar 2\n'; seq 101 200; sleep 1000`)
+	app := own.launchServices(fmt.Sprintf("w: {%s}, fit: {%s, instances: 1, tasks: 5}",
+		own.runs(`seq 100; printf '\rbar 1'; after more; printf '\rbar 2\n'; seq 101 200; sleep 1000`), own.runs(`((YARNCTL_TASK < 2)) || after more`)))
 	for _, v := range []viewing{own, proxied} {
 		v.show(app)
-		v.awaitText("#instances", "RUNNING")
+		v.awaitCells("running 1,waiting 2,succeeded 2")
 		v.eval(`document.querySelector("footer a").focus(), getSelection().selectAllChildren(document.querySelector("#name"))`)
 	}
 	own.awaitText("#drafts", "bar 1")
@@ -50,6 +54,7 @@ func testPageAcrossAReplacedMaster(t *testing.T, c *testcluster.Cluster) {
 	for _, v := range []viewing{own, proxied} {
 		v.awaitText("#summary", "attempt 2")
 		v.awaitText("#timeline", "new master")
+		v.awaitCells("succeeded 5")
 		v.await(`document.querySelector("#trouble").hidden`)
 		v.want(`document.activeElement.textContent + ", " + getSelection()`, "Prometheus metrics, viewed")
 	}
@@ -113,7 +118,7 @@ services:
 	b.checkHarmless(address)
 
 	b.open(proxied)
-	b.awaitText("footer", "For logs, run")
+	b.awaitText("footer", "For logs and outputs, run")
 	u.write("end", "")
 	u.failure(app)
 	b.awaitText("#trouble", "yarnctl ui "+app)

@@ -13,9 +13,10 @@ function showInstances() {
   const others = allInstances().filter((i) => !hasFailed(i)).sort((a, b) => Boolean(a.ended) - Boolean(b.ended));
   const all = [...failures(), ...others];
   const found = all.filter((i) => matches(`${i.id} ${i.state} ${i.node ?? ""} ${i.message ?? ""}`));
+  const version = (cell) => (app.update ? [cell] : []);
   show("instances",
-    found.length > 0 && table(["Instance", "Rank", "State", "Node", "Ran", "Peak memory", "CPU time", "Detail"], found.slice(0, MAX_ROWS).map((i) => [
-      i.id, logLink(i.id), i.rank, pill(i.state), i.node, i.started && span((i.ended || app.to) - i.started),
+    found.length > 0 && table(["Instance", "Rank", ...version("Version"), "State", "Node", "Ran", "Peak memory", "CPU time", "Detail"], found.slice(0, MAX_ROWS).map((i) => [
+      i.id, logLink(i.id), i.rank, ...version(i.version), pill(i.state), i.node, i.started && span((i.ended || app.to) - i.started),
       i.peak_memory && bytes(i.peak_memory), i.peak_memory && span(1000 * (i.cpu_seconds ?? 0)), i.message,
     ])),
     found.length === 0 && remark(all.length > 0 ? "No instance matches the filter." : "There are no instances."),

@@ -11,18 +11,21 @@ const CONTEXT_BYTES = 8192;
 // viewer is that of the logs on show. touched is set once someone has used the section.
 let viewer, touched;
 
-const logHash = ({ target }) => `#${new URLSearchParams({ logs: target })}`;
+// A choice of logs is a target, which is a service, an instance or "" for all, and perhaps one of that service's tasks.
+const logHash = ({ target, ...rest }) => `#${new URLSearchParams({ logs: target, ...rest })}`;
+const logName = ({ target, task }) => (task === undefined ? target : `${target} task ${task}`);
 const logLink = (target) => (app.logs ? html("a", { href: logHash({ target }), title: "Show its logs" }, target) : target);
 
 function choiceInAddress() {
-  const target = new URLSearchParams(location.hash.slice(1)).get("logs");
-  return target === null ? undefined : { target };
+  const { logs: target, task } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  return target === undefined ? undefined : { target, ...(task && { task }) };
 }
 
 // defaultChoice is a failure if that ended the application or would be lost among many logs, and otherwise all logs.
 function defaultChoice() {
   const all = allInstances(), many = all.length > MAX_LOGS, failed = failures()[0];
   if (viewer && (touched || !many || !failed)) return viewer.choice;
+  if (app.culprit_task) return app.culprit_task;
   if (failed && (many || app.status === "FAILED")) return { target: failed.id };
   return { target: many ? all[0].id : "" };
 }
@@ -37,14 +40,14 @@ class LogViewer {
 
   constructor(choice) {
     this.choice = choice;
-    this.pane = new LogPane(choice.target, (line) => this.loadBefore([line]));
+    this.pane = new LogPane(logName(choice), (line) => this.loadBefore([line]));
     $("find").value = "";
     this.endSearch();
     this.follow();
   }
 
   get services() {
-    return app.services.filter((service) => ["", service.name].includes(this.choice.target));
+    return app.services.filter((service) => ["", service.name].includes(logName(this.choice)));
   }
 
   // tail is how many lines of each log to ask for at once.
@@ -81,7 +84,8 @@ class LogViewer {
     this.showStatus();
     try {
       for (const { instance, offset } of lines) {
-        const earlier = await ask("logs/earlier", { ...this.choice, target: instance, before: offset, tail: this.tail }, this.stopped.signal);
+        const choice = instance === logName(this.choice) ? this.choice : { target: instance };
+        const earlier = await ask("logs/earlier", { ...choice, before: offset, tail: this.tail }, this.stopped.signal);
         if (this.stopped.signal.aborted) return false;
         this.pane.insert(earlier.lines.filter(keep));
       }
@@ -175,7 +179,7 @@ function showLogs() {
   const instances = allInstances().length > MAX_LOGS ? failures().slice(0, MAX_LOGS) : allInstances();
   const targets = ["", ...app.services.map((service) => service.name), ...instances.map((i) => i.id)];
   const choices = new Map([...targets.map((target) => ({ target })), choice].map((one) => [logHash(one), one]));
-  show("target", [...choices].map(([value, one]) => html("option", { value, selected: value === hash }, one.target || "all instances")));
+  show("target", [...choices].map(([value, one]) => html("option", { value, selected: value === hash }, logName(one) || "all instances")));
   $("target").value = hash;
   $("download").href = address("logs/download", choice);
   if (viewer && logHash(viewer.choice) === hash) return;

@@ -5,7 +5,8 @@ let app;
 function render() {
   if (!app) return;
   $("body").hidden = app.services.length === 0;
-  for (const part of [showSummary, showServices, showTimeline, showUsage, showInstances, showLogs]) part();
+  for (const part of [showSummary, showStages, showServices, showTimeline, showUsage, showInstances, showLogs]) part();
+  for (const listing of [taskListing, outputListing]) listing.refresh();
 }
 
 function useState(state) {

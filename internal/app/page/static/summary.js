@@ -13,16 +13,19 @@ function showSummary() {
       html("span", {}, `submitted ${moment(app.from)}`),
       html("span", {}, `${app.ended ? "took" : "up"} ${span(app.to - app.from)}`),
       app.attempt > 1 && html("span", { "data-key": "attempt" }, `attempt ${app.attempt}`),
+      app.version > 1 && html("span", { "data-key": "version" }, `version ${app.version}`),
       app.progress > 0 && html("span", { id: "progress", "data-key": "progress" }, meter(app.progress, "running"), percent(app.progress))));
   show("links", (app.links ?? []).map((link) =>
     html("a", { "data-key": link.href, href: base + link.href, target: "_blank", rel: "noopener" }, link.name)));
   const verdict = app.diagnostics || app.verdict;
   show("notices",
     verdict && html("div", { id: "verdict", "data-key": "verdict", class: `notice ${app.status.toLowerCase()}` }, html("pre", {}, verdict)),
+    updateNotice(),
+    app.services.map(failedTasksNotice),
     failureNotice(),
     [app.waiting, ...(app.warnings ?? [])].map((text) => text && html("div", { class: "notice" }, text)));
   show("footer",
-    !app.logs && ["For logs, run ", html("code", {}, `yarnctl ui ${app.id}`), " · "],
+    !app.logs && ["For logs and outputs, run ", html("code", {}, `yarnctl ui ${app.id}`), " · "],
     html("a", { href: address("metrics") }, "Prometheus metrics"));
 }
 
@@ -42,7 +45,7 @@ function budget({ failures, in_window: inWindow, max_restarts: limit }) {
 }
 
 function showServices() {
-  show("services", table(["Service", "Running", "Pending", "Failures", "Each asks for"], app.services.map((s) => [
+  show("services", table(["Service", "Running", "Pending", "Failures", "Each asks for"], app.services.filter((s) => !s.removed).map((s) => [
     s.name, logLink(s.name), app.ended ? s.running : `${s.running} of ${s.wanted}`, s.pending, budget(s),
     `${bytes(s.memory)}, ${count(s.vcores, "vcore")}`,
   ])));
