@@ -22,7 +22,7 @@ const (
 	tasksRestFactor = 4
 )
 
-// byUrgency is the order of states in the table. A cell of several tasks shows the first of them that it has.
+// byUrgency orders the states. A cell of several tasks shows the first that it has.
 var byUrgency = []string{tasks.StateFailed, tasks.StateRunning, tasks.StateWaiting, tasks.StateSkipped, tasks.StateSucceeded}
 
 // taskPage is one service's grid of tasks, and a page of those that match a filter.
@@ -97,7 +97,7 @@ func describeTasks(all []tasks.Task, filter, from string) taskPage {
 		slices.Sort(p.Columns)
 	}
 	grid := make([]byte, (len(all)+p.PerCell-1)/p.PerCell)
-	byState := make([][]*tasks.Task, len(byUrgency))
+	var groups [3][]*tasks.Task // the failed, the running, and the rest
 	words := strings.Fields(strings.ToLower(filter))
 	for n := range all {
 		task := &all[n]
@@ -108,12 +108,13 @@ func describeTasks(all []tasks.Task, filter, from string) taskPage {
 		digit := '0' + byte(urgency)
 		grid[n/p.PerCell] = min(cmp.Or(grid[n/p.PerCell], digit), digit)
 		if !slices.ContainsFunc(words, func(word string) bool { return !taskMatches(task, word) }) {
-			byState[urgency] = append(byState[urgency], task)
+			group := &groups[min(urgency, len(groups)-1)]
+			*group = append(*group, task)
 		}
 	}
 	p.Grid = string(grid)
 	var shown []*tasks.Task
-	shown, p.window = paged(slices.Concat(byState...), from)
+	shown, p.window = paged(slices.Concat(groups[:]...), from)
 	for _, t := range shown {
 		p.Rows = append(p.Rows, toTaskRow(t))
 	}

@@ -38,7 +38,8 @@ function failureNotice() {
     more > 0 && remark(`The table of instances begins with these and the other ${number(more)}.`));
 }
 
-function budget({ failures, in_window: inWindow, max_restarts: limit }) {
+function budget({ failures, in_window: inWindow, max_restarts: limit, tasks }) {
+  if (tasks && failures === 0) return count(tasks.failed, "task");
   if (limit <= 0) return `${failures}, ${limit < 0 ? "no limit" : "none allowed"}`;
   const spent = inWindow || failures;
   return [meter(spent / limit, spent >= limit ? "failed" : "localizing"), `${spent} of ${limit} allowed`, inWindow > 0 && ` in one window, ${failures} in all`];
