@@ -23,6 +23,7 @@ var pageTests = map[string]func(*testing.T, viewing){
 	"tasks and stages":   testTasksAndStagesOnThePage,
 	"ten thousand tasks": testTenThousandTasksOnThePage,
 	"an update":          testAnUpdateOnThePage,
+	"secrets":            testSecretsStayOffThePage,
 }
 
 func TestPageInChromium(t *testing.T) {

@@ -165,3 +165,42 @@ func testAnUpdateOnThePage(_ *testing.T, v viewing) {
 	}
 	v.awaitText("#services", "2 of 2")
 }
+
+func testSecretsStayOffThePage(t *testing.T, v viewing) {
+	v.user = v.with("TOKEN=hunter2")
+	app := v.launchServices(fmt.Sprintf("fit: {%s, instances: 1, tasks: 2, secrets: [TOKEN], env: {PLAIN: a-variable}}",
+		v.runs(`((YARNCTL_TASK == 0)) || after end; echo "KeyError: $TOKEN"; exit 3 # a-script`)))
+	address := v.show(app)
+	v.awaitCells("failed 1,running 1")
+	paths := []string{"state.json", "tasks.json?service=fit", "metrics"}
+	if !v.proxied {
+		v.awaitText("#tasks-rows", "exit code 3: KeyError: ")
+		v.awaitText("#lines", "KeyError: ")
+		paths = append(paths, "logs/download?target=fit&task=0")
+	}
+	for _, path := range paths {
+		got := browse(t, address+path)
+		contains(t, got, "200 OK")
+		lacks(t, got+v.text("main"), "hunter2", "a-variable", "a-script")
+	}
+	// A filter must not tell a viewer what the table hides.
+	if matched := strings.Contains(browse(t, address+"tasks.json?service=fit&filter=keyerror"), `"matched":1`); matched == v.proxied {
+		t.Errorf("a filter for the error matched: %t", matched)
+	}
+}
+
+func TestPageInChromiumOfARerun(t *testing.T) {
+	v := viewing{user: localUser(t), browser: newBrowser(t)}
+	script := fmt.Sprintf(`[[ $YARNCTL_TASK != 1 || -e %s/mended ]] || exit 3; echo $YARNCTL_TASK > out.txt`, v.dir)
+	v.exits(1, "run", v.viewedSpec(fmt.Sprintf("fit: {%s, tasks: 3, outputs: [out.txt]}", v.runs(script))))
+	v.write("mended", "")
+	app := strings.TrimSpace(v.ok("rerun", "viewed", "--failed", "--detach"))
+	v.show(app)
+	v.awaitText("h1", "SUCCEEDED")
+	v.awaitCells("succeeded 3")
+	v.awaitText("#tasks-counts", "0 failed0 running3 succeeded0 skipped")
+	v.awaitText("#outputs-rows", "0out.txt 2 B1out.txt 2 B2out.txt 2 B")
+	if got := v.download("#outputs-rows tr:last-child a", "out.txt"); got != "2\n" {
+		t.Errorf("the earlier run's output has %q", got)
+	}
+}
