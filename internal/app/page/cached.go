@@ -17,7 +17,7 @@ const (
 type cached[T any] struct {
 	// restFactor, unless it is 0, keeps a value for that many times as long as it took to load. That bounds the share
 	// of time that a large one costs.
-	restFactor time.Duration
+	restFactor int
 
 	mu      sync.Mutex
 	staleAt time.Time
@@ -41,7 +41,7 @@ func (c *cached[T]) get(ctx context.Context, load func(context.Context) (T, erro
 	}
 	keepFor := freshFor
 	if err == nil {
-		keepFor = max(keepFor, c.restFactor*time.Since(began))
+		keepFor = max(keepFor, time.Duration(c.restFactor)*time.Since(began))
 	}
 	c.staleAt = time.Now().Add(keepFor)
 	c.value = value

@@ -43,7 +43,8 @@ func testTasksAndStagesOnThePage(t *testing.T, v viewing) {
 
 	if v.proxied {
 		v.awaitText("#tasks-rows", "exit code 3")
-		lacks(t, v.text("main")+browse(t, address+"tasks.json?service=fit"), "0.001", "not for guests", "Outputs")
+		lacks(t, v.text("main")+browse(t, address+"tasks.json?service=fit"), "0.001", "not for guests")
+		v.want("outputs.checkVisibility()", "false")
 		contains(t, browse(t, address+"outputs/all?service=fit"), "404")
 	} else {
 		checkTaskLogsOnThePage(v)

@@ -69,6 +69,22 @@ func (p *process) awaitScreen(want ...string) {
 	})
 }
 
+func TestFollowingATaskShowsItsBarAndWholeLines(t *testing.T) {
+	u := localUser(t)
+	app := u.running(u.oneWorker("tasks: 1", fmt.Sprintf(`after() { until [[ -e %s/$1 ]]; do sleep 0.02; done; }
+		printf 'start\n\r10%%%%'; after half; printf '\r50%%%%'; after end; printf '\r100%%%%\n'`, u.dir)))
+	piped, terminal := u.start("logs", app, "--task", "0", "-f"), u.onTerminal(24, "logs", app, "--task", "0", "-f")
+	terminal.awaitScreen("[w_0] start", "[w_0] 10%")
+	u.write("half", "")
+	terminal.awaitScreen("[w_0] start", "[w_0] 50%")
+	u.write("end", "")
+	terminal.wait()
+	terminal.awaitScreen("[w_0] start", "[w_0] 100%")
+	if r := piped.wait(); r.stdout != "[w_0] start\n[w_0] 100%\n" {
+		t.Errorf("a pipe: %v", r)
+	}
+}
+
 func TestProgressBarsInATerminalAndElsewhere(t *testing.T) {
 	u := localUser(t)
 	path := u.spec(`
