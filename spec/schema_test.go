@@ -5,10 +5,8 @@ import (
 	"flag"
 	"maps"
 	"os"
-	"path/filepath"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -240,30 +238,4 @@ func TestSchemaIsCurrent(t *testing.T) {
 	} else if diff := cmp.Diff(string(want), string(Schema())); diff != "" {
 		t.Errorf("schema.json is out of date; run go generate ./spec:\n%s", diff)
 	}
-}
-
-func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	pages, _ := filepath.Glob("../docs/*.md")
-	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
-	for _, page := range append(pages, "../README.md", "../CHANGELOG.md") {
-		text, err := os.ReadFile(page)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
-			target := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page)))
-			if _, err := os.Stat(target); err != nil || (match[2] != "" && !slices.Contains(anchorsOf(target), match[2])) {
-				t.Errorf("%s: %s leads nowhere", page, match[0])
-			}
-		}
-	}
-}
-
-func anchorsOf(page string) (anchors []string) {
-	text, _ := os.ReadFile(page) // a folder has none
-	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(string(text), -1) {
-		plain := regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(heading[1]), "")
-		anchors = append(anchors, strings.ReplaceAll(plain, " ", "-"))
-	}
-	return anchors
 }

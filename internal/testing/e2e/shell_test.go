@@ -63,5 +63,5 @@ func TestLocalNotebookNeedsJupyter(t *testing.T) {
 func TestLocalShellFailsIfItsOutputsAreLost(t *testing.T) {
 	u := localUser(t)
 	u.write(".local/state/yarnctl/local/outputs", "a file in the way")
-	contains(t, u.inFolder("project").exits(1, "shell", "--output", "made", "--", "touch", "made").stderr, "could not save its outputs")
+	contains(t, u.inFolder("project").exits(1, "shell", "--env", "YARNCTL_OUTPUT_RETRY_SECONDS=0", "--output", "made", "--", "touch", "made").stderr, "could not save its outputs")
 }
