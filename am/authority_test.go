@@ -15,7 +15,7 @@ import (
 
 func TestAReplacedMasterNeitherWritesTheRecordNorRemovesTheStaging(t *testing.T) {
 	ctx, dir := t.Context(), appdir.Dir{FS: appdir.Disk(), Root: t.TempDir(), ID: simulatedApp}
-	stage(t, dir, "services: {worker: {script: work, resources: {memory: 1024, vcores: 1}}}")
+	stage(t, dir, "services: {worker: {script: work, resources: {memory: 1024, vcores: 1}}}", 0)
 	attemptNumber := func(number int) *attempt {
 		a, err := simulatedAttempt(ctx, dir, t.TempDir(), nil)
 		if err != nil {
@@ -38,7 +38,7 @@ func TestAReplacedMasterNeitherWritesTheRecordNorRemovesTheStaging(t *testing.T)
 		t.Errorf("the first master ended with %v", err)
 	}
 	_, noManifest := dir.ReadManifest(ctx)
-	if _, noHistory := dir.FS.Stat(ctx, dir.History()); noManifest != nil || !errors.Is(noHistory, fs.ErrNotExist) {
+	if _, noHistory := dir.ReadRecord(ctx); noManifest != nil || !errors.Is(noHistory, fs.ErrNotExist) {
 		t.Errorf("the manifest: %v; the history: %v", noManifest, noHistory)
 	}
 	if second.replacedOnHDFS(ctx) {

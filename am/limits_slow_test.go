@@ -14,7 +14,7 @@ import (
 
 // Under the race detector, a busy machine does not move 64 MiB in the time that the master allows.
 func TestMessageOverTheLimitIsRefused(t *testing.T) {
-	s := simulate(t, 1)
+	s := simulate(t, 1, 0)
 	s.await(1, 0)
 	_, err := s.api.KillInstance(s.ctx, &pb.KillInstanceRequest{Instance: strings.Repeat("x", appkey.MaxMessage)})
 	if connect.CodeOf(err) != connect.CodeResourceExhausted {

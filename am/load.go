@@ -66,7 +66,11 @@ func (a *attempt) load(ctx context.Context) (*pb.Outcome, error) {
 		return nil, fmt.Errorf("reading the submitted spec: %w", err)
 	}
 	memory := int64(a.spec.Master.Resources.Memory) << 20
-	debug.SetMemoryLimit(max(memory/2-memoryOutsideHeap, minHeapLimit))
+	own := memory * 3 / 4
+	if a.spec.Master.Script != "" {
+		own = memory / 2 // the rest is the script's
+	}
+	debug.SetMemoryLimit(max(own-memoryOutsideHeap, minHeapLimit))
 	if len(a.manifest.GetTaskCounts()) > 0 {
 		params, err := a.dir.ReadParams(ctx)
 		if err != nil {

@@ -34,7 +34,7 @@ func TestMillionRestartsLeaveTheMasterSmall(t *testing.T) {
 		dir := appdir.Dir{FS: files, Root: "/root", ID: simulatedApp}
 		// The memory is for the file system, which shares the heap.
 		stage(t, dir, `{master: {resources: {memory: 8 GiB}},
-services: {worker: {instances: 1000, max_restarts: -1, restart: {max_delay: 200ms}, script: work, resources: {memory: 1024, vcores: 1}}}}`)
+services: {worker: {instances: 1000, max_restarts: -1, restart: {max_delay: 200ms}, script: work, resources: {memory: 1024, vcores: 1}}}}`, 0)
 		a, err := simulatedAttempt(t.Context(), dir, logDir, silentListener(make(chan struct{})))
 		if err != nil {
 			t.Fatal(err)

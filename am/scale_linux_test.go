@@ -10,11 +10,11 @@ import (
 
 // BenchmarkScale is part of make bench. The scheduler and the agents are simulated.
 func BenchmarkScale(b *testing.B) {
-	const idleFor = 10 * time.Second // two rounds of heartbeats
+	const calmAfter, idleFor = 10 * time.Second, time.Minute // the longest time between heartbeats
 	for _, instances := range []int{100, 1000, 10_000} {
 		b.Run(fmt.Sprint(instances), func(b *testing.B) {
 			for b.Loop() {
-				s := simulate(b, instances)
+				s := simulate(b, instances, 0)
 				phase := func(name string, do func()) {
 					start, cpu := time.Now(), s.cpu()
 					do()
@@ -22,6 +22,7 @@ func BenchmarkScale(b *testing.B) {
 					b.ReportMetric((s.cpu() - cpu).Seconds(), name+"-cpu-s")
 				}
 				phase("start", func() { s.await(instances, 0) })
+				time.Sleep(calmAfter)
 				cpu := s.cpu()
 				time.Sleep(idleFor)
 				b.ReportMetric(100*float64(s.cpu()-cpu)/float64(idleFor), "idle-cpu-%")
@@ -32,6 +33,26 @@ func BenchmarkScale(b *testing.B) {
 				go func() { peak <- s.peakMiB() }()
 				s.finish()
 				b.ReportMetric(time.Since(start).Seconds(), "stop-s")
+				b.ReportMetric(<-peak, "peak-MiB")
+				b.ReportMetric(0, "ns/op")
+			}
+		})
+	}
+}
+
+// BenchmarkScaleOfTasks has 100 workers whose tasks take no time.
+func BenchmarkScaleOfTasks(b *testing.B) {
+	for _, tasks := range []int{10_000, 100_000, 1_000_000} {
+		b.Run(fmt.Sprint(tasks), func(b *testing.B) {
+			for b.Loop() {
+				s := simulate(b, 100, tasks)
+				start := time.Now()
+				peak := make(chan float64, 1)
+				go func() { peak <- s.peakMiB() }()
+				if done := s.awaitEnd().GetState().GetServices()[0].GetTasks().GetSucceeded(); int(done) != tasks {
+					b.Fatalf("%d tasks succeeded", done)
+				}
+				b.ReportMetric(time.Since(start).Seconds(), "all-s")
 				b.ReportMetric(<-peak, "peak-MiB")
 				b.ReportMetric(0, "ns/op")
 			}

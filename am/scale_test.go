@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -15,6 +16,8 @@ import (
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/app/appkey"
 	"github.com/yarnctl/yarnctl/internal/app/appstate"
+	"github.com/yarnctl/yarnctl/internal/app/tasks"
+	"github.com/yarnctl/yarnctl/internal/container/agentlink"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 	"github.com/yarnctl/yarnctl/spec"
@@ -50,7 +53,8 @@ type simulation struct {
 	failed   map[string]*pb.Failure
 }
 
-func simulate(tb testing.TB, instances int) *simulation {
+// simulate runs a service of that many instances, with that many tasks from a file unless it is 0.
+func simulate(tb testing.TB, instances, taskCount int) *simulation {
 	tb.Helper()
 	ctx, cancel := context.WithTimeout(tb.Context(), simulationTimeout)
 	s := &simulation{
@@ -61,7 +65,11 @@ func simulate(tb testing.TB, instances int) *simulation {
 	var agents sync.WaitGroup
 	tb.Cleanup(agents.Wait)
 	tb.Cleanup(cancel)
-	s.spec, s.key = stage(tb, s.dir, fmt.Sprintf("services: {worker: {instances: %d, script: work, resources: {memory: 1024, vcores: 1}}}", instances))
+	fields := fmt.Sprint("instances: ", instances)
+	if taskCount > 0 {
+		fields += ", tasks: /params.csv"
+	}
+	s.spec, s.key = stage(tb, s.dir, "services: {worker: {script: work, resources: {memory: 1024, vcores: 1}, "+fields+"}}", taskCount)
 
 	self, err := os.Executable()
 	s.must(err)
@@ -107,46 +115,97 @@ func (s *simulation) agent(number int) {
 	if onLostThird(number) {
 		ctx = s.lost
 	}
-	latest := &pb.Report{}
-	for ctx.Err() == nil && !s.attach(ctx, number, latest) {
+	a := &simulatedAgent{}
+	for ctx.Err() == nil && !s.attach(ctx, number, a) {
 		time.Sleep(200 * time.Millisecond)
 	}
 }
 
-func (s *simulation) attach(ctx context.Context, number int, latest *pb.Report) (dismissed bool) {
+func (s *simulation) attach(ctx context.Context, number int, a *simulatedAgent) (dismissed bool) {
 	s.starting <- struct{}{}
 	started := sync.OnceFunc(func() { <-s.starting })
 	defer started()
-	conn, err := appkey.Dial(s.key, s.address)
+	conn, err := agentlink.Dial(ctx, s.key, s.address)
 	if err != nil {
 		return false
 	}
 	defer conn.Close()
-	stream, err := yarnctlpbconnect.NewAgentServiceClient(conn.Client).Attach(ctx)
-	if err != nil {
-		return false
-	}
-	defer stream.Close()
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-	// A failed send shows in the next receive.
-	_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: &pb.Hello{Container: containerName(number)}}})
+	defer context.AfterFunc(ctx, conn.Close)()
+	a.mu.Lock()
+	a.conn = conn
+	a.send(&pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: &pb.Hello{Container: containerName(number)}}})
+	a.mu.Unlock()
+	heartbeat := time.AfterFunc(0, a.beat)
+	defer heartbeat.Stop()
 	for {
-		order, err := stream.Receive()
+		order := &pb.MasterMessage{}
+		err := conn.Receive(order, time.Hour)
 		started()
-		switch {
-		case err != nil || order.GetDismiss() != nil:
+		if err != nil || order.GetDismiss() != nil {
 			return err == nil
-		case order.GetRun() != nil:
-			latest.Instance = order.GetRun().GetInstance()
-		case order.GetStop() != nil:
-			latest.Exit = &pb.Exit{Code: 143, Signal: "SIGTERM", Tail: &pb.LogTail{Data: make([]byte, appstate.TailSize)}}
 		}
-		if latest.GetInstance() != "" {
-			usage := &pb.Usage{Instance: latest.GetInstance(), ElapsedMs: []int64{1000}, MemoryBytes: []int64{1 << 28}, CpuMs: []int64{900}}
-			_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Usage{Usage: usage}})
-			_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Report{Report: latest}})
+		if pace := order.GetClock().GetPace(); pace != nil {
+			heartbeat.Reset(time.Duration(pace.GetHeartbeatMs()) * time.Millisecond)
 		}
+		a.obey(order)
 	}
+}
+
+// simulatedAgent sends what a real one would, with a log that is never short.
+type simulatedAgent struct {
+	mu     sync.Mutex
+	conn   *agentlink.Conn
+	latest pb.Report
+	worker *pb.Worker
+	pace   *pb.Pace
+	// began and sampled are when its script started, and the age of its last sample.
+	began   time.Time
+	sampled time.Duration
+}
+
+// send ignores a failure, which shows in the next receive.
+func (a *simulatedAgent) send(messages ...*pb.AgentMessage) { _ = agentlink.Send(a.conn, messages...) }
+
+func (a *simulatedAgent) beat() {
+	const sampleEvery = 10 * time.Second
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	usage := &pb.Usage{Instance: a.latest.GetInstance()}
+	for ; !a.began.IsZero() && a.sampled < time.Since(a.began); a.sampled += sampleEvery {
+		usage.ElapsedMs = append(usage.ElapsedMs, a.sampled.Milliseconds()+1)
+		usage.MemoryBytes = append(usage.MemoryBytes, 1<<28)
+		usage.CpuMs = append(usage.CpuMs, a.sampled.Milliseconds())
+	}
+	messages := []*pb.AgentMessage{{Message: &pb.AgentMessage_Clock{Clock: &pb.ClockQuestion{AskedAt: time.Now().UnixMicro()}}}}
+	if len(usage.GetElapsedMs()) > 0 {
+		messages = append(messages, &pb.AgentMessage{Message: &pb.AgentMessage_Usage{Usage: usage}})
+	}
+	a.send(messages...)
+}
+
+func (a *simulatedAgent) obey(order *pb.MasterMessage) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch task := order.GetTask(); {
+	case order.GetClock() != nil:
+		a.pace = order.GetClock().GetPace()
+		return
+	case order.GetRun() != nil:
+		a.latest.Instance = order.GetRun().GetInstance()
+		a.worker = order.GetRun().GetWorker()
+		a.began = time.Now()
+	case order.GetStop() != nil:
+		a.latest.Exit = &pb.Exit{Code: 143, Signal: "SIGTERM", Stopped: true, Tail: &pb.LogTail{Data: make([]byte, a.pace.GetTailBytes())}}
+	case task.GetFinish():
+		a.latest.Exit = &pb.Exit{}
+	case task != nil:
+		result := &pb.TaskResult{Task: task.GetTask(), Exit: &pb.Exit{}, DurationMs: 60_000, LogSize: 1000}
+		a.send(&pb.AgentMessage{Message: &pb.AgentMessage_Tasks{Tasks: &pb.TaskReport{Worker: a.worker, Results: []*pb.TaskResult{result}}}})
+		return
+	case order.GetWelcome() == nil || a.latest.GetInstance() == "":
+		return
+	}
+	a.send(&pb.AgentMessage{Message: &pb.AgentMessage_Report{Report: &a.latest}})
 }
 
 // await follows the state, as a waiting client does, until that many instances run and that many have failed.
@@ -190,6 +249,11 @@ func (s *simulation) loseThird() (lost int) {
 func (s *simulation) finish() *pb.Record {
 	s.tb.Helper()
 	_, _ = s.api.Shutdown(s.ctx, &pb.ShutdownRequest{Status: pb.FinalStatus_FINAL_STATUS_SUCCEEDED}) // its exit is the answer
+	return s.awaitEnd()
+}
+
+func (s *simulation) awaitEnd() *pb.Record {
+	s.tb.Helper()
 	s.must(s.master.Wait())
 	record, err := s.dir.ReadRecord(s.ctx)
 	s.must(err)
@@ -198,7 +262,7 @@ func (s *simulation) finish() *pb.Record {
 
 func TestLosingAThirdAtOnceCostsNothing(t *testing.T) {
 	const instances = 60
-	s := simulate(t, instances)
+	s := simulate(t, instances, 0)
 	s.await(instances, 0)
 	lost := s.loseThird()
 	state := s.finish().GetState()
@@ -214,5 +278,19 @@ func TestLosingAThirdAtOnceCostsNothing(t *testing.T) {
 	}
 	if len(ranks) != instances || state.GetApplication().GetOutcome().GetStatus() != pb.FinalStatus_FINAL_STATUS_SUCCEEDED {
 		t.Errorf("%d ranks ran to the end of %v", len(ranks), state.GetApplication())
+	}
+}
+
+func TestEachOfManyTasksIsRunOnce(t *testing.T) {
+	const count = 3000
+	s := simulate(t, 20, count)
+	state := s.awaitEnd().GetState()
+	var err error
+	state.Tries, err = s.dir.ReadTries(s.ctx)
+	s.must(err)
+	listed, err := tasks.List(state, nil)
+	s.must(err)
+	if len(listed) != count || slices.ContainsFunc(listed, func(task tasks.Task) bool { return task.State != tasks.StateSucceeded || task.Tries != 1 }) {
+		t.Errorf("%d tasks are listed, as %v", len(listed), state.GetServices()[0].GetTasks())
 	}
 }

@@ -2,11 +2,13 @@ package am
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net"
 	"os"
+	"runtime/pprof"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -56,6 +58,13 @@ func runSimulatedMaster(root string) error {
 			cluster.thirdLost.Store(true)
 		}
 	}()
+	if name := os.Getenv("YARNCTL_TEST_PROFILE"); name != "" {
+		file, err := os.Create(name)
+		if err := cmp.Or(err, pprof.StartCPUProfile(file)); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
 	leaks := leakcheck.Start()
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -74,7 +83,7 @@ func runSimulatedMaster(root string) error {
 }
 
 // stage does the client's part of a submission.
-func stage(tb testing.TB, dir appdir.Dir, text string) (*spec.Spec, *pb.Key) {
+func stage(tb testing.TB, dir appdir.Dir, text string, tasks int) (*spec.Spec, *pb.Key) {
 	tb.Helper()
 	s, err := spec.Parse([]byte(text), spec.ParseOptions{})
 	if err != nil {
@@ -90,7 +99,12 @@ func stage(tb testing.TB, dir appdir.Dir, text string) (*spec.Spec, *pb.Key) {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	if err := dir.WriteManifest(tb.Context(), manifest, nil); err != nil {
+	table := &pb.Table{Columns: []string{"rate", "input"}}
+	for n := range tasks {
+		manifest.TaskCounts = map[string]int32{"worker": int32(tasks)}
+		table.Values = fmt.Appendf(table.Values, "0.%06d\x00hdfs:///data/part-%07d\x00", n, n)
+	}
+	if err := dir.WriteManifest(tb.Context(), manifest, &pb.Parameters{Services: map[string]*pb.Table{"worker": table}}); err != nil {
 		tb.Fatal(err)
 	}
 	return s, manifest.GetKey()

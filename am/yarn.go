@@ -25,6 +25,9 @@ type yarnPlatform struct {
 	host    string
 	session *yarnbackend.Session
 	appID   *hadooppb.ApplicationId
+	// containers is the back end of that attempt.
+	containers *yarnbackend.Backend
+	attempt    int
 	// authority is that of the staging root.
 	authority string
 	// renewer is set while there are fetched tokens to cancel.
@@ -89,7 +92,10 @@ func (p *yarnPlatform) backend(a *attempt) (backend, error) {
 	containers := yarnbackend.New(yarnbackend.Config{
 		Cluster: p.cluster, Session: p.session, AppID: p.appID, Spec: a.spec,
 		Emit: a.loop.Emit, Progress: a.loop.Progress, Log: a.log.Logger,
+		Expiry: time.Duration(p.cluster.Config().Int("yarn.am.liveness-monitor.expiry-interval-ms")) * time.Millisecond,
 	}, credentials)
+	p.containers = containers
+	p.attempt = a.number
 	keeper := a.keepLogs(containers)
 	p.logs = keeper
 	var cluster backend = keeper
@@ -118,6 +124,9 @@ func (p *yarnPlatform) backend(a *attempt) (backend, error) {
 }
 
 func (p *yarnPlatform) newestAttempt(ctx context.Context) (int, error) {
+	if p.containers.IsHeard() {
+		return p.attempt, nil
+	}
 	report, err := p.cluster.ResourceManager().Report(ctx, p.appID)
 	return int(report.GetCurrentApplicationAttemptId().GetAttemptId()), err
 }

@@ -1,17 +1,11 @@
 package agent
 
 import (
-	"context"
 	"sync/atomic"
 	"time"
 
-	"github.com/yarnctl/yarnctl/internal/agent/chans"
-	"github.com/yarnctl/yarnctl/internal/base/pause"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
-
-// compareEvery is often enough for a clock that drifts, or that is set right while a script runs.
-const compareEvery = time.Minute
 
 // masterClock tells the master's time, so that lines from different nodes can be put in order.
 type masterClock struct {
@@ -29,13 +23,6 @@ func (c *masterClock) adjust(askedAt, reading, answeredAt int64) {
 	c.ahead.Store(min(max(c.ahead.Load(), reading-answeredAt), reading-askedAt))
 }
 
-// compare asks for the master's time until ctx ends.
-func (c *masterClock) compare(ctx context.Context, host string, out chan<- *pb.AgentMessage) {
-	for {
-		question := &pb.ClockQuestion{AskedAt: time.Now().UnixMicro(), Host: host, MasterAhead: c.ahead.Load()}
-		chans.Send(ctx, out, &pb.AgentMessage{Message: &pb.AgentMessage_Clock{Clock: question}})
-		if pause.Sleep(ctx, compareEvery) != nil {
-			return
-		}
-	}
+func (c *masterClock) question(host string) *pb.ClockQuestion {
+	return &pb.ClockQuestion{AskedAt: time.Now().UnixMicro(), Host: host, MasterAhead: c.ahead.Load()}
 }

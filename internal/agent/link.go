@@ -9,15 +9,15 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/yarnctl/yarnctl/internal/agent/chans"
-	"github.com/yarnctl/yarnctl/internal/app/appkey"
 	"github.com/yarnctl/yarnctl/internal/base/pause"
 	"github.com/yarnctl/yarnctl/internal/base/wake"
+	"github.com/yarnctl/yarnctl/internal/container/agentlink"
 	"github.com/yarnctl/yarnctl/internal/container/bootstrap"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
-	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
 
 // firstContactTimeout is short because an agent that never reached its master is probably behind a firewall.
@@ -37,6 +37,8 @@ type link struct {
 	meter     *meter
 	tries     *tryBox
 	newFinder func() finder
+	// pace is nil until a master has answered a heartbeat.
+	pace atomic.Pointer[pb.Pace]
 
 	mu     sync.Mutex
 	script *script
@@ -116,30 +118,22 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder finder) (
 	if master.GetAddress() == "" {
 		return false, errors.New("the new master has not started")
 	}
-	conn, err := appkey.Dial(l.container.GetKey(), master.GetAddress())
+	conn, err := agentlink.Dial(ctx, l.container.GetKey(), master.GetAddress())
 	if err != nil {
 		return false, err
 	}
-	defer conn.Close()
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-
-	stream, err := yarnctlpbconnect.NewAgentServiceClient(conn.Client).Attach(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer stream.Close()
-	// The end of the context alone does not interrupt a receive while the request is still open.
-	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+	context.AfterFunc(ctx, conn.Close)
 	helloAt := time.Now().UnixMicro()
 	hello := l.outbox.hello(l.container.ID)
 	hello.Tasks = l.tries.hello()
 	// A failed send shows in the next receive, with its cause.
-	_ = stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: hello}})
-	message, err := stream.Receive()
-	if err != nil {
+	_ = agentlink.Send(conn, &pb.AgentMessage{Message: &pb.AgentMessage_Hello{Hello: hello}})
+	message := &pb.MasterMessage{}
+	if err := conn.Receive(message, 0); err != nil {
 		return false, err
 	}
 	attempt := message.GetWelcome().GetAttempt()
@@ -152,11 +146,12 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder finder) (
 	l.outbox.repeatAll()
 	successors := &successorWatch{changed: wake.New()}
 	tasks.Go(func() { cancel(successors.run(ctx, l.newFinder(), attempt)) })
-	tasks.Go(func() { l.send(ctx, stream, replies) })
-	tasks.Go(func() { l.logs.clock.compare(ctx, l.container.Host, replies) })
+	heartbeat := time.NewTimer(0)
+	defer heartbeat.Stop()
+	tasks.Go(func() { l.send(ctx, conn, replies, heartbeat.C) })
 	for {
-		message, err = stream.Receive()
-		if err != nil {
+		message := &pb.MasterMessage{}
+		if err := conn.Receive(message, millis(l.pace.Load().GetHeartbeatMs())); err != nil {
 			return true, cmp.Or(context.Cause(ctx), err)
 		}
 		if message.GetDismiss() != nil {
@@ -172,6 +167,8 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder finder) (
 			tasks.Go(func() { chans.Send(ctx, replies, l.readLog(ctx, query)) })
 		} else if reading := message.GetClock(); reading != nil {
 			l.logs.clock.adjust(reading.GetAskedAt(), reading.GetTime(), time.Now().UnixMicro())
+			l.pace.Store(reading.GetPace())
+			heartbeat.Reset(millis(reading.GetPace().GetHeartbeatMs()))
 		} else if order := message.GetTunnel(); order != nil {
 			tasks.Go(func() { l.openTunnel(ctx, master, order) })
 		} else if saved := message.GetSaved(); saved != nil {
@@ -186,20 +183,23 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder finder) (
 	}
 }
 
-func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachClientStream, replies <-chan *pb.AgentMessage) {
+// send is the only writer. The next heartbeat is due only once the last has been answered.
+func (l *link) send(ctx context.Context, conn *agentlink.Conn, replies <-chan *pb.AgentMessage, heartbeat <-chan time.Time) {
 	var sent usageCursor
 	for {
 		var messages []*pb.AgentMessage
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.meter.sampled:
+		case <-l.meter.rose:
 		case <-l.tries.ready:
+		case <-heartbeat:
+			messages = append(messages, &pb.AgentMessage{Message: &pb.AgentMessage_Clock{Clock: l.logs.clock.question(l.container.Host)}})
 		case reply := <-replies:
 			messages = append(messages, reply)
 		case <-l.outbox.ready:
 			for _, report := range l.outbox.take() {
-				messages = append(messages, &pb.AgentMessage{Message: &pb.AgentMessage_Report{Report: report}})
+				messages = append(messages, &pb.AgentMessage{Message: &pb.AgentMessage_Report{Report: atPace(report, l.pace.Load())}})
 			}
 		}
 		// Results come before the end of their worker.
@@ -207,13 +207,11 @@ func (l *link) send(ctx context.Context, stream yarnctlpbconnect.AgentServiceAtt
 			messages = slices.Insert(messages, 0, &pb.AgentMessage{Message: &pb.AgentMessage_Tasks{Tasks: report}})
 		}
 		// Samples go first, so that an instance's last are saved with its end.
-		if usage := l.meter.unsent(&sent); usage != nil && stream.Send(&pb.AgentMessage{Message: &pb.AgentMessage_Usage{Usage: usage}}) != nil {
-			return
+		if usage := l.meter.unsent(&sent); usage != nil {
+			messages = slices.Insert(messages, 0, &pb.AgentMessage{Message: &pb.AgentMessage_Usage{Usage: usage}})
 		}
-		for _, message := range messages {
-			if stream.Send(message) != nil {
-				return
-			}
+		if agentlink.Send(conn, messages...) != nil {
+			return // the receiver may yet find an order to exit, and fails after it
 		}
 	}
 }

@@ -1,48 +1,45 @@
 package agent
 
 import (
-	"context"
 	"errors"
-	"net/http"
-	"net/http/httptest"
+	"net"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"connectrpc.com/connect/v2"
-	"connectrpc.com/connect/v2/connecthttp"
-
 	"github.com/yarnctl/yarnctl/internal/app/appkey"
+	"github.com/yarnctl/yarnctl/internal/container/agentlink"
 	"github.com/yarnctl/yarnctl/internal/container/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/testing/leakcheck"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
-	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
 
-// unreliableMaster ends each stream in another way, and keeps its connections open.
+// unreliableMaster ends each connection in another way.
 type unreliableMaster struct{ streams, reports atomic.Int32 }
 
-func (m *unreliableMaster) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachServerStream) error {
+func (m *unreliableMaster) attach(conn *agentlink.Conn) {
+	defer conn.Close()
 	number := m.streams.Add(1)
 	welcome := &pb.Welcome{Attempt: 2}
 	if number == 1 {
 		welcome.Attempt = 1 // one that has been replaced
 	}
-	err := stream.Send(&pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: welcome}})
-	for message := (*pb.AgentMessage)(nil); err == nil && message.GetReport() == nil; {
-		message, err = stream.Receive()
+	err := agentlink.Send(conn, &pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: welcome}})
+	for message := new(pb.AgentMessage); err == nil && message.GetReport() == nil; {
+		err = conn.Receive(message, time.Minute)
 	}
 	if err != nil {
-		return err
+		return
 	}
 	m.reports.Add(1)
 	if number == 2 {
-		// A query is still open when the stream ends.
-		return stream.Send(&pb.MasterMessage{Message: &pb.MasterMessage_Log{Log: &pb.LogQuery{Read: &pb.ReadLogRequest{Instance: "w_0", WaitMs: 600_000}}}})
+		// A query is still open when the connection ends.
+		_ = agentlink.Send(conn, &pb.MasterMessage{Message: &pb.MasterMessage_Log{Log: &pb.LogQuery{Read: &pb.ReadLogRequest{Instance: "w_0", WaitMs: 600_000}}}})
+		return
 	}
-	err = stream.Send(&pb.MasterMessage{Message: &pb.MasterMessage_Dismiss{Dismiss: &pb.Dismiss{}}})
-	<-ctx.Done()
-	return err
+	for err = agentlink.Send(conn, &pb.MasterMessage{Message: &pb.MasterMessage_Dismiss{Dismiss: &pb.Dismiss{}}}); err == nil; {
+		err = conn.Receive(&pb.AgentMessage{}, time.Minute)
+	}
 }
 
 func TestLinkRepeatsItsReportAndLeavesNothingBehind(t *testing.T) {
@@ -50,22 +47,17 @@ func TestLinkRepeatsItsReportAndLeavesNothingBehind(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	master, services, mux := &unreliableMaster{}, connect.NewServer(), http.NewServeMux()
-	yarnctlpbconnect.RegisterAgentServiceHandler(services, master)
-	connecthttp.Mount(mux, services, appkey.Options()...)
-	server := httptest.NewUnstartedServer(mux)
-	server.TLS, err = appkey.TLS(key)
-	if err != nil {
+	master := &unreliableMaster{}
+	config, err := appkey.TLS(key)
+	port, listenErr := net.Listen("tcp", "127.0.0.1:0")
+	if err := errors.Join(err, listenErr); err != nil {
 		t.Fatal(err)
 	}
-	server.EnableHTTP2 = true
-	server.StartTLS()
-	defer server.Close()
-
+	defer agentlink.Listen(t.Context(), port, config, master.attach).Close()
 	leaks := leakcheck.Start()
 	l := newLink(&bootstrap.Container{ID: "c", Host: "127.0.0.1", Bootstrap: &pb.Bootstrap{
 		Key: key, ChildOfMaster: true, OrphanTimeoutMs: time.Minute.Milliseconds(),
-		Master: &pb.Endpoint{Address: server.Listener.Addr().String(), Attempt: 2},
+		Master: &pb.Endpoint{Address: port.Addr().String(), Attempt: 2},
 	}}, newLogStore(t.TempDir()))
 	l.report(&pb.Report{Instance: "w_0"})
 	if err := l.run(t.Context()); !errors.Is(err, errDismissed) || master.reports.Load() != 2 {
@@ -73,5 +65,15 @@ func TestLinkRepeatsItsReportAndLeavesNothingBehind(t *testing.T) {
 	}
 	if err := leaks(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAnExitKeepsToItsShareOfTheMaster(t *testing.T) {
+	pace := &pb.Pace{TailBytes: 2, FailureTailBytes: 4}
+	for want, exit := range map[string]*pb.Exit{"ef": {Code: 143, Stopped: true}, "cdef": {Code: 1}} {
+		exit.Tail = &pb.LogTail{Offset: 10, Data: []byte("abcdef")}
+		if tail := atPace(&pb.Report{Exit: exit}, pace).GetExit().GetTail(); string(tail.GetData()) != want || tail.GetOffset() != int64(16-len(want)) {
+			t.Errorf("%v became %v", exit, tail)
+		}
 	}
 }

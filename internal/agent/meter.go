@@ -21,7 +21,9 @@ const sentWithin = 50 * time.Millisecond
 
 // meter keeps the samples of the latest instance, so that a new master can be told them all.
 type meter struct {
-	begun, sampled wake.Signal
+	begun wake.Signal
+	// rose is sent for a sample that cannot wait for the next heartbeat, since a kill for memory may come first.
+	rose wake.Signal
 
 	mu       sync.Mutex
 	instance string
@@ -30,9 +32,11 @@ type meter struct {
 	// earlierCPU is the CPU of the earlier instances.
 	earlierCPU time.Duration
 	highWater  int64
+	// announced is the memory of the last sample for which rose was sent.
+	announced int64
 }
 
-func newMeter() *meter { return &meter{begun: wake.New(), sampled: wake.New()} }
+func newMeter() *meter { return &meter{begun: wake.New(), rose: wake.New()} }
 
 func (m *meter) begin(instance string) {
 	m.mu.Lock()
@@ -40,6 +44,7 @@ func (m *meter) begin(instance string) {
 	m.instance = instance
 	m.start = time.Now()
 	m.series = history.Series{}
+	m.announced = 0
 	m.begun.Send()
 }
 
@@ -96,7 +101,10 @@ func (m *meter) sample() <-chan time.Time {
 		return nil
 	}
 	m.add(used)
-	m.sampled.Send()
+	if memory := m.series.Last().Memory; memory > m.announced+m.announced/20 {
+		m.announced = memory
+		m.rose.Send()
+	}
 	return time.After(samplePause.At(time.Since(m.start)))
 }
 

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/yarnctl/yarnctl/internal/base/wake"
+	"github.com/yarnctl/yarnctl/internal/container/logfile"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -59,19 +60,34 @@ func (o *outbox) add(report *pb.Report) {
 	})
 	// The first failures keep their tails, since a verdict quotes the first.
 	if last := len(o.entries) - 1; last >= tailsKept {
-		o.entries[last].report = withoutTail(o.entries[last].report)
+		o.entries[last].report = withTailOf(o.entries[last].report, 0)
 	}
 	o.entries = append(o.entries, outboxEntry{report: report})
 	o.ready.Send()
 }
 
-// withoutTail returns a report that gives only the size of the log.
-func withoutTail(report *pb.Report) *pb.Report {
-	short := proto.CloneOf(report)
-	if tail := report.GetExit().GetTail(); tail != nil {
-		short.Exit.Tail = &pb.LogTail{Offset: tail.GetOffset() + int64(len(tail.GetData()))}
+// withTailOf returns a report with no more than that much of the log's end.
+func withTailOf(report *pb.Report, size int32) *pb.Report {
+	tail := report.GetExit().GetTail()
+	if len(tail.GetData()) <= int(size) {
+		return report
 	}
+	piece := logfile.Piece{Offset: tail.GetOffset(), Data: tail.GetData(), Marks: logfile.Decode(tail.GetTimes())}
+	piece = piece.From(piece.End()-int64(size), int(size))
+	short := proto.CloneOf(report)
+	short.Exit.Tail = &pb.LogTail{Offset: piece.Offset, Data: slices.Clone(piece.Data), Times: piece.Marks.Encode()}
 	return short
+}
+
+// atPace cuts a report's tail to this agent's share, if a master has given it one.
+func atPace(report *pb.Report, pace *pb.Pace) *pb.Report {
+	switch exit := report.GetExit(); {
+	case pace == nil:
+		return report
+	case exit.GetCode() == 0 || exit.GetStopped():
+		return withTailOf(report, pace.GetTailBytes())
+	}
+	return withTailOf(report, pace.GetFailureTailBytes())
 }
 
 // take returns the reports that have yet to be sent.

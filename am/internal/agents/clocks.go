@@ -20,9 +20,8 @@ type clocks struct {
 	skewed map[*session]*pb.ClockQuestion
 }
 
-// answer sends an agent the master's time, and notes the offset that the agent has measured so far.
-func (c *clocks) answer(s *session, question *pb.ClockQuestion) {
-	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Clock{Clock: &pb.ClockReading{AskedAt: question.GetAskedAt(), Time: time.Now().UnixMicro()}}})
+// note takes the offset that an agent has measured so far.
+func (c *clocks) note(s *session, question *pb.ClockQuestion) {
 	c.forget(s)
 	if masterAhead(question).Abs() >= largeOffset {
 		c.mu.Lock()

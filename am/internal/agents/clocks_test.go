@@ -10,10 +10,10 @@ import (
 
 func TestALargeOffsetIsAWarningWhileItLasts(t *testing.T) {
 	var c clocks
-	first := newSession(t.Context())
-	second := newSession(t.Context())
+	first := newSession(nil)
+	second := newSession(nil)
 	ask := func(s *session, host string, masterAhead time.Duration) {
-		c.answer(s, &pb.ClockQuestion{AskedAt: 7, Host: host, MasterAhead: masterAhead.Microseconds()})
+		c.note(s, &pb.ClockQuestion{AskedAt: 7, Host: host, MasterAhead: masterAhead.Microseconds()})
 	}
 	want := func(start string) {
 		t.Helper()
@@ -23,9 +23,6 @@ func TestALargeOffsetIsAWarningWhileItLasts(t *testing.T) {
 	}
 	ask(first, "a", time.Second)
 	want("")
-	if reading := first.outbox.Take()[0].GetClock(); reading.GetAskedAt() != 7 || time.Since(time.UnixMicro(reading.GetTime())).Abs() > time.Hour {
-		t.Errorf("the answer is %v", reading)
-	}
 	ask(first, "a", 30*time.Second)
 	want("the clock of a is 30s behind the master's;")
 	ask(second, "b", -45*time.Second)

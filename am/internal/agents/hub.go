@@ -9,11 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"connectrpc.com/connect/v2"
-
 	"github.com/yarnctl/yarnctl/am/internal/supervisor"
+	"github.com/yarnctl/yarnctl/internal/container/agentlink"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
-	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
 )
 
 const (
@@ -49,31 +47,26 @@ func NewHub(orders Orders, emit func(supervisor.Event), sample func(*pb.Usage)) 
 	return &Hub{orders: orders, emit: emit, sample: sample, tails: newTails(), sessions: map[string]*session{}}
 }
 
-// Attach serves one agent's stream.
-func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAttachServerStream) error {
-	first, err := stream.Receive()
-	if err != nil {
-		return err
+// Attach serves one agent's connection, until that breaks or ctx ends.
+func (h *Hub) Attach(ctx context.Context, conn *agentlink.Conn) {
+	s := newSession(conn)
+	defer s.finish()
+	defer conn.Close()
+	defer context.AfterFunc(ctx, s.finish)()
+	first := &pb.AgentMessage{}
+	if conn.Receive(first, 0) != nil || first.GetHello().GetContainer() == "" {
+		return
 	}
 	container := first.GetHello().GetContainer()
-	if container == "" {
-		return connect.NewError(connect.CodeInvalidArgument, "an agent opens with Hello")
-	}
-	var sender sync.WaitGroup
-	defer sender.Wait()
-	s := newSession(ctx)
-	defer s.end()
-
-	s.post(&pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: &pb.Welcome{Attempt: int32(h.orders.Attempt), Time: time.Now().UnixMicro()}}})
-	sender.Go(func() { s.send(stream) })
+	s.answer(&pb.MasterMessage{Message: &pb.MasterMessage_Welcome{Welcome: &pb.Welcome{Attempt: int32(h.orders.Attempt), Time: time.Now().UnixMicro()}}})
 	h.open(first.GetHello(), s)
 	defer h.close(container, s)
 	defer h.clocks.forget(s)
 
-	for {
-		message, err := stream.Receive()
-		if err != nil {
-			return nil //nolint:nilerr // how the stream ended is of no use to an agent that has gone
+	for heartbeat := shortestHeartbeat; ; {
+		message := &pb.AgentMessage{}
+		if conn.Receive(message, heartbeat) != nil {
+			return
 		}
 		if report := message.GetReport(); report != nil {
 			h.tails.keep(report)
@@ -83,11 +76,21 @@ func (h *Hub) Attach(ctx context.Context, stream yarnctlpbconnect.AgentServiceAt
 		} else if reply := message.GetLog(); reply != nil {
 			s.resolve(reply)
 		} else if question := message.GetClock(); question != nil {
-			h.clocks.answer(s, question)
+			heartbeat = h.answerHeartbeat(s, question)
 		} else if usage := message.GetUsage(); usage != nil {
 			h.sample(usage)
 		}
 	}
+}
+
+// answerHeartbeat returns the time until the next.
+func (h *Hub) answerHeartbeat(s *session, question *pb.ClockQuestion) time.Duration {
+	h.mu.Lock()
+	pace := paceFor(len(h.sessions))
+	h.mu.Unlock()
+	s.answer(&pb.MasterMessage{Message: &pb.MasterMessage_Clock{Clock: &pb.ClockReading{AskedAt: question.GetAskedAt(), Time: time.Now().UnixMicro(), Pace: pace}}})
+	h.clocks.note(s, question)
+	return time.Duration(pace.GetHeartbeatMs()) * time.Millisecond
 }
 
 func (h *Hub) open(hello *pb.Hello, s *session) {
@@ -96,7 +99,7 @@ func (h *Hub) open(hello *pb.Hello, s *session) {
 	defer h.eventOrder.Unlock()
 	h.mu.Lock()
 	if old := h.sessions[container]; old != nil {
-		old.end()
+		old.conn.Close()
 	}
 	h.sessions[container] = s
 	if h.tokens != nil {

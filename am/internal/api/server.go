@@ -22,6 +22,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/app/page"
 	"github.com/yarnctl/yarnctl/internal/app/revision"
 	"github.com/yarnctl/yarnctl/internal/base/wake"
+	"github.com/yarnctl/yarnctl/internal/container/agentlink"
 	"github.com/yarnctl/yarnctl/internal/container/tunnel"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/proto/yarnctl/v1/yarnctlpbconnect"
@@ -67,7 +68,6 @@ func Serve(ctx context.Context, listener net.Listener, c Config) error {
 	yarnctlpbconnect.RegisterHistoryServiceHandler(services, calls)
 	yarnctlpbconnect.RegisterPageServiceHandler(services, calls)
 	yarnctlpbconnect.RegisterStoreServiceHandler(services, storeService{c.Store})
-	yarnctlpbconnect.RegisterAgentServiceHandler(services, c.Hub)
 	c.Register(services)
 	mux := http.NewServeMux()
 	connecthttp.Mount(mux, services, appkey.Options()...)
@@ -75,9 +75,11 @@ func Serve(ctx context.Context, listener net.Listener, c Config) error {
 	mux.Handle("POST "+tunnel.ClientPath, &tunnelHandler{view: c.Loop.View, hub: c.Hub, access: c.Access})
 	mux.HandleFunc("POST "+tunnel.AgentPath, c.Hub.AcceptTunnel)
 
-	server := &http.Server{Handler: throttle(mux), TLSConfig: config, HTTP2: appkey.Keepalive()}
+	server := &http.Server{Handler: throttle(mux), HTTP2: appkey.Keepalive()}
 	server.HTTP2.MaxConcurrentStreams = maxStreams
-	if err := appkey.Serve(ctx, server, listener, c.Log); err != nil {
+	clients := agentlink.Listen(ctx, listener, config, func(conn *agentlink.Conn) { c.Hub.Attach(ctx, conn) })
+	tasks.Go(clients.Wait)
+	if err := appkey.Serve(ctx, server, clients, c.Log); err != nil {
 		return fmt.Errorf("serving the master's API: %w", err)
 	}
 	return nil

@@ -157,7 +157,7 @@ func (l *Loop) Run(ctx context.Context, s *supervisor.Supervisor, out Outlet) (*
 		var outcome *pb.Outcome
 		for _, action := range batch.Actions {
 			switch action := action.(type) {
-			case supervisor.Ask, supervisor.Probe, supervisor.CheckFiles, supervisor.RunTask:
+			case supervisor.Ask, supervisor.Calm, supervisor.Probe, supervisor.CheckFiles, supervisor.RunTask:
 				out.Perform(action) // these need not wait for the journal: a new master would not need to know of them
 			case supervisor.Finish:
 				outcome = action.Outcome

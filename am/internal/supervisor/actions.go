@@ -104,10 +104,14 @@ type CheckFiles struct {
 	Manifest *pb.Manifest
 }
 
+// Calm says whether every container simply runs, so that the scheduler need seldom be asked for news.
+type Calm bool
+
 // Finish says that the outcome is decided and that nothing runs any more. It is the last action that matters.
 type Finish struct{ Outcome *pb.Outcome }
 
 func (Ask) isAction()        {}
+func (Calm) isAction()       {}
 func (Launch) isAction()     {}
 func (Prepare) isAction()    {}
 func (Run) isAction()        {}

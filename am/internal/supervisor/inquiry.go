@@ -115,3 +115,13 @@ func (s *Supervisor) probe(i *instance) {
 		s.emit(Probe{c.Container})
 	}
 }
+
+// noteCalm tells the back end whether any news of a container is expected from it.
+func (s *Supervisor) noteCalm() {
+	calm := true
+	s.eachUnsteady(func(i *instance) { calm = calm && (i.held == nil || i.isSteady()) })
+	if calm != s.calm {
+		s.calm = calm
+		s.emit(Calm(calm))
+	}
+}

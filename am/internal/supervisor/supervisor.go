@@ -87,6 +87,7 @@ type Supervisor struct {
 	ended      []*instance // oldest first
 	peak       int         // the most instances that were ever active at once
 	finished   bool        // Finish has been emitted
+	calm       bool        // as in the last Calm
 	gang       *gang
 	news       news
 	tries      tryLog
@@ -201,6 +202,7 @@ func (s *Supervisor) decide() {
 	s.eachUnsteady(s.sendOrder)
 	s.eachService(s.handOutTasks)
 	s.eachService(s.ask)
+	s.noteCalm()
 	s.finishOnceEmpty()
 }
 

@@ -17,6 +17,9 @@ import (
 const (
 	// agentLongPoll is how long an agent holds a read open when there is no new output.
 	agentLongPoll = 30 * time.Second
+	// Each open read costs the master memory. So past maxOpenReads logs take turns, each of turnPoll.
+	maxOpenReads = 1000
+	turnPoll     = 2 * time.Second
 	// nodePollEvery paces a follower that has to read from the node's web port.
 	nodePollEvery = time.Second
 )
@@ -133,6 +136,13 @@ func (s *source) readWithoutSearch(ctx context.Context, v *view, offset int64, w
 	request := &pb.ReadLogRequest{Instance: i.GetId(), Offset: offset, MaxBytes: uint32(v.chunkSize())}
 	if wait {
 		request.WaitMs = agentLongPoll.Milliseconds()
+	}
+	if len(v.logs) > maxOpenReads {
+		if v.turns.Acquire(ctx, 1) != nil {
+			return chunk{}, false
+		}
+		defer v.turns.Release(1)
+		request.WaitMs = min(request.GetWaitMs(), turnPoll.Milliseconds())
 	}
 	response, err := v.Master.ReadLog(ctx, request)
 	if err != nil {

@@ -3,6 +3,8 @@ package logread
 import (
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/yarnctl/yarnctl/internal/base/wake"
 )
 
@@ -20,6 +22,8 @@ type view struct {
 	// last is set if no other view will follow. Otherwise replaced is closed when one does.
 	last     bool
 	replaced <-chan struct{}
+	// turns is shared by all the views of one reader.
+	turns *semaphore.Weighted
 }
 
 func (v *view) chunkSize() int {
@@ -47,5 +51,9 @@ func (l *latestView) publish(s *Snapshot, chosen []*chosenLog, last bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.changed.Send()
-	l.view = &view{Snapshot: s, logs: logs, last: last, replaced: l.changed.Next()}
+	turns := semaphore.NewWeighted(maxOpenReads)
+	if l.view != nil {
+		turns = l.view.turns
+	}
+	l.view = &view{Snapshot: s, logs: logs, last: last, replaced: l.changed.Next(), turns: turns}
 }

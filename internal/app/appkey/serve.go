@@ -16,16 +16,19 @@ const (
 	drainTimeout = 200 * time.Millisecond
 )
 
-// Serve runs a server, whose TLSConfig is from [TLS], until ctx ends. Its calls end with ctx too.
+// Serve runs a server until ctx ends, on a listener of TLS connections that are configured by [TLS]. Its calls end with ctx too.
 func Serve(ctx context.Context, server *http.Server, listener net.Listener, log *slog.Logger) error {
 	server.ReadHeaderTimeout = headersTimeout
 	server.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelDebug)
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	served := make(chan error, 1)
-	go func() { served <- server.ServeTLS(listener, "", "") }()
+	go func() { served <- server.Serve(listener) }()
 	select {
 	case err := <-served:
-		return errors.Join(err, server.Close())
+		if ctx.Err() == nil {
+			return errors.Join(err, server.Close())
+		}
+		served <- err
 	case <-ctx.Done():
 	}
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)

@@ -2,10 +2,9 @@ package capacity
 
 import "github.com/yarnctl/yarnctl/spec"
 
-// An agent's connection keeps about 65 KiB alive in the master, whose heap may fill half of its container and
-// needs room for garbage too.
+// An agent's connection and its instance keep about 20 KiB alive in the master, which needs room for garbage too.
 const (
-	masterKiBPerContainer = 192
+	masterKiBPerContainer = 40
 	masterStep            = 512
 	// leastMaster is the smallest container, in MiB, that YARN commonly grants, however little is asked for.
 	leastMaster = 128

@@ -613,7 +613,7 @@ func (x *Welcome) GetTime() int64 {
 	return 0
 }
 
-// ClockQuestion asks for the master's time, in Unix microseconds.
+// ClockQuestion is the agent's heartbeat. It asks for the master's time, in Unix microseconds.
 type ClockQuestion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// By the agent's clock.
@@ -680,6 +680,7 @@ type ClockReading struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	AskedAt       int64                  `protobuf:"varint,1,opt,name=asked_at,json=askedAt,proto3" json:"asked_at,omitempty"`
 	Time          int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	Pace          *Pace                  `protobuf:"bytes,3,opt,name=pace,proto3" json:"pace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -728,6 +729,76 @@ func (x *ClockReading) GetTime() int64 {
 	return 0
 }
 
+func (x *ClockReading) GetPace() *Pace {
+	if x != nil {
+		return x.Pace
+	}
+	return nil
+}
+
+// Pace is an agent's share of the master.
+type Pace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The time until its next heartbeat.
+	HeartbeatMs int64 `protobuf:"varint,1,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
+	// How much of a log's end may go with an exit, and with that of a script that has failed by itself.
+	TailBytes        int32 `protobuf:"varint,2,opt,name=tail_bytes,json=tailBytes,proto3" json:"tail_bytes,omitempty"`
+	FailureTailBytes int32 `protobuf:"varint,3,opt,name=failure_tail_bytes,json=failureTailBytes,proto3" json:"failure_tail_bytes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Pace) Reset() {
+	*x = Pace{}
+	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pace) ProtoMessage() {}
+
+func (x *Pace) ProtoReflect() protoreflect.Message {
+	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pace.ProtoReflect.Descriptor instead.
+func (*Pace) Descriptor() ([]byte, []int) {
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Pace) GetHeartbeatMs() int64 {
+	if x != nil {
+		return x.HeartbeatMs
+	}
+	return 0
+}
+
+func (x *Pace) GetTailBytes() int32 {
+	if x != nil {
+		return x.TailBytes
+	}
+	return 0
+}
+
+func (x *Pace) GetFailureTailBytes() int32 {
+	if x != nil {
+		return x.FailureTailBytes
+	}
+	return 0
+}
+
 // Saved says that the journal has the end of an instance, and of those that ran in the container before it.
 type Saved struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -738,7 +809,7 @@ type Saved struct {
 
 func (x *Saved) Reset() {
 	*x = Saved{}
-	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +821,7 @@ func (x *Saved) String() string {
 func (*Saved) ProtoMessage() {}
 
 func (x *Saved) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_link_proto_msgTypes[7]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +834,7 @@ func (x *Saved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Saved.ProtoReflect.Descriptor instead.
 func (*Saved) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{7}
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Saved) GetInstance() string {
@@ -784,7 +855,7 @@ type Standing struct {
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_yarnctl_v1_link_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -796,7 +867,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_link_proto_msgTypes[8]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -809,7 +880,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{8}
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Standing) GetIsolated() bool {
@@ -828,7 +899,7 @@ type Dismiss struct {
 
 func (x *Dismiss) Reset() {
 	*x = Dismiss{}
-	mi := &file_yarnctl_v1_link_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +911,7 @@ func (x *Dismiss) String() string {
 func (*Dismiss) ProtoMessage() {}
 
 func (x *Dismiss) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_link_proto_msgTypes[9]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +924,7 @@ func (x *Dismiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dismiss.ProtoReflect.Descriptor instead.
 func (*Dismiss) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
 type LogQuery struct {
@@ -866,7 +937,7 @@ type LogQuery struct {
 
 func (x *LogQuery) Reset() {
 	*x = LogQuery{}
-	mi := &file_yarnctl_v1_link_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +949,7 @@ func (x *LogQuery) String() string {
 func (*LogQuery) ProtoMessage() {}
 
 func (x *LogQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_link_proto_msgTypes[10]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +962,7 @@ func (x *LogQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogQuery.ProtoReflect.Descriptor instead.
 func (*LogQuery) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LogQuery) GetRequest() uint64 {
@@ -923,7 +994,7 @@ type OpenTunnel struct {
 
 func (x *OpenTunnel) Reset() {
 	*x = OpenTunnel{}
-	mi := &file_yarnctl_v1_link_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1006,7 @@ func (x *OpenTunnel) String() string {
 func (*OpenTunnel) ProtoMessage() {}
 
 func (x *OpenTunnel) ProtoReflect() protoreflect.Message {
-	mi := &file_yarnctl_v1_link_proto_msgTypes[11]
+	mi := &file_yarnctl_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1019,7 @@ func (x *OpenTunnel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenTunnel.ProtoReflect.Descriptor instead.
 func (*OpenTunnel) Descriptor() ([]byte, []int) {
-	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_yarnctl_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *OpenTunnel) GetTicket() string {
@@ -1027,10 +1098,16 @@ const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\rClockQuestion\x12\x19\n" +
 	"\basked_at\x18\x01 \x01(\x03R\aaskedAt\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12!\n" +
-	"\fmaster_ahead\x18\x03 \x01(\x03R\vmasterAhead\"=\n" +
+	"\fmaster_ahead\x18\x03 \x01(\x03R\vmasterAhead\"c\n" +
 	"\fClockReading\x12\x19\n" +
 	"\basked_at\x18\x01 \x01(\x03R\aaskedAt\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"#\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\x12$\n" +
+	"\x04pace\x18\x03 \x01(\v2\x10.yarnctl.v1.PaceR\x04pace\"v\n" +
+	"\x04Pace\x12!\n" +
+	"\fheartbeat_ms\x18\x01 \x01(\x03R\vheartbeatMs\x12\x1d\n" +
+	"\n" +
+	"tail_bytes\x18\x02 \x01(\x05R\ttailBytes\x12,\n" +
+	"\x12failure_tail_bytes\x18\x03 \x01(\x05R\x10failureTailBytes\"#\n" +
 	"\x05Saved\x12\x1a\n" +
 	"\binstance\x18\x01 \x01(\tR\binstance\"&\n" +
 	"\bStanding\x12\x1a\n" +
@@ -1044,9 +1121,7 @@ const file_yarnctl_v1_link_proto_rawDesc = "" +
 	"\x06ticket\x18\x01 \x01(\tR\x06ticket\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12\x17\n" +
 	"\aexec_in\x18\x03 \x01(\tR\x06execIn\x12\x1b\n" +
-	"\tserved_by\x18\x04 \x01(\tR\bservedBy2Q\n" +
-	"\fAgentService\x12A\n" +
-	"\x06Attach\x12\x18.yarnctl.v1.AgentMessage\x1a\x19.yarnctl.v1.MasterMessage(\x010\x01B7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
+	"\tserved_by\x18\x04 \x01(\tR\bservedByB7Z5github.com/yarnctl/yarnctl/proto/yarnctl/v1;yarnctlpbb\x06proto3"
 
 var (
 	file_yarnctl_v1_link_proto_rawDescOnce sync.Once
@@ -1060,7 +1135,7 @@ func file_yarnctl_v1_link_proto_rawDescGZIP() []byte {
 	return file_yarnctl_v1_link_proto_rawDescData
 }
 
-var file_yarnctl_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_yarnctl_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_yarnctl_v1_link_proto_goTypes = []any{
 	(*AgentMessage)(nil),    // 0: yarnctl.v1.AgentMessage
 	(*Hello)(nil),           // 1: yarnctl.v1.Hello
@@ -1069,51 +1144,51 @@ var file_yarnctl_v1_link_proto_goTypes = []any{
 	(*Welcome)(nil),         // 4: yarnctl.v1.Welcome
 	(*ClockQuestion)(nil),   // 5: yarnctl.v1.ClockQuestion
 	(*ClockReading)(nil),    // 6: yarnctl.v1.ClockReading
-	(*Saved)(nil),           // 7: yarnctl.v1.Saved
-	(*Standing)(nil),        // 8: yarnctl.v1.Standing
-	(*Dismiss)(nil),         // 9: yarnctl.v1.Dismiss
-	(*LogQuery)(nil),        // 10: yarnctl.v1.LogQuery
-	(*OpenTunnel)(nil),      // 11: yarnctl.v1.OpenTunnel
-	(*Report)(nil),          // 12: yarnctl.v1.Report
-	(*Usage)(nil),           // 13: yarnctl.v1.Usage
-	(*TaskReport)(nil),      // 14: yarnctl.v1.TaskReport
-	(*Assignment)(nil),      // 15: yarnctl.v1.Assignment
-	(*ReadLogResponse)(nil), // 16: yarnctl.v1.ReadLogResponse
-	(*Run)(nil),             // 17: yarnctl.v1.Run
-	(*StopInstance)(nil),    // 18: yarnctl.v1.StopInstance
-	(*Prepare)(nil),         // 19: yarnctl.v1.Prepare
-	(*RunTask)(nil),         // 20: yarnctl.v1.RunTask
-	(*ReadLogRequest)(nil),  // 21: yarnctl.v1.ReadLogRequest
+	(*Pace)(nil),            // 7: yarnctl.v1.Pace
+	(*Saved)(nil),           // 8: yarnctl.v1.Saved
+	(*Standing)(nil),        // 9: yarnctl.v1.Standing
+	(*Dismiss)(nil),         // 10: yarnctl.v1.Dismiss
+	(*LogQuery)(nil),        // 11: yarnctl.v1.LogQuery
+	(*OpenTunnel)(nil),      // 12: yarnctl.v1.OpenTunnel
+	(*Report)(nil),          // 13: yarnctl.v1.Report
+	(*Usage)(nil),           // 14: yarnctl.v1.Usage
+	(*TaskReport)(nil),      // 15: yarnctl.v1.TaskReport
+	(*Assignment)(nil),      // 16: yarnctl.v1.Assignment
+	(*ReadLogResponse)(nil), // 17: yarnctl.v1.ReadLogResponse
+	(*Run)(nil),             // 18: yarnctl.v1.Run
+	(*StopInstance)(nil),    // 19: yarnctl.v1.StopInstance
+	(*Prepare)(nil),         // 20: yarnctl.v1.Prepare
+	(*RunTask)(nil),         // 21: yarnctl.v1.RunTask
+	(*ReadLogRequest)(nil),  // 22: yarnctl.v1.ReadLogRequest
 }
 var file_yarnctl_v1_link_proto_depIdxs = []int32{
 	1,  // 0: yarnctl.v1.AgentMessage.hello:type_name -> yarnctl.v1.Hello
-	12, // 1: yarnctl.v1.AgentMessage.report:type_name -> yarnctl.v1.Report
+	13, // 1: yarnctl.v1.AgentMessage.report:type_name -> yarnctl.v1.Report
 	2,  // 2: yarnctl.v1.AgentMessage.log:type_name -> yarnctl.v1.LogReply
-	13, // 3: yarnctl.v1.AgentMessage.usage:type_name -> yarnctl.v1.Usage
-	14, // 4: yarnctl.v1.AgentMessage.tasks:type_name -> yarnctl.v1.TaskReport
+	14, // 3: yarnctl.v1.AgentMessage.usage:type_name -> yarnctl.v1.Usage
+	15, // 4: yarnctl.v1.AgentMessage.tasks:type_name -> yarnctl.v1.TaskReport
 	5,  // 5: yarnctl.v1.AgentMessage.clock:type_name -> yarnctl.v1.ClockQuestion
-	15, // 6: yarnctl.v1.Hello.assignment:type_name -> yarnctl.v1.Assignment
-	14, // 7: yarnctl.v1.Hello.tasks:type_name -> yarnctl.v1.TaskReport
-	16, // 8: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
+	16, // 6: yarnctl.v1.Hello.assignment:type_name -> yarnctl.v1.Assignment
+	15, // 7: yarnctl.v1.Hello.tasks:type_name -> yarnctl.v1.TaskReport
+	17, // 8: yarnctl.v1.LogReply.response:type_name -> yarnctl.v1.ReadLogResponse
 	4,  // 9: yarnctl.v1.MasterMessage.welcome:type_name -> yarnctl.v1.Welcome
-	17, // 10: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
-	18, // 11: yarnctl.v1.MasterMessage.stop:type_name -> yarnctl.v1.StopInstance
-	9,  // 12: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
-	10, // 13: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
-	19, // 14: yarnctl.v1.MasterMessage.prepare:type_name -> yarnctl.v1.Prepare
-	7,  // 15: yarnctl.v1.MasterMessage.saved:type_name -> yarnctl.v1.Saved
-	8,  // 16: yarnctl.v1.MasterMessage.standing:type_name -> yarnctl.v1.Standing
-	20, // 17: yarnctl.v1.MasterMessage.task:type_name -> yarnctl.v1.RunTask
-	11, // 18: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
+	18, // 10: yarnctl.v1.MasterMessage.run:type_name -> yarnctl.v1.Run
+	19, // 11: yarnctl.v1.MasterMessage.stop:type_name -> yarnctl.v1.StopInstance
+	10, // 12: yarnctl.v1.MasterMessage.dismiss:type_name -> yarnctl.v1.Dismiss
+	11, // 13: yarnctl.v1.MasterMessage.log:type_name -> yarnctl.v1.LogQuery
+	20, // 14: yarnctl.v1.MasterMessage.prepare:type_name -> yarnctl.v1.Prepare
+	8,  // 15: yarnctl.v1.MasterMessage.saved:type_name -> yarnctl.v1.Saved
+	9,  // 16: yarnctl.v1.MasterMessage.standing:type_name -> yarnctl.v1.Standing
+	21, // 17: yarnctl.v1.MasterMessage.task:type_name -> yarnctl.v1.RunTask
+	12, // 18: yarnctl.v1.MasterMessage.tunnel:type_name -> yarnctl.v1.OpenTunnel
 	6,  // 19: yarnctl.v1.MasterMessage.clock:type_name -> yarnctl.v1.ClockReading
-	21, // 20: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
-	0,  // 21: yarnctl.v1.AgentService.Attach:input_type -> yarnctl.v1.AgentMessage
-	3,  // 22: yarnctl.v1.AgentService.Attach:output_type -> yarnctl.v1.MasterMessage
-	22, // [22:23] is the sub-list for method output_type
-	21, // [21:22] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	7,  // 20: yarnctl.v1.ClockReading.pace:type_name -> yarnctl.v1.Pace
+	22, // 21: yarnctl.v1.LogQuery.read:type_name -> yarnctl.v1.ReadLogRequest
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_yarnctl_v1_link_proto_init() }
@@ -1153,9 +1228,9 @@ func file_yarnctl_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarnctl_v1_link_proto_rawDesc), len(file_yarnctl_v1_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   0,
 		},
 		GoTypes:           file_yarnctl_v1_link_proto_goTypes,
 		DependencyIndexes: file_yarnctl_v1_link_proto_depIdxs,

@@ -29,6 +29,8 @@ type Config struct {
 	Emit     func(supervisor.Event)
 	Progress func() float32
 	Log      *slog.Logger
+	// Expiry is how long YARN waits for a silent master.
+	Expiry time.Duration
 }
 
 // Backend carries out the supervisor's actions on YARN.
@@ -47,6 +49,7 @@ type Backend struct {
 	granted     map[string]*hadooppb.Container // until launched or released
 	// answeredAt is when the ResourceManager last answered a heartbeat.
 	answeredAt time.Time
+	calm       supervisor.Calm
 }
 
 type contextKey struct {
@@ -97,6 +100,11 @@ func (b *Backend) Perform(action supervisor.Action) {
 		delete(b.granted, a.Container)
 		if id, err := yarn.ParseContainerID(a.Container); err == nil {
 			b.releases = append(b.releases, id)
+			b.beatNow.Send()
+		}
+	case supervisor.Calm:
+		b.calm = a
+		if !a {
 			b.beatNow.Send()
 		}
 	case supervisor.Launch, supervisor.Probe, supervisor.CheckFiles:

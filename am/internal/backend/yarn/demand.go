@@ -149,8 +149,8 @@ func (d *demand) pending() []*shapeDemand {
 }
 
 func (d *demand) pause(now time.Time) time.Duration {
-	growing := pause.Growing{Divisor: pauseDivisor, Shortest: shortestPause, Longest: idlePause}
-	shortest := idlePause
+	growing := pause.Growing{Divisor: pauseDivisor, Shortest: shortestPause, Longest: usualPause}
+	shortest := usualPause
 	for _, s := range d.pending() {
 		shortest = min(shortest, growing.At(d.sinceNews(s, now)))
 	}

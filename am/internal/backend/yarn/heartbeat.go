@@ -19,10 +19,12 @@ import (
 
 const (
 	// A grant is only collected by a later heartbeat, so the pause is short after a change in what is asked or
-	// granted. It grows as the wait does, up to that of an idle application.
+	// granted. It grows as the wait does, up to usualPause.
 	shortestPause = 20 * time.Millisecond
-	idlePause     = time.Second
+	usualPause    = time.Second
 	pauseDivisor  = 40
+	// calmPause is for an application that expects no news. Its agents tell of exits and of lost nodes first.
+	calmPause = 6 * time.Second
 	// allocateTimeout bounds one heartbeat, so that a hung ResourceManager is left for its standby.
 	allocateTimeout = 30 * time.Second
 	// nodesTimeout is short because the node list only improves placement.
@@ -59,11 +61,11 @@ func (b *Backend) heartbeat(ctx context.Context) error {
 		case err != nil && !failing:
 			b.Log.Warn("no answer from the ResourceManager; running instances carry on", "error", err)
 		}
-		pause := demand.pause(time.Now())
+		pause := b.pause(demand)
 		beatNow := b.beatNow
 		failing = err != nil
 		if failing {
-			pause = idlePause
+			pause = usualPause
 			beatNow = nil
 		}
 		select {
@@ -73,6 +75,25 @@ func (b *Backend) heartbeat(ctx context.Context) error {
 		case <-time.After(pause):
 		}
 	}
+}
+
+// pause is never long where YARN may preempt, since its warning gives only seconds.
+func (b *Backend) pause(demand *demand) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if bool(b.calm) && demand.queue.neverPreempted && len(demand.pending()) == 0 {
+		return b.longestPause()
+	}
+	return demand.pause(time.Now())
+}
+
+func (b *Backend) longestPause() time.Duration { return min(max(b.Expiry/10, usualPause), calmPause) }
+
+// IsHeard reports whether the last heartbeat that was due has been answered, which only that of the newest attempt is.
+func (b *Backend) IsHeard() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return time.Since(b.answeredAt) < b.longestPause()+usualPause
 }
 
 // allocate is one heartbeat: it sends the new asks and releases, and turns the reply into events.

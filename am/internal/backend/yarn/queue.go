@@ -16,8 +16,9 @@ const queueEvery = 5 * time.Second
 type queueFacts struct {
 	name string
 	// defaultLabel is what YARN gives to an ask that has no label.
-	defaultLabel string
-	sharedLabels []string
+	defaultLabel   string
+	sharedLabels   []string
+	neverPreempted bool
 }
 
 func (b *Backend) fetchQueue(ctx context.Context) (queueFacts, error) {
@@ -29,13 +30,17 @@ func (b *Backend) fetchQueue(ctx context.Context) (queueFacts, error) {
 		return queueFacts{}, err
 	}
 	labels, err := rm.NodeLabels(ctx)
-	if err != nil || len(labels) == 0 {
+	if err != nil {
 		return queueFacts{name: report.GetQueue()}, err
 	}
 	queue, err := rm.Queue(ctx, report.GetQueue())
-	return queueFacts{
-		name: report.GetQueue(), defaultLabel: strings.TrimSpace(queue.GetDefaultNodeLabelExpression()), sharedLabels: capacity.SharedLabels(labels),
-	}, err
+	facts := queueFacts{name: report.GetQueue(), neverPreempted: queue.GetPreemptionDisabled()}
+	if len(labels) == 0 {
+		return facts, nil
+	}
+	facts.defaultLabel = strings.TrimSpace(queue.GetDefaultNodeLabelExpression())
+	facts.sharedLabels = capacity.SharedLabels(labels)
+	return facts, err
 }
 
 // needsQueue holds up no new ask but the first.

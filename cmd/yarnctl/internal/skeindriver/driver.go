@@ -53,7 +53,8 @@ func (d *driver) serve(ctx context.Context, announce func(*net.TCPAddr) error) e
 	mux := http.NewServeMux()
 	skeinpbconnect.RegisterDriverHandler(services, d)
 	connecthttp.Mount(mux, services, appkey.Options()...)
-	if err := appkey.Serve(ctx, &http.Server{Handler: mux, TLSConfig: config}, listener, d.log); err != nil {
+	config.NextProtos = []string{"h2", "http/1.1"}
+	if err := appkey.Serve(ctx, &http.Server{Handler: mux}, tls.NewListener(listener, config), d.log); err != nil {
 		return fmt.Errorf("serving Skein's client: %w", err)
 	}
 	return nil
