@@ -205,3 +205,29 @@ func TestPageInChromiumOfARerun(t *testing.T) {
 		t.Errorf("the earlier run's output has %q", got)
 	}
 }
+
+func TestPageInChromiumHasOneTabStopForTasksAndOneForOutputs(t *testing.T) {
+	v := viewing{user: localUser(t), browser: newBrowser(t)}
+	app := v.launch("instances: 1, tasks: 21, outputs: [out.txt]", `((YARNCTL_TASK < 20)) || after end; echo "I am $YARNCTL_TASK" | tee out.txt`)
+	v.show(app)
+	v.awaitCells("running 1,succeeded 20")
+	v.awaitText("#outputs-rows", "19out.txt")
+	var stops []string
+	for v.eval("document.activeElement.id") != "filter" && len(stops) < 10 {
+		v.press("Tab")
+		stops = append(stops, v.eval(`document.activeElement.closest("[id]")?.id`))
+	}
+	if want := "services tasks-filter tasks-rows outputs-all outputs-rows timeline filter"; strings.Join(stops, " ") != want {
+		t.Fatalf("Tab stops at %q, want %s", stops, want)
+	}
+
+	v.eval(`document.querySelector("#outputs-rows").focus()`)
+	v.press("End")
+	v.want(`document.activeElement.closest("tr").textContent`, "19out.txt 8 B")
+	v.eval(`document.querySelector("#tasks-rows").focus()`)
+	for range 3 { // past the running task and task 0
+		v.press("ArrowDown")
+	}
+	v.press("Enter")
+	v.await(`lines.textContent === "I am 1"`)
+}

@@ -62,7 +62,7 @@ function arrowsMoveAmong(id, selector, step) {
   $(id).addEventListener("keydown", (event) => {
     const all = [...$(id).querySelectorAll(selector)], at = all.indexOf(document.activeElement);
     const by = { Home: -Infinity, End: Infinity }[event.key] ?? step(event.key, all);
-    if (!by || event.altKey || event.ctrlKey || event.metaKey) return;
+    if (!by || all.length === 0 || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     all[Math.min(Math.max(at < 0 && isFinite(by) ? 0 : at + by, 0), all.length - 1)]?.focus();
   });

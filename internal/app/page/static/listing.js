@@ -11,6 +11,7 @@ class Listing {
     Object.assign(this, { name, has, draw, query, restMs });
     $(`${name}-service`).addEventListener("change", () => this.turnTo(0));
     $(`${name}-pager`).addEventListener("click", ({ target }) => target.dataset.from && this.turnTo(+target.dataset.from));
+    arrowsMoveAmong(`${name}-rows`, "a", (key) => ({ ArrowDown: 1, ArrowUp: -1 })[key]);
   }
 
   get service() {

@@ -6,7 +6,7 @@ const outputListing = new Listing("outputs", { has: (service) => service.outputs
 function drawOutputs({ rows }, service) {
   const noun = service.tasks ? "Task" : "Rank";
   const link = (index, { path, size }) => html("span", { class: "file" },
-    html("a", { href: address("outputs/file", { service: service.name, index, path }), download: "" }, path), ` ${bytes(size)}`);
+    html("a", { href: address("outputs/file", { service: service.name, index, path }), download: "", tabindex: -1 }, path), ` ${bytes(size)}`);
   $("outputs-all").hidden = rows.length === 0;
   $("outputs-all").href = address("outputs/all", { service: service.name });
   show("outputs-rows",

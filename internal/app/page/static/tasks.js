@@ -9,7 +9,7 @@ let grid;
 // failedTasks has the first few of each service that has been listed.
 const failedTasks = new Map();
 
-const taskLink = (target, task, text) => (app.logs ? html("a", { href: logHash({ target, task }), title: "Show its log" }, text) : text);
+const taskLink = (target, task, text, tabindex) => (app.logs ? html("a", { href: logHash({ target, task }), title: "Show its log", tabindex }, text) : text);
 
 function failedTasksNotice({ name, tasks }) {
   const named = ({ index, params, message }) => html("li", { "data-key": `${name} task ${index}` }, taskLink(name, index, `Task ${index}`),
@@ -29,7 +29,7 @@ function drawTasks(answer, service) {
   showSummary();
   show("tasks-rows",
     answer.rows.length > 0 && table(["Task", "State", ...answer.columns, "Tries", "Node", "Ran", "Detail"], answer.rows.map((task) => [
-      `task ${task.index}`, task.tries > 0 ? taskLink(service.name, task.index, task.index) : task.index, pill(task.state),
+      `task ${task.index}`, task.tries > 0 ? taskLink(service.name, task.index, task.index, -1) : task.index, pill(task.state),
       ...answer.columns.map((column) => html("code", { class: "value" }, task.params[column])),
       task.tries, task.node, task.started && span(Math.max((task.ended || app.to) - task.started, 0)), task.message,
     ])),
