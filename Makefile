@@ -73,7 +73,7 @@ test-slow: packages
 
 bench: build packages bench-scale
 	python3 -m venv '$(TOOLS)/bench'
-	'$(TOOLS)/bench/bin/pip' install --quiet skein==0.8.2
+	'$(TOOLS)/bench/bin/pip' install --quiet skein==0.8.2 pyspark==4.0.1
 	PYTHONPATH='$(CURDIR)/python' go run ./bench -python '$(TOOLS)/bench/bin/python' $(BENCHFLAGS)
 
 bench-scale:

@@ -24,7 +24,7 @@ func (b *bench) dataMeasures() []measure {
 		return measure{name: name, unit: unit, tools: []tool{b.yarnctl}, once: true, run: part(uploading, pick)}
 	}
 	ofStore := func(name, figure string) measure {
-		return measure{name: name, unit: "/s", tools: []tool{b.yarnctl, b.skein}, once: true, run: func(ctx context.Context, t tool) (float64, error) {
+		return measure{name: name, unit: "/s", tools: []tool{b.yarnctl, b.skein}, once: true, more: true, run: func(ctx context.Context, t tool) (float64, error) {
 			rates, err := storing(ctx, nil) // one run measures both tools
 			return rates[t.name()][figure], err
 		}}

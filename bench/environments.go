@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/yarnctl/yarnctl/client"
@@ -68,8 +66,7 @@ func (b *bench) pack(ctx context.Context) (float64, error) {
 
 // firstLine returns the time from the command to the script's first line.
 func (b *bench) firstLine(ctx context.Context, t tool, fields string) (float64, error) {
-	// Nodes take work once a second. Without this, each measure would meet the same point of that second every time.
-	time.Sleep(100*time.Millisecond + rand.N(time.Second))
+	missHeartbeat()
 	j, err := b.submit(ctx, t, "exec sleep 1000", fields)
 	if err != nil {
 		return 0, err
@@ -121,7 +118,7 @@ func (s *samples) median(name string) float64 {
 	if len(s.results[name]) == 0 {
 		return 0
 	}
-	return slices.Sorted(slices.Values(s.results[name]))[len(s.results[name])/2]
+	return median(slices.Sorted(slices.Values(s.results[name])))
 }
 
 func (b *bench) iterate(ctx context.Context, t tool) (iterations, error) {
@@ -228,25 +225,14 @@ func (b *bench) tenTimes(ctx context.Context, _ tool) (float64, error) {
 }
 
 func (b *bench) editUnderLinuxExecutor(ctx context.Context, _ tool) (float64, error) {
-	// Its containers run as another user, and must reach the cluster's folder and the stamps.
-	if err := errors.Join(b.makeEnvironment(ctx), os.Chmod(b.dir, 0o777)); err != nil {
+	there, err := b.onSecureCluster(ctx)
+	if err := errors.Join(err, b.makeEnvironment(ctx)); err != nil {
 		return 0, err
 	}
-	cluster, err := testcluster.Up(ctx, filepath.Join(b.dir, "hosts"), testcluster.Options{Hosts: true, Kerberos: "privacy"})
-	if err != nil {
-		return 0, err
-	}
-	defer cluster.Stop() //nolint:errcheck // the guard stops what is left
-	isHome := func(pair string) bool { return strings.HasPrefix(pair, "HOME=") }
-	session := append(slices.DeleteFunc(cluster.Session(testcluster.Laptop, testcluster.User), isHome), "HOME="+filepath.Join(b.dir, "home"))
-	y := &yarnctl{shell{env: session, prefix: cluster.Enter(testcluster.Laptop, "root")}, b.yarnctl.binary}
-	there := *b
-	there.cluster = cluster
-	there.jobs += 1000
 	s := &samples{results: map[string][]float64{}}
-	s.do(func() error { return b.runOnEachNode(ctx, y, cluster) })
+	s.do(func() error { return b.runOnEachNode(ctx, there.yarnctl, there.cluster) })
 	for range editRounds {
-		s.take("edit", func() (float64, error) { return there.afterAnEdit(ctx, y, layers) })
+		s.take("edit", func() (float64, error) { return there.afterAnEdit(ctx, there.yarnctl, layers) })
 	}
 	return s.median("edit"), s.err
 }

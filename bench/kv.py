@@ -50,7 +50,7 @@ def main():
         theirs = driver.submit_and_connect(skein.ApplicationSpec.from_dict(SPEC))
         try:
             # The first round is dropped: it warms up Skein's JVM.
-            rounds = [{"yarnctl": measure(ours.kv), "skein": measure(theirs.kv)} for _ in range(ROUNDS + 1)][1:]
+            rounds = [{"yarnctl": measure(ours.kv), "Skein": measure(theirs.kv)} for _ in range(ROUNDS + 1)][1:]
         finally:
             theirs.shutdown()
     medians = {

@@ -9,14 +9,6 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/yarnctl/yarnctl/internal/app/capacity"
-	"github.com/yarnctl/yarnctl/internal/hadoop"
-	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
-	"github.com/yarnctl/yarnctl/internal/hadoop/yarn"
-	"github.com/yarnctl/yarnctl/internal/testing/testcluster"
-	hadooppb "github.com/yarnctl/yarnctl/proto/hadoop"
-	"github.com/yarnctl/yarnctl/spec"
 )
 
 func (b *bench) start(ctx context.Context, t tool, warm bool) (float64, error) {
@@ -74,35 +66,7 @@ func (b *bench) settledInterval(ctx context.Context, t tool) (float64, error) {
 	return to.Sub(from).Seconds() / 6, errors.Join(fromErr, toErr, t.kill(ctx, j.app))
 }
 
-// floor is the time that YARN alone takes to start one container with no files.
-func (b *bench) floor(ctx context.Context, _ tool) (float64, error) {
-	settings, err := conf.LoadDir(b.cluster.ConfDir())
-	if err != nil {
-		return 0, err
-	}
-	cluster, err := hadoop.Open(settings, hadoop.Options{User: testcluster.User})
-	if err != nil {
-		return 0, err
-	}
-	defer cluster.Close()
-	rm := cluster.ResourceManager()
-	j := b.newJob()
-	j.submittedAt = time.Now()
-	fresh, err := rm.NewApplication(ctx)
-	if err != nil {
-		return 0, err
-	}
-	id := fresh.GetApplicationId()
-	j.app = yarn.FormatApplicationID(id)
-	if _, err := rm.Submit(ctx, &hadooppb.ApplicationSubmissionContext{
-		ApplicationId: id, Queue: new("default"), Resource: capacity.ToResource(spec.Resources{Memory: 32, VCores: 1}),
-		AmContainerSpec: &hadooppb.ContainerLaunchContext{Command: []string{"date +%s%N >> " + j.stamps + "; exec sleep 1000"}},
-	}); err != nil {
-		return 0, err
-	}
-	started, err := j.launch(ctx, 1)
-	return started.Sub(j.submittedAt).Seconds(), errors.Join(err, rm.Kill(ctx, id, ""), b.awaitQuiet(ctx, j.app))
-}
+const scaleTo = 50
 
 // scaled is how long 50 instances took to start, and what their master then had resident.
 type scaled struct{ seconds, masterMB float64 }
@@ -113,10 +77,10 @@ func (b *bench) scaleUp(ctx context.Context, t tool) (scaled, error) {
 	}
 	return sleeping(ctx, b, t, func(j job, _ time.Time) (scaled, error) {
 		start := time.Now()
-		if err := t.scale(ctx, j.app, 50); err != nil {
+		if err := t.scale(ctx, j.app, scaleTo); err != nil {
 			return scaled{}, err
 		}
-		last, err := j.launch(ctx, 50)
+		last, err := j.launch(ctx, scaleTo)
 		pid, masterErr := b.master(t, j.app)
 		status, readErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 		_, resident, _ := strings.Cut(string(status), "VmRSS:")
@@ -124,4 +88,21 @@ func (b *bench) scaleUp(ctx context.Context, t tool) (scaled, error) {
 		_, scanErr := fmt.Sscan(resident, &kib)
 		return scaled{last.Sub(start).Seconds(), megabytes(kib)}, cmp.Or(err, masterErr, readErr, scanErr)
 	})
+}
+
+func (b *bench) scaleTime(ctx context.Context, t tool) (float64, error) {
+	if _, isFloor := t.(rival); isFloor {
+		return b.scaleFloor(ctx)
+	}
+	s, err := b.scaleUp(ctx, t)
+	b.masterMB[t] = s.masterMB
+	return s.seconds, err
+}
+
+// scaledMemory takes what the last scaling left, if there was one.
+func (b *bench) scaledMemory(ctx context.Context, t tool) (_ float64, err error) {
+	if b.masterMB[t] == 0 {
+		_, err = b.scaleTime(ctx, t)
+	}
+	return b.masterMB[t], err
 }

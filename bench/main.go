@@ -18,8 +18,8 @@ import (
 
 func main() {
 	binary := flag.String("yarnctl", "bin/yarnctl", "the binary to measure")
-	python := flag.String("python", "", "an interpreter that can import skein and yarnctl")
-	rounds := flag.Int("rounds", 3, "runs of each measure")
+	python := flag.String("python", "", "an interpreter that can import skein, pyspark and yarnctl")
+	rounds := flag.Int("rounds", 15, "the most runs of each measure")
 	only := flag.String("only", "", "a regular expression for the measures to run")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
@@ -54,14 +54,15 @@ func run(ctx context.Context, binary, python string, rounds int, only string) er
 	if err != nil {
 		return err
 	}
-	defer b.skein.stopDriver(context.WithoutCancel(ctx))
+	defer b.stopDrivers(context.WithoutCancel(ctx))
 
-	fmt.Println("| Measure | yarnctl | Skein | Skein ÷ yarnctl |\n|---|---|---|---|")
+	fmt.Println("| Measure | yarnctl | The other | Times better |\n|---|---|---|---|")
+	ours := map[string][]float64{}
 	for _, m := range b.measures() {
 		if !wanted.MatchString(m.name) {
 			continue
 		}
-		if err := m.report(ctx, rounds); err != nil {
+		if err := m.report(ctx, rounds, ours); err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -13,34 +14,73 @@ import (
 type measure struct {
 	name, unit string
 	tools      []tool
-	// once is set for a measure that takes too long to repeat.
+	// once is set for a measure whose one result is all there is.
 	once bool
-	run  func(ctx context.Context, t tool) (float64, error)
+	// more is set if a larger figure is the better.
+	more bool
+	// oursAs names an earlier measure whose results are yarnctl's in this one too.
+	oursAs string
+	run    func(ctx context.Context, t tool) (float64, error)
 }
 
-func (m measure) report(ctx context.Context, rounds int) error {
+// A measure is repeated for the given rounds, unless it has had leastRounds and has taken longer than roundsWithin.
+const (
+	leastRounds  = 3
+	roundsWithin = 30 * time.Second
+)
+
+func (m measure) sample(ctx context.Context, t tool, rounds int) (results []float64, err error) {
 	if m.once {
 		rounds = 1
 	}
-	cells, medians := []string{"", "", ""}, []float64{}
-	for n, t := range m.tools {
-		var results []float64
-		for range rounds {
-			result, err := m.run(ctx, t)
-			if err != nil {
-				return err
-			}
-			results = append(results, result)
+	for start := time.Now(); len(results) < rounds && (len(results) < leastRounds || time.Since(start) < roundsWithin); {
+		missHeartbeat()
+		result, err := m.run(ctx, t)
+		if err != nil {
+			return nil, err
 		}
-		slices.Sort(results)
-		medians = append(medians, results[len(results)/2])
-		cells[n] = figure(medians[n]) + " " + m.unit
+		results = append(results, result)
 	}
-	if len(medians) == 2 {
-		cells[2] = figure(medians[1] / medians[0])
+	slices.Sort(results)
+	return results, nil
+}
+
+// missHeartbeat keeps each run from meeting the same point of the second at which nodes take work.
+func missHeartbeat() { time.Sleep(100*time.Millisecond + rand.N(time.Second)) }
+
+// report prints a row, and adds yarnctl's results to ours.
+func (m measure) report(ctx context.Context, rounds int, ours map[string][]float64) (err error) {
+	results := [][]float64{ours[m.oursAs], nil}
+	for n, t := range m.tools {
+		if results[n] == nil {
+			results[n], err = m.sample(ctx, t, rounds)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	fmt.Printf("| %s | %s | %s | %s |\n", m.name, cells[0], cells[1], cells[2])
+	ours[m.name] = results[0]
+	var other, lead string
+	if len(m.tools) > 1 {
+		other = m.tools[1].name() + ": " + m.describe(results[1])
+		ratio := median(results[1]) / median(results[0])
+		if m.more {
+			ratio = 1 / ratio
+		}
+		lead = figure(ratio)
+	}
+	fmt.Printf("| %s | %s | %s | %s |\n", m.name, m.describe(results[0]), other, lead)
 	return nil
+}
+
+func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }
+
+func (m measure) describe(sorted []float64) string {
+	text := figure(median(sorted)) + " " + m.unit
+	if len(sorted) > 1 {
+		text += fmt.Sprintf(" (%d runs, %s to %s)", len(sorted), figure(sorted[0]), figure(sorted[len(sorted)-1]))
+	}
+	return text
 }
 
 // kept runs an experiment once for each tool, for the measures that each report one part of its outcome.

@@ -54,6 +54,14 @@ type tool interface {
 	isMaster(command string) bool
 }
 
+// rival is one that takes part in single measures, which know how to run it.
+type rival struct {
+	tool
+	label string
+}
+
+func (r rival) name() string { return r.label }
+
 type yarnctl struct {
 	shell
 	binary string
@@ -92,7 +100,7 @@ type skein struct {
 	python string
 }
 
-func (skein) name() string { return "skein" }
+func (skein) name() string { return "Skein" }
 
 func (s skein) cli(ctx context.Context, args ...string) (string, error) {
 	return s.run(ctx, append([]string{s.python, "-m", "skein.cli"}, args...)...)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
+import http
 import json
 import os
 import select
@@ -22,6 +22,9 @@ _CONNECT_WITHIN = 5
 # Longer than the master holds a write that it cannot save, or keeps a large value waiting for its turn.
 _ANSWER_WITHIN = 60
 _TRIES = 4
+# Seconds within which a connection that has answered is not checked again.
+_JUST_USED = 0.005
+_REQUEST = b"POST /yarnctl.v1.%s HTTP/1.1\r\nHost: yarnctl\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
 
 _ERRORS_BY_CODE: dict[str, type[Exception]] = {
     "invalid_argument": _errors.InvalidError,
@@ -51,39 +54,70 @@ def _context(endpoint: Endpoint) -> ssl.SSLContext:
     return context
 
 
-class _Connection(http.client.HTTPConnection):
-    def __init__(self, endpoint: Endpoint, context: ssl.SSLContext) -> None:
-        super().__init__(endpoint.address)
-        self._endpoint = endpoint
-        self._context = context
-        self._pid = os.getpid()
+class _Connection:
+    """Speaks just the HTTP that a master does, since http.client takes several times as long as the rest of a call."""
 
-    def connect(self) -> None:
-        if self._endpoint.socks:
-            plain = _socks.connect(self._endpoint.socks, self.host, self.port, _CONNECT_WITHIN)
+    def __init__(self, endpoint: Endpoint, context: ssl.SSLContext) -> None:
+        host, _, port = endpoint.address.rpartition(":")
+        address = host.strip("[]"), int(port)
+        if endpoint.socks:
+            plain = _socks.connect(endpoint.socks, *address, _CONNECT_WITHIN)
         else:
-            plain = socket.create_connection((self.host, self.port), _CONNECT_WITHIN)
+            plain = socket.create_connection(address, _CONNECT_WITHIN)
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.sock = secure = self._context.wrap_socket(plain)
-        pem = self._endpoint.certificate
+        self._socket = context.wrap_socket(plain)
+        self._input = self._socket.makefile("rb")
+        self._pid = os.getpid()
+        self._used_at = time.monotonic()
+        pem = endpoint.certificate
         first = pem[pem.index(ssl.PEM_HEADER) : pem.index(ssl.PEM_FOOTER)] + ssl.PEM_FOOTER
-        if secure.getpeercert(binary_form=True) != ssl.PEM_cert_to_DER_cert(first):
+        if self._socket.getpeercert(binary_form=True) != ssl.PEM_cert_to_DER_cert(first):
             self.close()
             raise ConnectionError("the peer does not hold this application's key")
 
+    def close(self) -> None:
+        self._input.close()
+        self._socket.close()
+
     def usable(self) -> bool:
         """An idle connection has nothing to read unless it has been closed. A fork must not share one."""
-        if self.sock is None or self._pid != os.getpid():
+        if self._pid != os.getpid():
             return False
+        if time.monotonic() - self._used_at < _JUST_USED:
+            return True
         poll = select.poll()
-        poll.register(self.sock, select.POLLIN)
+        poll.register(self._socket, select.POLLIN)
         return not poll.poll(0)
 
     def post(self, method: str, body: bytes, within: float) -> tuple[int, bytes]:
-        self.sock.settimeout(within)
-        self.request("POST", "/yarnctl.v1." + method, body, {"Content-Type": "application/json"})
-        response = self.getresponse()
-        return response.status, response.read()
+        if self._socket.gettimeout() != within:
+            self._socket.settimeout(within)
+        self._socket.sendall(_REQUEST % (method.encode(), len(body), body))
+        status = int(self._line().split()[1])
+        length = None
+        while (header := self._line()) != b"\r\n":
+            if header.startswith(b"Content-Length:"):
+                length = int(header.partition(b":")[2])
+        answer = self._chunks() if length is None else self._read(length)
+        self._used_at = time.monotonic()
+        return status, answer
+
+    def _chunks(self) -> bytes:
+        chunks: list[bytes] = []
+        while not chunks or chunks[-1]:
+            chunks.append(self._read(int(self._line(), 16)))
+            self._line()
+        return b"".join(chunks)
+
+    def _line(self) -> bytes:
+        if not (line := self._input.readline()).endswith(b"\n"):
+            raise ConnectionError("the connection was closed")
+        return line
+
+    def _read(self, length: int) -> bytes:
+        if len(data := self._input.read(length)) < length:
+            raise ConnectionError("the connection was closed")
+        return data
 
 
 def _close_all(connections: list[_Connection]) -> None:
@@ -126,9 +160,7 @@ class MasterLink:
             if connection.usable():
                 return connection
             connection.close()
-        connection = _Connection(*self._find(deadline))
-        connection.connect()
-        return connection
+        return _Connection(*self._find(deadline))
 
     def call(
         self,
@@ -149,9 +181,7 @@ class MasterLink:
             except BaseException as error:
                 if connection is not None:
                     connection.close()
-                if isinstance(error, _errors.YarnctlError) or not isinstance(
-                    error, (OSError, http.client.HTTPException)
-                ):
+                if isinstance(error, _errors.YarnctlError) or not isinstance(error, OSError):
                     raise
                 problem = str(error) or type(error).__name__
             else:
