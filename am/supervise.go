@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -22,6 +23,7 @@ import (
 	"github.com/yarnctl/yarnctl/internal/app/history"
 	"github.com/yarnctl/yarnctl/internal/app/journal"
 	"github.com/yarnctl/yarnctl/internal/app/page"
+	"github.com/yarnctl/yarnctl/internal/container/footprint"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -94,7 +96,11 @@ func (a *attempt) awaitOutcome(ctx context.Context, containers backend) (*pb.Out
 		a.store.Run(ctx, a.loop.View)
 		return nil
 	})
+	dropStartupPages := sync.OnceFunc(footprint.DropProgramPages)
 	outcome, err := a.loop.Run(ctx, s, loop.Outlet{Saved: a.hub.Saved, Perform: func(action supervisor.Action) {
+		if _, isRun := action.(supervisor.Run); isRun {
+			dropStartupPages() // much of the binary was needed only to get this far
+		}
 		a.hub.Perform(action)
 		containers.Perform(action)
 	}})

@@ -14,7 +14,7 @@ import (
 type measure struct {
 	name, unit string
 	tools      []tool
-	// once is set for a measure whose one result is all there is.
+	// once is set for a measure that is not repeated.
 	once bool
 	// more is set if a larger figure is the better.
 	more bool

@@ -26,7 +26,8 @@ func (b *bench) onSecureCluster(ctx context.Context) (*bench, error) {
 	}
 	isHome := func(pair string) bool { return strings.HasPrefix(pair, "HOME=") }
 	session := append(slices.DeleteFunc(cluster.Session(testcluster.Laptop, testcluster.User), isHome), "HOME="+filepath.Join(b.dir, "home"),
-		"SKEIN_CONFIG="+filepath.Join(b.dir, "secure-skein"), "CLASSPATH="+cluster.Classpath())
+		"SKEIN_CONFIG="+filepath.Join(b.dir, "secure-skein"), "CLASSPATH="+cluster.Classpath(),
+		"PATH="+filepath.Join(cluster.Dir(), "bin")+":"+os.Getenv("PATH"), "JAVA_TOOL_OPTIONS=-Djava.security.krb5.conf="+filepath.Join(cluster.Dir(), "krb5.conf"))
 	sh := shell{env: session, prefix: cluster.Enter(testcluster.Laptop, "root")}
 	b.secure = &bench{shell: sh, cluster: cluster, dir: b.dir, yarnctl: &yarnctl{sh, b.yarnctl.binary}, skein: &skein{sh, b.skein.python}, jobs: 100_000}
 	return b.secure, nil

@@ -25,7 +25,7 @@ func (b *bench) taskMeasures() []measure {
 				}
 				return b.runTasks(ctx, 10_000, slots)
 			}},
-		{name: "tasks: 2,000 of them", unit: "s", tools: []tool{b.yarnctl, spark}, run: func(ctx context.Context, t tool) (float64, error) {
+		{name: "tasks: 2,000 of them", unit: "s", tools: []tool{b.yarnctl, spark}, once: true, run: func(ctx context.Context, t tool) (float64, error) {
 			if t == tool(spark) {
 				return b.runSpark(ctx, 2000, slots)
 			}

@@ -14,7 +14,7 @@ import (
 )
 
 // samplePause is the time between two samples, by the age of the script.
-var samplePause = pause.Growing{Divisor: 60, Shortest: time.Second, Longest: 10 * time.Second}
+var samplePause = pause.Growing{Divisor: 6, Shortest: time.Second, Longest: 10 * time.Second}
 
 // sentWithin is how long sending a sample may take. After that, the pages of the binary that it touched are dropped.
 const sentWithin = 50 * time.Millisecond

@@ -263,9 +263,12 @@ func (s *script) finish(exit *pb.Exit, log *logFile) *pb.Exit {
 // ranOutOfMemory reports whether a kill by the kernel explains an exit code. In a cgroup that is shared with
 // other programs the victim may be theirs, so there the script must have died of SIGKILL itself.
 func (s *script) ranOutOfMemory(code int32) bool {
+	if code == 0 {
+		return false
+	}
 	kills, cgroup := proc.OOMKills()
 	killed := code == 128+int32(syscall.SIGKILL)
-	return kills > s.oomKills && code != 0 && (killed || strings.Contains(cgroup, s.container))
+	return kills > s.oomKills && (killed || strings.Contains(cgroup, s.container))
 }
 
 // untilEnded returns a context that ends with a kill, or when interrupted is closed.

@@ -29,7 +29,7 @@ const (
 	// these bounds. That much is lost if the application is killed; a new master gets it from the agents.
 	samplesShortest = 2 * time.Second
 	samplesLongest  = time.Minute
-	samplesDivisor  = 30
+	samplesDivisor  = 4
 )
 
 // commit is one round's change, and the actions that may follow once it is saved.

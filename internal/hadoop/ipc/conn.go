@@ -8,6 +8,9 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/yarnctl/yarnctl/internal/base/pause"
+	"github.com/yarnctl/yarnctl/internal/base/wake"
 )
 
 const (
@@ -27,6 +30,8 @@ type conn struct {
 	ctx    context.Context // its cause is why the connection ended
 	end    context.CancelCauseFunc
 	outbox chan []byte
+	// used wakes the watcher of an idle connection.
+	used wake.Signal
 
 	mu           sync.Mutex
 	pending      map[int32]pendingCall // kept until the reply, even if the caller has left
@@ -41,7 +46,7 @@ type pendingCall struct {
 
 // serve starts the goroutines of a connection. They end with it, and it ends with the client.
 func (c *Client) serve(address string, socket net.Conn, r io.Reader, w io.Writer) *conn {
-	cn := &conn{outbox: make(chan []byte), pending: map[int32]pendingCall{}, lastActivity: time.Now()}
+	cn := &conn{outbox: make(chan []byte), used: wake.New(), pending: map[int32]pendingCall{}, lastActivity: time.Now()}
 	cn.ctx, cn.end = context.WithCancelCause(c.ctx)
 	c.wg.Go(func() { cn.end(cn.read(r)) })
 	c.wg.Go(func() { cn.write(socket, w) })
@@ -59,6 +64,7 @@ func (c *conn) roundTrip(ctx context.Context, id int32, frame []byte) ([]byte, e
 		c.lastActivity = call.sentAt
 	}
 	c.pending[id] = call
+	c.used.Send()
 	c.mu.Unlock()
 
 	select {
@@ -131,14 +137,7 @@ func (c *conn) write(socket net.Conn, w io.Writer) {
 
 // watch returns when the connection has ended, or with a reason to end it: it is idle, or the server is gone.
 func (c *conn) watch(probe func() error) error {
-	tick := time.NewTicker(probeAfter / 2)
-	defer tick.Stop()
-	for {
-		select {
-		case <-c.ctx.Done():
-			return nil
-		case <-tick.C:
-		}
+	for c.awaitUse(); pause.Sleep(c.ctx, probeAfter/2) == nil; c.awaitUse() {
 		activity, suspect, err := c.check()
 		if err != nil {
 			return err
@@ -153,6 +152,22 @@ func (c *conn) watch(probe func() error) error {
 		c.mu.Unlock()
 		if err != nil && !heard {
 			return err
+		}
+	}
+	return nil
+}
+
+// awaitUse spares an idle connection the watcher's looks, until it is used or has been idle for too long.
+func (c *conn) awaitUse() {
+	c.mu.Lock()
+	idle := len(c.pending) == 0 && !c.retired
+	left := idleTimeout - time.Since(c.lastActivity)
+	c.mu.Unlock()
+	if idle {
+		select {
+		case <-c.used:
+		case <-c.ctx.Done():
+		case <-time.After(left):
 		}
 	}
 }
@@ -178,6 +193,7 @@ func (c *conn) retire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.retired = true
+	c.used.Send()
 }
 
 func (c *conn) usable() bool {
