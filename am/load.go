@@ -11,6 +11,7 @@ import (
 
 	"github.com/yarnctl/yarnctl/am/internal/kv"
 	"github.com/yarnctl/yarnctl/internal/app/appstate"
+	"github.com/yarnctl/yarnctl/internal/app/capacity"
 	"github.com/yarnctl/yarnctl/internal/app/journal"
 	"github.com/yarnctl/yarnctl/internal/app/revision"
 	"github.com/yarnctl/yarnctl/internal/app/tasks"
@@ -67,7 +68,11 @@ func (a *attempt) load(ctx context.Context) (*pb.Outcome, error) {
 	}
 	memory := int64(a.spec.Master.Resources.Memory) << 20
 	own := memory * 3 / 4
-	if a.spec.Master.Script != "" {
+	instances := 0
+	for _, service := range a.spec.Services {
+		instances += *service.Instances
+	}
+	if a.spec.Master.Script != "" && instances <= capacity.MasterHolds(a.spec.Master.Resources.Memory/2) {
 		own = memory / 2 // the rest is the script's
 	}
 	debug.SetMemoryLimit(max(own-memoryOutsideHeap, minHeapLimit))

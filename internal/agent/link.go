@@ -148,7 +148,7 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder finder) (
 	tasks.Go(func() { cancel(successors.run(ctx, l.newFinder(), attempt)) })
 	heartbeat := time.NewTimer(0)
 	defer heartbeat.Stop()
-	tasks.Go(func() { l.send(ctx, conn, replies, heartbeat.C) })
+	tasks.Go(func() { l.send(ctx, conn, replies, heartbeat) })
 	for {
 		message := &pb.MasterMessage{}
 		if err := conn.Receive(message, millis(l.pace.Load().GetHeartbeatMs())); err != nil {
@@ -183,8 +183,8 @@ func (l *link) attach(ctx context.Context, master *pb.Endpoint, finder finder) (
 	}
 }
 
-// send is the only writer. The next heartbeat is due only once the last has been answered.
-func (l *link) send(ctx context.Context, conn *agentlink.Conn, replies <-chan *pb.AgentMessage, heartbeat <-chan time.Time) {
+// send is the only writer. Heartbeats go on unanswered, since the receiver may be waiting for a busy agent.
+func (l *link) send(ctx context.Context, conn *agentlink.Conn, replies <-chan *pb.AgentMessage, heartbeat *time.Timer) {
 	var sent usageCursor
 	for {
 		var messages []*pb.AgentMessage
@@ -193,7 +193,8 @@ func (l *link) send(ctx context.Context, conn *agentlink.Conn, replies <-chan *p
 			return
 		case <-l.meter.rose:
 		case <-l.tries.ready:
-		case <-heartbeat:
+		case <-heartbeat.C:
+			heartbeat.Reset(max(millis(l.pace.Load().GetHeartbeatMs()), time.Second))
 			messages = append(messages, &pb.AgentMessage{Message: &pb.AgentMessage_Clock{Clock: l.logs.clock.question(l.container.Host)}})
 		case reply := <-replies:
 			messages = append(messages, reply)

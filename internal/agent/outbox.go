@@ -82,7 +82,7 @@ func withTailOf(report *pb.Report, size int32) *pb.Report {
 // atPace cuts a report's tail to this agent's share, if a master has given it one.
 func atPace(report *pb.Report, pace *pb.Pace) *pb.Report {
 	switch exit := report.GetExit(); {
-	case pace == nil:
+	case pace == nil, exit.GetProbeFailure() != nil: // its verdict needs what came before the stacks
 		return report
 	case exit.GetCode() == 0 || exit.GetStopped():
 		return withTailOf(report, pace.GetTailBytes())

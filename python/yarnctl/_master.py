@@ -24,7 +24,7 @@ _ANSWER_WITHIN = 60
 _TRIES = 4
 # Seconds within which a connection that has answered is not checked again.
 _JUST_USED = 0.005
-_REQUEST = b"POST /yarnctl.v1.%s HTTP/1.1\r\nHost: yarnctl\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+_REQUEST = b"POST /yarnctl.v1.%s HTTP/1.1\r\nHost: -\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
 
 _ERRORS_BY_CODE: dict[str, type[Exception]] = {
     "invalid_argument": _errors.InvalidError,
@@ -68,6 +68,7 @@ class _Connection:
         self._socket = context.wrap_socket(plain)
         self._input = self._socket.makefile("rb")
         self._pid = os.getpid()
+        self._closing = False
         self._used_at = time.monotonic()
         pem = endpoint.certificate
         first = pem[pem.index(ssl.PEM_HEADER) : pem.index(ssl.PEM_FOOTER)] + ssl.PEM_FOOTER
@@ -81,7 +82,7 @@ class _Connection:
 
     def usable(self) -> bool:
         """An idle connection has nothing to read unless it has been closed. A fork must not share one."""
-        if self._pid != os.getpid():
+        if self._closing or self._pid != os.getpid():
             return False
         if time.monotonic() - self._used_at < _JUST_USED:
             return True
@@ -98,6 +99,8 @@ class _Connection:
         while (header := self._line()) != b"\r\n":
             if header.startswith(b"Content-Length:"):
                 length = int(header.partition(b":")[2])
+            elif header == b"Connection: close\r\n":
+                self._closing = True
         answer = self._chunks() if length is None else self._read(length)
         self._used_at = time.monotonic()
         return status, answer

@@ -46,7 +46,7 @@ func (s *Supervisor) conclude(i *instance, a account) {
 	if i.held != nil && !a.usable {
 		i.held.unusable = true
 	}
-	if a.finished && i.phase() == running && s.isOnTrial(i) && (i.GetReadyAt() == 0 || s.now < i.GetReadyAt()+s.update().GetSettleMs()) {
+	if a.finished && i.phase() == running && s.isOnTrial(i) && s.endsTooSoon(i) {
 		a.finished = false
 		a.failure = &pb.Failure{Cause: verdict.NotReady, Summary: "it exited with 0 before it was ready and had settled"}
 	}

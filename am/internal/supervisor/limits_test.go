@@ -13,13 +13,13 @@ import (
 
 func newLarge(t *testing.T, instances int) *Supervisor {
 	t.Helper()
-	text := fmt.Sprintf("master: {resources: {memory: 160}}\nservices:\n  crowd: {..., instances: %d}\n  lone: {...}", instances)
+	text := fmt.Sprintf("master: {resources: {memory: 128}}\nservices:\n  crowd: {..., instances: %d}\n  lone: {...}", instances)
 	return New(Config{Spec: parseSpec(t, text), Attempt: 1, SubmittedAt: epoch, Rand: rand.New(noJitter{})}, nil, epoch)
 }
 
 func TestMasterTakesNoMoreContainersThanItsMemoryHolds(t *testing.T) {
-	const holds = 4096
-	s := newLarge(t, 4200)
+	const holds = 1024
+	s := newLarge(t, 1100)
 	crowd := s.service("crowd")
 	s.Reconcile(epoch)
 	if crowd.shapes[0].asked.Count != holds || s.service("lone").shapes[0].asked.Count != 1 {
@@ -27,11 +27,11 @@ func TestMasterTakesNoMoreContainersThanItsMemoryHolds(t *testing.T) {
 	}
 	s.Handle(epoch, Granted{Service: "lone", Container: &pb.Container{Id: "lone"}})
 	s.Reconcile(epoch)
-	for n := range 4200 {
+	for n := range 1100 {
 		s.Handle(epoch, Granted{Service: "crowd", Container: &pb.Container{Id: fmt.Sprint(n)}})
 	}
 	s.Reconcile(epoch)
-	if len(s.containers) != holds || crowd.shapes[0].asked.Count != 0 || !strings.Contains(crowd.GetObstacle(), "a master of 160 MiB looks after 4096 containers") {
+	if len(s.containers) != holds || crowd.shapes[0].asked.Count != 0 || !strings.Contains(crowd.GetObstacle(), "a master of 128 MiB looks after 1024 containers") {
 		t.Errorf("it holds %d and asks for %d, because %q", len(s.containers), crowd.shapes[0].asked.Count, crowd.GetObstacle())
 	}
 

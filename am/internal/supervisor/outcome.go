@@ -86,6 +86,7 @@ func (s *Supervisor) endWithService() {
 // succeed ends the application while work may be left, unless some has failed for good already.
 func (s *Supervisor) succeed(diagnostics string) {
 	for _, svc := range s.services {
+		s.failIfFailing(svc)
 		if svc.GetFailure() != nil && !svc.isExcused() {
 			s.failApplication(svc.GetFailure(), false)
 		} else if svc.tasks != nil && svc.tasks.inState[taskFailed] > 0 && !svc.spec.AllowFailures {

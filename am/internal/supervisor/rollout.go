@@ -39,6 +39,11 @@ func (s *Supervisor) isOnTrial(i *instance) bool {
 	return !i.GetWorker() && (r.GetAdded() || r.GetFromTemplate() != r.GetToTemplate() || hasOpened(r, i))
 }
 
+// endsTooSoon takes an instance on trial that has exited with 0. A service that is new may be a short job.
+func (s *Supervisor) endsTooSoon(i *instance) bool {
+	return i.GetReadyAt() == 0 || (!s.rolloutOf(i.service).GetAdded() && s.now < i.GetReadyAt()+s.update().GetSettleMs())
+}
+
 func hasOpened(r *pb.Rollout, i *instance) bool {
 	_, found := slices.BinarySearch(r.GetOpenedRanks(), i.GetRank())
 	return found

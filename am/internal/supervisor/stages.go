@@ -152,7 +152,7 @@ func (svc *service) whyNotSucceeded() string {
 func (s *Supervisor) laterStages(svc *service) []*service {
 	found := slices.Clone(svc.group.together(svc))
 	own := len(found)
-	for n := 0; n < len(found); n++ { //nolint:intrange // the list grows
+	for n := 0; n < len(found); n++ { // the list grows
 		for _, other := range s.services {
 			if _, waits := other.spec.After[found[n].GetName()]; waits && !other.GetRemoved() && !slices.Contains(found, other) {
 				found = append(found, other)

@@ -115,8 +115,8 @@ func (s *Supervisor) beginUpdate(id string, pace Pace) *pb.Update {
 	if last != nil {
 		last.Services = nil
 	}
-	earlier := s.app.GetUpdates()
-	s.app.Updates = append(earlier[max(len(earlier)-listedUpdates+1, 0):], u)
+	s.app.Updates = append(s.app.Updates, u)
+	s.app.Updates = s.app.GetUpdates()[max(len(s.app.GetUpdates())-listedUpdates, 0):]
 	return u
 }
 

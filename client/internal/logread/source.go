@@ -51,6 +51,8 @@ type source struct {
 	stream *stream
 	// pollAt is when a follower may next ask the node.
 	pollAt time.Time
+	// behind is set if the agent had more than its last answer held.
+	behind bool
 }
 
 // read returns a chunk that is valid until the next call. With wait, it waits for there to be one.
@@ -138,10 +140,14 @@ func (s *source) readWithoutSearch(ctx context.Context, v *view, offset int64, w
 		request.WaitMs = agentLongPoll.Milliseconds()
 	}
 	if len(v.logs) > maxOpenReads {
-		if v.turns.Acquire(ctx, 1) != nil {
+		turns := v.turns.waiting
+		if !wait || s.behind {
+			turns = v.turns.quick
+		}
+		if turns.Acquire(ctx, 1) != nil {
 			return chunk{}, false
 		}
-		defer v.turns.Release(1)
+		defer turns.Release(1)
 		request.WaitMs = min(request.GetWaitMs(), turnPoll.Milliseconds())
 	}
 	response, err := v.Master.ReadLog(ctx, request)
@@ -150,6 +156,7 @@ func (s *source) readWithoutSearch(ctx context.Context, v *view, offset int64, w
 	}
 	s.pollAt = time.Time{}
 	piece := logfile.Piece{Offset: response.GetOffset(), Data: response.GetData(), Marks: logfile.Decode(response.GetTimes())}
+	s.behind = piece.End() < response.GetSize()
 	return chunk{Piece: piece, logSize: response.GetSize(), closed: response.GetClosed()}, true
 }
 
@@ -196,12 +203,18 @@ func (s *source) skipToTail(ctx context.Context, v *view, offset int64, failure 
 	if i == nil || i.LogSize == nil {
 		return chunk{}, failure
 	}
-	c, ok := s.readWithoutSearch(ctx, v, max(i.GetLogSize()-appstate.TailSize, offset), false)
-	if !ok {
-		return chunk{}, failure
+	// Among many containers a tail is shorter, and only the master knows by how much.
+	for size := int64(appstate.TailSize); size > 0; size /= 2 {
+		from := i.GetLogSize() - size
+		if tail := v.Tails[i.GetId()]; tail != nil {
+			from = tail.GetOffset()
+		}
+		if c, ok := s.readWithoutSearch(ctx, v, max(from, offset), false); ok {
+			c.whyGap = fmt.Sprintf("could not be read (%v)", failure)
+			return c, nil
+		}
 	}
-	c.whyGap = fmt.Sprintf("could not be read (%v)", failure)
-	return c, nil
+	return chunk{}, failure
 }
 
 // close closes the open file. The source can still be read.

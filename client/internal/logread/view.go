@@ -23,8 +23,11 @@ type view struct {
 	last     bool
 	replaced <-chan struct{}
 	// turns is shared by all the views of one reader.
-	turns *semaphore.Weighted
+	turns turns
 }
+
+// turns keeps the reads that will be answered at once from queuing behind those that wait for output.
+type turns struct{ waiting, quick *semaphore.Weighted }
 
 func (v *view) chunkSize() int {
 	return min(max(chunkBudget/max(len(v.logs), 1), minChunk), maxChunk)
@@ -51,9 +54,9 @@ func (l *latestView) publish(s *Snapshot, chosen []*chosenLog, last bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.changed.Send()
-	turns := semaphore.NewWeighted(maxOpenReads)
+	shared := turns{semaphore.NewWeighted(maxOpenReads), semaphore.NewWeighted(maxOpenReads / 10)}
 	if l.view != nil {
-		turns = l.view.turns
+		shared = l.view.turns
 	}
-	l.view = &view{Snapshot: s, logs: logs, last: last, replaced: l.changed.Next(), turns: turns}
+	l.view = &view{Snapshot: s, logs: logs, last: last, replaced: l.changed.Next(), turns: shared}
 }

@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	// Service and Port name where JupyterLab listens.
-	Service, Port = "notebook", "http"
+	// Service runs JupyterLab.
+	Service = "notebook"
+	// Port is the name of the port that it listens on.
+	Port = "http"
 	// TokenVariable is the secret from which Jupyter takes its token.
 	TokenVariable = "JUPYTER_TOKEN"
 	// SaveEvery is how often changed files are saved, unless the spec says otherwise.

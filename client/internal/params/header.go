@@ -72,9 +72,6 @@ func mayBeTitle(header row, data []row, widest int) bool {
 	}
 	apart := next.line > header.line+1
 	// A sentence has a space after its comma.
-	isSpaced := func(r row) bool {
-		return slices.ContainsFunc(r.cells[1:], func(cell string) bool { return strings.HasPrefix(cell, " ") })
-	}
-	isSentence := wordy && isSpaced(header) && !isSpaced(next) && looksLikeTitle(header)
+	isSentence := wordy && header.isSpaced() && !next.isSpaced() && looksLikeTitle(header)
 	return isSentence || (namesNumbers(next, data[1:]) && (wordy || apart)) || (widest == 1 && (looksLikeTitle(header) || (wordy && apart)))
 }

@@ -34,6 +34,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"quoted":                {"p.csv", `"lr","name"` + "\n" + `"0.1","a"` + "\n" + `"007","b"`, clean},
 		"empty rows":            {"p.csv", "\n,\nlr,name\n0.1,a\n,\n\n007,b\n,\n", clean},
 		"spaces around headers": {"p.csv", " lr , name \n0.1,a\n007,b\n", clean},
+		"spaces after commas":   {"p.csv", "lr, name\n0.1, \"a\"\n007, b\n", clean},
 		"a title":               {"p.csv", "Sweep\nlr,name\n0.1,a\n007,b\n", clean},
 		"a padded title":        {"p.csv", "My sweep, second try;\n;\nlr;name\n0.1;a\n007;b\n", clean},
 		"Excel's hint":          {"p.csv", "sep=;\nlr;name\n0.1;a\n007;b\n", clean},

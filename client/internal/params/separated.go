@@ -45,6 +45,11 @@ func (r row) cell(n int) string {
 	return ""
 }
 
+// isSpaced reports whether it has separators, each with a space after it.
+func (r row) isSpaced() bool {
+	return len(r.cells) > 1 && !slices.ContainsFunc(r.cells[1:], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
+}
+
 func (r row) isNumeric() bool {
 	return !slices.ContainsFunc(r.cells, func(cell string) bool { return strings.TrimSpace(cell) != "" && !isNumber(cell) })
 }
@@ -55,26 +60,30 @@ func isNumber(cell string) bool {
 }
 
 // rows yields those that are not empty. A quote inside a value is text, but one that opens a value must be closed.
-func rows(data []byte, separator rune) iter.Seq2[row, error] {
+// With spaced, the spaces after a separator belong to it.
+func rows(data []byte, separator rune, spaced bool) iter.Seq2[row, error] {
 	return func(yield func(row, error) bool) {
 		reader := csv.NewReader(bytes.NewReader(data))
 		reader.Comma = separator
 		reader.FieldsPerRecord = -1
+		reader.TrimLeadingSpace = spaced
 		for {
 			start := reader.InputOffset()
 			cells, err := reader.Read()
 			var r row
-			if bad, ok := errors.AsType[*csv.ParseError](err); ok && errors.Is(err, csv.ErrBareQuote) {
+			switch bad, ok := errors.AsType[*csv.ParseError](err); {
+			case ok && errors.Is(err, csv.ErrBareQuote):
 				again := csv.NewReader(bytes.NewReader(data[start:reader.InputOffset()]))
 				again.Comma = separator
 				again.LazyQuotes = true
+				again.TrimLeadingSpace = spaced
 				r.line = bad.StartLine
 				r.cells, err = again.Read()
-			} else if ok {
+			case ok:
 				err = fmt.Errorf("line %d: a value starts with a quote, and does not end with one; write a quote inside it as two", bad.StartLine)
-			} else if err != nil {
+			case err != nil:
 				return
-			} else {
+			default:
 				r.line, _ = reader.FieldPos(0)
 				r.cells = cells
 			}
@@ -86,7 +95,7 @@ func rows(data []byte, separator rune) iter.Seq2[row, error] {
 }
 
 func sample(data []byte, separator rune) (first []row) {
-	for r, err := range rows(data, separator) {
+	for r, err := range rows(data, separator, false) {
 		if err != nil || len(first) == sampleRows {
 			break
 		}
@@ -136,7 +145,8 @@ func readSeparated(data []byte, b *builder) error {
 			err = b.addColumn(header.line, name)
 		}
 	}
-	for r, rowErr := range rows(data, separator) {
+	spaced := separator != '\t' && !slices.ContainsFunc(first, func(r row) bool { return r.line >= header.line && !r.isSpaced() })
+	for r, rowErr := range rows(data, separator, spaced) {
 		err = cmp.Or(err, rowErr)
 		if err != nil {
 			return err

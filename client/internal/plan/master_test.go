@@ -19,11 +19,11 @@ func TestMasterGrowsWithWhatCanRun(t *testing.T) {
 		given, want      spec.MiB
 		warning          string
 	}{
-		"a thousand fit the default":           {1000, 500, 512, 512, ""},
-		"ten thousand need more":               {10_000, 500, 512, 2560, ""},
+		"ten thousand fit the default":         {10_000, 500, 512, 512, ""},
+		"forty thousand need more":             {40_000, 500, 512, 2048, ""},
 		"those that must wait do not count":    {100_000, 2, 512, 512, ""},
-		"no larger than the cluster's maximum": {100_000, 1000, 512, 8192, "must be 23 GiB"},
-		"a size of the user's own stands":      {10_000, 500, 1024, 1024, "looks after 5461 containers"},
+		"no larger than the cluster's maximum": {100_000, 1000, 512, 3072, "must be 4 GiB"},
+		"a size of the user's own stands":      {40_000, 500, 1024, 1024, "looks after 29696 containers"},
 	} {
 		text := fmt.Sprintf("{master: {resources: {memory: %d}}, services: {w: {instances: %d, script: x, resources: {memory: 1024, vcores: 1}}}}", test.given, test.instances)
 		s, err := spec.Parse([]byte(text), spec.ParseOptions{})
@@ -31,7 +31,7 @@ func TestMasterGrowsWithWhatCanRun(t *testing.T) {
 			t.Fatal(err)
 		}
 		p, found := Check(s, Facts{
-			Settings: conf.FromMap(nil), MaxContainer: spec.Resources{Memory: 8192, VCores: 1},
+			Settings: conf.FromMap(nil), MaxContainer: spec.Resources{Memory: 3072, VCores: 1},
 			Nodes: slices.Repeat([]*hadooppb.NodeReport{node}, test.nodes),
 		})
 		// The others are about the queue, and about instances that must wait for room.

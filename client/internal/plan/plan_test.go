@@ -282,10 +282,10 @@ func TestImageBecomesTheRuntimesVariables(t *testing.T) {
 }
 
 func TestCheckChangesNeitherSpecNorFacts(t *testing.T) {
-	s, facts := parse(t, "w.instances=10000"), cluster(nil)
-	facts.Nodes = []*hadooppb.NodeReport{node(20_000<<10, 0)}
+	s, facts := parse(t, "w.instances=20000"), cluster(nil)
+	facts.Nodes = []*hadooppb.NodeReport{node(40_000<<10, 0)}
 	p, _ := Check(s, facts)
-	if p.Spec.Master.Resources.Memory == s.Master.Resources.Memory || !reflect.DeepEqual(s, parse(t, "w.instances=10000")) {
+	if p.Spec.Master.Resources.Memory == s.Master.Resources.Memory || !reflect.DeepEqual(s, parse(t, "w.instances=20000")) {
 		t.Errorf("the plan's master has %s, and the spec's %s", p.Spec.Master.Resources.Memory, s.Master.Resources.Memory)
 	}
 	if used := facts.Nodes[0].GetUsed().GetMemory(); used != 0 {

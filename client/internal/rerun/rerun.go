@@ -20,6 +20,23 @@ func Plan(id string, services map[string]spec.Service, state *pb.State, all []ta
 		runs[name] = !succeeded(state, name)
 		unfinished = unfinished || (runs[name] && !wasLeftBehind(state, services, name))
 	}
+	whole := spread(services, runs)
+	earlier = &pb.Earlier{AppId: id, Tasks: map[string][]byte{}}
+	for _, name := range slices.Sorted(maps.Keys(services)) {
+		if !runs[name] && name != spec.MasterService {
+			earlier.Services = append(earlier.Services, name)
+		}
+	}
+	for _, task := range all {
+		if task.State == tasks.StateSucceeded && !whole[task.Service] && services[task.Service].Tasks != nil {
+			earlier.Tasks[task.Service] = tasks.Set(earlier.GetTasks()[task.Service], task.Index)
+		}
+	}
+	return earlier, unfinished
+}
+
+// spread adds to runs what must run with them, and returns those whose input changes, so that none of their work stays.
+func spread(services map[string]spec.Service, runs map[string]bool) map[string]bool {
 	whole := map[string]bool{}
 	for changed := true; changed; {
 		changed = false
@@ -41,18 +58,7 @@ func Plan(id string, services map[string]spec.Service, state *pb.State, all []ta
 			}
 		}
 	}
-	earlier = &pb.Earlier{AppId: id, Tasks: map[string][]byte{}}
-	for _, name := range slices.Sorted(maps.Keys(services)) {
-		if !runs[name] && name != spec.MasterService {
-			earlier.Services = append(earlier.Services, name)
-		}
-	}
-	for _, task := range all {
-		if task.State == tasks.StateSucceeded && !whole[task.Service] && services[task.Service].Tasks != nil {
-			earlier.Tasks[task.Service] = tasks.Set(earlier.GetTasks()[task.Service], task.Index)
-		}
-	}
-	return earlier, unfinished
+	return whole
 }
 
 // succeeded reports whether all of a service's work is done.

@@ -32,8 +32,10 @@ const (
 	readAhead = 256
 )
 
-// keepAlive has the kernel notice a dead node within 15 s, however far apart the heartbeats are.
-var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 6 * time.Second, Interval: 3 * time.Second, Count: 3}
+// deadAfter is when the kernel gives a silent node up, however far apart the heartbeats are.
+const deadAfter = 15 * time.Second
+
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 2 * deadAfter / 5, Interval: deadAfter / 5, Count: 3}
 
 // Conn is either end. One goroutine at a time may send, and one may receive.
 type Conn struct {
@@ -44,6 +46,7 @@ type Conn struct {
 func newConn(conn *tls.Conn) *Conn {
 	if tcp, ok := conn.NetConn().(*net.TCPConn); ok {
 		_ = tcp.SetKeepAliveConfig(keepAlive) // failing that, the heartbeats notice
+		limitUnacknowledged(tcp)
 	}
 	return &Conn{tls: conn, in: bufio.NewReaderSize(conn, readAhead)}
 }
