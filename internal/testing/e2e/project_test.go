@@ -32,10 +32,10 @@ func checkWorkdir(t *testing.T, u *user) {
 	}
 	u.write(".gitignore", "data/\n")
 	u.write(".yarnctlignore", "!data/small.csv\n")
-	u.prepare(`printf '#!/bin/sh\nprintf "<%%s>" "$@"; echo\n' > show; chmod +x show; ln -s tmp/own link; touch $'latin\xe9'`)
+	u.prepare(`printf '#!/bin/sh\nprintf "<%%s>" "$@" | cat -v; echo\n' > show; chmod +x show; ln -s tmp/own link; touch $'latin\xe9'`)
 
 	r := u.exits(0, "run", "--memory", "512", "--", "./show", "a b", "$(id)", "", "it's", "*", "--local", "x\ry")
-	contains(t, r.stdout, "<a b><$(id)><><it's><*><--local><x")
+	contains(t, r.stdout, "<a b><$(id)><><it's><*><--local><x^My>")
 	contains(t, r.stderr, "sending "+u.dir, "not .env, .git, old", "the node's own Python")
 
 	const list = `find . ! -type d | LC_ALL=C sort | cat -v | tr '\n' '|'; cat link; test -w link -a ! -x link && echo " is writable"`
