@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import keyword
 import os
 import subprocess
 from datetime import timedelta
@@ -17,7 +18,8 @@ def test_typed_objects_follow_the_schema():
         parts.update({name: each for name, each in part["properties"].items() if "properties" in each})
     classes = {name.lower(): getattr(yarnctl, name) for name in yarnctl.__all__}
     for name, part in parts.items():
-        assert {each.name for each in dataclasses.fields(classes[name.lower()])} == set(part["properties"]), name
+        names = {key + "_" if keyword.iskeyword(key) else key for key in part["properties"]}
+        assert {each.name for each in dataclasses.fields(classes[name.lower()])} == names, name
 
 
 def test_every_form_means_the_same(tmp_path):
