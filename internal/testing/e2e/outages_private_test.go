@@ -39,6 +39,7 @@ func spreadOut(t *testing.T, c *testcluster.Cluster, u *user) (app string, other
 	if !slices.ContainsFunc(u.awaitRunning(app, 2), func(i client.Instance) bool { return i.Node == other.Address }) {
 		t.Fatalf("node hints did not spread the workers: %+v", u.ps(app))
 	}
+	awaitKnownToYARN(t, c, u.awaitRunning(app, 2)) // or it would decommission their node as an empty one
 	return app, other
 }
 
