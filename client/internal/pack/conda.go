@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -39,7 +40,7 @@ var condaCPUs = map[string]string{"linux-64": "x86_64", "linux-32": "i686"}
 // readConda also takes the environment as the user named it, since conda may have written a path with links in it.
 func readConda(ctx context.Context, prefix, given string) (*contents, error) {
 	c := newContents("conda", prefix)
-	if spelt, err := filepath.Abs(given); err == nil && spelt != prefix && exists(spelt, "conda-meta") {
+	if spelt, err := filepath.Abs(given); err == nil && spelt != prefix && paths.Exists(spelt, "conda-meta") {
 		c.ownMoves = append(c.ownMoves, &pb.Move{From: []byte(spelt), To: "."})
 	}
 	if err := c.readCondaRecords(); err != nil {

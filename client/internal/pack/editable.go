@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/yarnctl/yarnctl/client/internal/project"
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/container/layer"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -95,7 +96,7 @@ func (c *contents) moveEditables(workdir *project.Listing) []Editable {
 		if workdir.Sends(dir) {
 			places = slices.Insert(places, 1, Editable{workdir.Dir, "../" + layer.WorkFolder})
 		}
-		at := slices.IndexFunc(places, func(e Editable) bool { return isInside(dir, e.Dir) })
+		at := slices.IndexFunc(places, func(e Editable) bool { return paths.IsWithin(dir, e.Dir) })
 		if at < 0 {
 			outside = append(outside, Editable{dir, path.Join(layer.Editables, strconv.Itoa(len(outside)))})
 			at = len(places)

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/container/layer"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -24,7 +25,7 @@ func (v *virtualenv) baseProgram() string {
 	candidates := []string{filepath.Join(v.prefix, "bin", "python"), v.settings["base-executable"], v.settings["executable"], filepath.Join(v.settings["home"], v.libraryName())}
 	for _, candidate := range candidates {
 		program, err := filepath.EvalSymlinks(candidate)
-		if err == nil && path.IsAbs(program) && !isInside(program, v.prefix) {
+		if err == nil && path.IsAbs(program) && !paths.IsWithin(program, v.prefix) {
 			return program
 		}
 	}
@@ -41,10 +42,8 @@ func (v *virtualenv) libraryName() string {
 
 // isOfTheSystem is true of a program from the system's packages. The nodes are taken to have it too.
 func isOfTheSystem(program string) bool {
-	return (isInside(program, "/usr") && !isInside(program, "/usr/local")) || isInside(program, "/bin")
+	return (paths.IsWithin(program, "/usr") && !paths.IsWithin(program, "/usr/local")) || paths.IsWithin(program, "/bin")
 }
-
-func isInside(name, dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") }
 
 // useInterpreter points the virtualenv at its interpreter. Unless that is the system's, it returns it, to be sent too.
 func (v *virtualenv) useInterpreter(ctx context.Context) (*contents, error) {
@@ -77,7 +76,7 @@ func (v *virtualenv) useInterpreter(ctx context.Context) (*contents, error) {
 func readInterpreter(ctx context.Context, program, libraryName string, withPackages bool) (*contents, error) {
 	c := newContents("interpreter", filepath.Dir(filepath.Dir(program)))
 	library := path.Join("lib", libraryName)
-	if !exists(c.prefix, library, "os.py") {
+	if !paths.Exists(c.prefix, library, "os.py") {
 		return nil, refuse("%s has no standard library in %s, so it cannot be sent; make the environment with uv, pyenv, conda or the system's Python",
 			program, filepath.Join(c.prefix, library))
 	}
@@ -85,13 +84,13 @@ func readInterpreter(ctx context.Context, program, libraryName string, withPacka
 	if !withPackages {
 		leaveOut = append(leaveOut, library+"/site-packages")
 	}
-	ofConda := exists(c.prefix, "conda-meta")
+	ofConda := paths.Exists(c.prefix, "conda-meta")
 	parts := []string{strings.TrimPrefix(program, c.prefix+"/"), library, "lib64/" + libraryName, "include/" + libraryName}
 	if ofConda {
 		parts = append(parts, "ssl", "share/zoneinfo", "lib/ossl-modules")
 	}
 	for _, part := range parts {
-		if !exists(c.prefix, part) {
+		if !paths.Exists(c.prefix, part) {
 			continue
 		}
 		if err := c.walk(ctx, part, leaveOut...); err != nil {

@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 )
 
 // RefusedError is an environment, or a request, that cannot be packed.
@@ -65,11 +67,11 @@ func Pack(ctx context.Context, environment, output, python string) (*Result, err
 
 	var c *contents
 	switch {
-	case exists(prefix, "conda-meta") && python != "":
+	case paths.Exists(prefix, "conda-meta") && python != "":
 		err = refuse("%s is a conda environment, which brings its own interpreter; leave --python out", prefix)
-	case exists(prefix, "conda-meta"):
+	case paths.Exists(prefix, "conda-meta"):
 		c, err = readConda(ctx, prefix, environment)
-	case exists(prefix, "pyvenv.cfg"):
+	case paths.Exists(prefix, "pyvenv.cfg"):
 		c, err = readVirtualenv(ctx, prefix, python)
 	default:
 		err = refuse("%s is neither a conda environment nor a virtualenv; to ship a plain folder, name it under files", prefix)
@@ -93,11 +95,6 @@ func Pack(ctx context.Context, environment, output, python string) (*Result, err
 	return &c.Result, nil
 }
 
-func exists(parts ...string) bool {
-	_, err := os.Stat(filepath.Join(parts...))
-	return err == nil
-}
-
 func realPath(name string) (string, error) {
 	name, err := filepath.Abs(name)
 	if err != nil {
@@ -116,7 +113,7 @@ func locate(environment string) (string, error) {
 	known, _ := os.ReadFile(filepath.Join(home, ".conda", "environments.txt")) // without it there are no names
 	for line := range strings.Lines(string(known)) {
 		line = strings.TrimSpace(line)
-		if filepath.Base(line) == environment && exists(line, "conda-meta") {
+		if filepath.Base(line) == environment && paths.Exists(line, "conda-meta") {
 			return realPath(line)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/yarnctl/yarnctl/client/internal/project"
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/container/layer"
 	"github.com/yarnctl/yarnctl/internal/files/cache"
 )
@@ -50,7 +51,9 @@ type Layer struct {
 }
 
 // IsEnvironment reports whether a folder is a virtualenv or a conda environment.
-func IsEnvironment(dir string) bool { return exists(dir, "conda-meta") || exists(dir, "pyvenv.cfg") }
+func IsEnvironment(dir string) bool {
+	return paths.Exists(dir, "conda-meta") || paths.Exists(dir, "pyvenv.cfg")
+}
 
 // Split divides an environment into layers, and reads little more than its folders to do so. workdir is the project that is
 // sent with it, or nil.
@@ -59,11 +62,11 @@ func Split(ctx context.Context, environment string, workdir *project.Listing) (*
 	if err != nil {
 		return nil, err
 	}
-	if exists(prefix, ".git") && exists(prefix, "pyvenv.cfg") || workdir != nil && isInside(workdir.Dir, prefix) {
+	if paths.Exists(prefix, ".git") && paths.Exists(prefix, "pyvenv.cfg") || workdir != nil && paths.IsWithin(workdir.Dir, prefix) {
 		return nil, refuse("%s is both an environment and a project, so all that git ignores would be sent; make the environment in a folder of its own, such as .venv", prefix)
 	}
 	var c, base *contents
-	if exists(prefix, "conda-meta") {
+	if paths.Exists(prefix, "conda-meta") {
 		c, err = readConda(ctx, prefix, environment)
 	} else {
 		c, base, err = readVirtualenvAndInterpreter(ctx, prefix)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 )
 
 // activate replaces bin/activate, and finds the environment from its own path. It is for bash, which runs every script.
@@ -41,7 +43,7 @@ type virtualenv struct {
 
 // openVirtualenv lists a virtualenv, and refuses one that is not for Linux. python is as for [Pack].
 func openVirtualenv(ctx context.Context, prefix, python string) (*virtualenv, error) {
-	if exists(prefix, "Scripts") && !exists(prefix, "bin") {
+	if paths.Exists(prefix, "Scripts") && !paths.Exists(prefix, "bin") {
 		return nil, notForLinux(prefix, "it is for Windows")
 	}
 	v := &virtualenv{contents: newContents("virtualenv", prefix)}

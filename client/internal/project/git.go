@@ -10,6 +10,7 @@ import (
 
 	"github.com/git-pkgs/gitignore"
 
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -29,14 +30,14 @@ type checkout struct {
 // A folder that its repository ignores whole, as under a home folder kept in git, goes by its own rules alone.
 func openCheckout(ctx context.Context, dir, name string) (*checkout, error) {
 	root := dir
-	for root != "/" && !exists(root, ".git") {
+	for root != "/" && !paths.Exists(root, ".git") {
 		root = filepath.Dir(root)
 	}
-	if !exists(root, ".git") {
+	if !paths.Exists(root, ".git") {
 		root = dir
 	}
 	c := &checkout{matcher: gitignore.New(root), top: name, tracked: trackedThoughIgnored(ctx, dir)}
-	if !exists(root, ".git/info") { // a worktree or a submodule keeps that elsewhere
+	if !paths.Exists(root, ".git/info") { // a worktree or a submodule keeps that elsewhere
 		c.matcher.AddFromFile(strings.TrimSpace(askGit(ctx, dir, "rev-parse", "--path-format=absolute", "--git-path", "info/exclude")), "")
 	}
 	below, _ := filepath.Rel(root, dir) // both are absolute

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/base/words"
 	"github.com/yarnctl/yarnctl/internal/container/layer"
 	"github.com/yarnctl/yarnctl/internal/files/archive"
@@ -49,7 +50,7 @@ func List(ctx context.Context, dir string, inner *Listing) (*Listing, error) {
 		return nil, fmt.Errorf("%s is not a folder; name the folder that it is in", dir)
 	}
 	l := &Listing{Dir: resolved}
-	if holdsHome(l.Dir) && !exists(l.Dir, IgnoreFile) {
+	if holdsHome(l.Dir) && !paths.Exists(l.Dir, IgnoreFile) {
 		return nil, fmt.Errorf("%s is your home folder, or holds it; move the project into a folder of its own, "+
 			"or give the workdir as none, or say what to send in a %s there", dir, IgnoreFile)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/git-pkgs/gitignore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 )
 
 // IgnoreFile lies at the top of a project. It adds to git's rules and overrules them.
@@ -93,7 +95,7 @@ func readPatterns(file string) ([]string, error) {
 
 // enter takes in the rules of a folder that is sent. A repository within another goes by its own.
 func (r *rules) enter(ctx context.Context, folder, name string) (err error) {
-	if name == "." || exists(folder, ".git") {
+	if name == "." || paths.Exists(folder, ".git") {
 		r.checkouts[name], err = openCheckout(ctx, folder, name)
 		return err
 	}
@@ -119,7 +121,7 @@ func (r *rules) decide(name, file string, isFolder bool) fate {
 		return staysHome
 	case own.Negate:
 		return broughtBack
-	case r.never.MatchPath(path.Base(name), isFolder), isFolder && slices.ContainsFunc(markers, func(marker string) bool { return exists(file, marker) }):
+	case r.never.MatchPath(path.Base(name), isFolder), isFolder && slices.ContainsFunc(markers, func(marker string) bool { return paths.Exists(file, marker) }):
 		return staysHome
 	case around == broughtBack:
 		return broughtBack
@@ -150,9 +152,4 @@ func mayMatchBelow(pattern, folder string) bool {
 		}
 	}
 	return true
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
 }

@@ -10,10 +10,10 @@ import (
 	"os/user"
 	"path"
 	"path/filepath"
-	"strings"
 
 	"github.com/yarnctl/yarnctl/client/internal/staging"
 	"github.com/yarnctl/yarnctl/internal/base/errkind"
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 )
@@ -65,7 +65,7 @@ func CheckOnHDFS(ctx context.Context, cluster *hadoop.Cluster, name string, loca
 	if location.Path == "/" {
 		return refuse(name, isRoot)
 	}
-	if isWithin(location.Path, "/.reserved") {
+	if paths.IsWithin(location.Path, "/.reserved") {
 		return refuse(name, "is under /.reserved, where a path may stand for any other")
 	}
 	owner, err := cluster.User(ctx)
@@ -132,7 +132,7 @@ func withoutLinks(name string) string {
 // amongHomes returns why a path must stay, given the folder that holds everyone's home, or "".
 func amongHomes(name, homes string) string {
 	switch {
-	case isWithin(homes, name):
+	case paths.IsWithin(homes, name):
 		return holdsHomes
 	case path.Dir(name) == homes:
 		return isHome
@@ -145,13 +145,8 @@ func aboveHome(name, home string) string {
 	switch {
 	case name == home:
 		return isHome
-	case isWithin(home, name):
+	case paths.IsWithin(home, name):
 		return holdsHomes
 	}
 	return ""
-}
-
-// isWithin reports whether a clean path is dir or below it.
-func isWithin(name, dir string) bool {
-	return strings.HasPrefix(name+"/", strings.TrimSuffix(dir, "/")+"/")
 }

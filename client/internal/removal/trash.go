@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/yarnctl/yarnctl/client/internal/staging"
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
 	"github.com/yarnctl/yarnctl/internal/hadoop/conf"
 )
@@ -26,7 +27,7 @@ func MoveToTrash(ctx context.Context, cluster *hadoop.Cluster, place conf.Locati
 		return "", err
 	}
 	trash, err := fsys.TrashOf(ctx, place.Path, user, staging.Home(cluster.Config(), user))
-	if err != nil || isWithin(place.Path, trash) {
+	if err != nil || paths.IsWithin(place.Path, trash) {
 		return "", err
 	}
 	return fsys.MoveToTrash(ctx, place.Path, trash)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/yarnctl/yarnctl/internal/agent/proc"
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/container/layer"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
@@ -36,10 +37,10 @@ func (v Variables) AddPython(tree *proc.Tree, f *Folder, files []*pb.File, fromS
 	own, rest, _ := strings.Cut(v["PATH"], ":")
 	v["PATH"] = own + ":" + filepath.Join(prefix, "bin") + ":" + rest
 	delete(v, "PYTHONHOME")
-	if !exists(prefix, "conda-meta") {
+	if !paths.Exists(prefix, "conda-meta") {
 		v["VIRTUAL_ENV"] = prefix
 		// An interpreter that was built elsewhere looks for the roots where that system had them.
-		if at := slices.IndexFunc(systemRoots, func(file string) bool { return exists(file) }); at >= 0 && exists(f.pythonFolder(), layer.Interpreter) {
+		if at := slices.IndexFunc(systemRoots, func(file string) bool { return paths.Exists(file) }); at >= 0 && paths.Exists(f.pythonFolder(), layer.Interpreter) {
 			v.setUnlessIn(v, "SSL_CERT_FILE", systemRoots[at])
 		}
 		return nil
@@ -52,7 +53,7 @@ func (v Variables) AddPython(tree *proc.Tree, f *Folder, files []*pb.File, fromS
 	for name, value := range condaVariables(prefix) {
 		v.setUnlessIn(fromSpec, name, value)
 	}
-	if !exists(prefix, "etc/conda/activate.d") {
+	if !paths.Exists(prefix, "etc/conda/activate.d") {
 		return nil
 	}
 	return v.activate(tree, fromSpec)
@@ -75,11 +76,11 @@ func condaVariables(prefix string) map[string]string {
 }
 
 func checkInterpreter(prefix string) error {
-	if !exists(prefix, "bin") {
+	if !paths.Exists(prefix, "bin") {
 		return errors.New("the Python environment has no folder bin at its top; pack it with yarnctl pack, or give its folder as python")
 	}
 	target, err := os.Readlink(filepath.Join(prefix, "bin", "python"))
-	if err == nil && !exists(prefix, "bin", "python") {
+	if err == nil && !paths.Exists(prefix, "bin", "python") {
 		return fmt.Errorf("the virtualenv's interpreter is missing: this node has no %s; "+
 			"make the environment with a Python from uv, pyenv or conda, which is sent along, or with one that the nodes have", target)
 	}
@@ -103,9 +104,4 @@ func (v Variables) activate(tree *proc.Tree, fromSpec map[string]string) error {
 	})
 	maps.Copy(v, activated)
 	return nil
-}
-
-func exists(parts ...string) bool {
-	_, err := os.Stat(filepath.Join(parts...))
-	return err == nil
 }

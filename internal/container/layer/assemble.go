@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
@@ -31,16 +31,13 @@ type Tree struct {
 }
 
 // NeedsAssembly reports whether an unpacked archive is of no use as it is.
-func NeedsAssembly(dir string) bool { return exists(dir, indexFile) || exists(dir, MovesFile) }
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
+func NeedsAssembly(dir string) bool {
+	return paths.Exists(dir, indexFile) || paths.Exists(dir, MovesFile)
 }
 
 // Open lists an unpacked archive. Of a layer it checks the size and the time of every file.
 func Open(dir string, isLayer bool) (*Tree, error) {
-	if !isLayer && !exists(dir, indexFile) {
+	if !isLayer && !paths.Exists(dir, indexFile) {
 		return openPlain(dir)
 	}
 	entries, err := readIndex(filepath.Join(dir, indexFile))
@@ -244,15 +241,8 @@ func (a *assembly) putFile(e *pb.LayerEntry, name string) error {
 
 // CopyFile makes a new file that its owner can read and write. Python checks its bytecode against the time.
 func CopyFile(from, to string, mode fs.FileMode, modified time.Time) error {
-	source, err := os.Open(from)
-	if err != nil {
+	if err := paths.Copy(from, to, mode|0o600); err != nil {
 		return err
 	}
-	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode|0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close(), os.Chtimes(to, time.Time{}, modified))
+	return os.Chtimes(to, time.Time{}, modified)
 }

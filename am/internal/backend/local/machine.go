@@ -3,7 +3,6 @@ package local
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/container/bootstrap"
 	"github.com/yarnctl/yarnctl/internal/files/archive"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
@@ -98,7 +98,7 @@ func (m *Machine) fetch(ctx context.Context, file *pb.File) (string, error) {
 	if file.GetArchive() {
 		err = archive.Unpack(ctx, file.GetPath(), path)
 	} else {
-		err = copyFile(file.GetPath(), path)
+		err = paths.Copy(file.GetPath(), path, 0o500) // executable and read-only, as under YARN
 	}
 	if err != nil {
 		_ = m.dir.FS.RemoveAll(ctx, parent) // it goes with the staging directory at the latest
@@ -106,24 +106,6 @@ func (m *Machine) fetch(ctx context.Context, file *pb.File) (string, error) {
 	}
 	m.fetched[key] = path
 	return path, nil
-}
-
-// copyFile makes the copy executable and read-only, as YARN does.
-func copyFile(from, to string) error {
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o500)
-	if err != nil {
-		return err
-	}
-	if _, err := io.Copy(target, source); err != nil {
-		_ = target.Close() // the copy's error says more
-		return err
-	}
-	return target.Close()
 }
 
 // OwnContainer is the [Site] of the master's script under YARN: the master's own container, as it is.
