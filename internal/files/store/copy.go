@@ -180,13 +180,11 @@ func (c *copier) addFolder(ctx context.Context, folder item) error {
 	}
 	for _, entry := range entries {
 		only, selected := folder.only[entry.Name]
-		// A key on S3 may be anything, such as a/../../b.
-		unsafeName := entry.Name == "" || entry.Name == "." || entry.Name == ".." || (folder.from.Scheme != "hdfs" && strings.Contains(entry.Name, "/"))
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case folder.only != nil && !selected:
-		case !unsafeName && (entry.Mode.IsDir() || entry.Mode.IsRegular()):
+		case folder.from.canJoin(entry.Name) && (entry.Mode.IsDir() || entry.Mode.IsRegular()):
 			from := folder.from.Join(entry.Name)
 			c.add(ctx, item{from: from, to: folder.to.JoinNameOf(from), info: entry, limit: folder.limit & entry.CopyLimit(), only: only, trail: trail})
 		default:

@@ -129,6 +129,11 @@ func (p Place) JoinNameOf(source Place) Place {
 	return p.Join(naming(p.Scheme).stored(naming(source.Scheme).nameAt(source.Path)))
 }
 
+// canJoin reports whether a name that p lists leads to a place below p. A key on S3 may be anything, such as a/../../b.
+func (p Place) canJoin(name string) bool {
+	return name != "" && name != "." && name != ".." && (p.Scheme == "hdfs" || !strings.Contains(name, "/"))
+}
+
 // listLongNames is like List, but looks into the folders that are pieces of a long name. Such an entry's Name is a path.
 func (p Place) listLongNames(ctx context.Context) ([]vfs.Info, error) {
 	entries, err := p.List(ctx)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
@@ -166,6 +168,20 @@ func TestARedirectIsNotToldTheQuery(t *testing.T) {
 	defer response.Body.Close()
 	if response.Request.URL.Path != "/mirror" {
 		t.Errorf("it ended at %s", response.Request.URL)
+	}
+}
+
+func TestFilesLeavesOutKeysThatAreNoPaths(t *testing.T) {
+	root, backend := loopbackBucket(t, unwrapped)
+	for _, key := range []string{"top/dir/../up", "top/dir/./here", "top/dir/below/kept", "top/beside"} {
+		_, err := backend.PutObject("bucket", key, map[string]string{}, strings.NewReader("x"), 1, nil)
+		check(t, err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second) // or a walk in circles would never end
+	defer cancel()
+	files, err := root.Join("top/dir").Files(ctx)
+	if err != nil || len(files) != 1 || files[0].Name != "below/kept" {
+		t.Errorf("got %v, %v", files, err)
 	}
 }
 

@@ -20,7 +20,7 @@ type File struct {
 	Info vfs.Info
 }
 
-// Files lists all that are below a folder which holds no links.
+// Files lists the files at any depth below a folder, without drafts. The folder must hold no links, which it would follow.
 func (p Place) Files(ctx context.Context) ([]File, error) {
 	entries, err := p.listLongNames(ctx)
 	if err != nil {
@@ -30,7 +30,7 @@ func (p Place) Files(ctx context.Context) ([]File, error) {
 	for _, entry := range entries {
 		child := p.Join(entry.Name)
 		name := naming(p.Scheme).nameAt(child.Path)
-		if !filepath.IsLocal(name) {
+		if !p.canJoin(entry.Name) || !filepath.IsLocal(name) {
 			continue
 		}
 		if entry.Mode.IsRegular() && !vfs.IsDraft(name) {
