@@ -50,7 +50,7 @@ func (p Proxy) explain(err error, received int) error {
 	case received < greetingSize && timedOut:
 		return p.fault("does not answer", start)
 	case received < greetingSize:
-		return p.fault("is down ("+lastWords(text)+")", start)
+		return p.fault("is down ("+finalReason(text)+")", start)
 	case strings.Contains(text, "unexpected protocol version"):
 		return p.fault("does not speak SOCKS 5", "correct its address")
 	case strings.Contains(text, "no acceptable authentication"):
@@ -66,8 +66,8 @@ func (p Proxy) explain(err error, received int) error {
 	return &TargetError{p.address, "a closed port or an unknown host", true}
 }
 
-// lastWords returns the reason with which the network's errors end.
-func lastWords(text string) string {
+// finalReason returns the reason with which the network's errors end.
+func finalReason(text string) string {
 	reason := strings.TrimSpace(text[strings.LastIndex(text, ":")+1:])
 	if strings.HasSuffix(reason, "EOF") {
 		return "it hangs up"

@@ -4,8 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
+
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 )
 
 // realPath returns an absolute path without links, or "" if there is none.
@@ -25,11 +26,6 @@ func realPath(name string) string {
 	return filepath.Join(current, resolved)
 }
 
-// contains reports whether a path is the folder, or lies in it. Both are real paths.
-func contains(folder, name string) bool {
-	return strings.HasPrefix(name+"/", strings.TrimSuffix(folder, "/")+"/")
-}
-
 // Trail is the local folders that a walk is inside. It keeps a walk that follows links from going in circles.
 type Trail []string
 
@@ -39,7 +35,7 @@ func (t Trail) Enter(folder string) (Trail, bool) {
 	if entered == "" {
 		return t, true // the caller gets the error when it lists the folder
 	}
-	if slices.ContainsFunc(t, func(inside string) bool { return contains(entered, inside) }) {
+	if slices.ContainsFunc(t, func(inside string) bool { return paths.IsWithin(inside, entered) }) {
 		return t, false
 	}
 	return append(slices.Clip(t), entered), true
@@ -54,7 +50,7 @@ func leadsIntoPrivate(link string) bool {
 	if start == "" || target == "" {
 		return true
 	}
-	for folder := filepath.Dir(target); !contains(folder, start); folder = filepath.Dir(folder) {
+	for folder := filepath.Dir(target); !paths.IsWithin(start, folder); folder = filepath.Dir(folder) {
 		if info, err := os.Stat(folder); err != nil || DiskInfo(folder, info).CopyLimit() == Private {
 			return true
 		}

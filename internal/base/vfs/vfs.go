@@ -76,6 +76,11 @@ func DraftBeside(name string) string {
 	return path.Join(path.Dir(name), ".yarnctl-"+rand.Text()+".tmp")
 }
 
+// IsDraft reports whether a file's name is one of [DraftBeside]'s.
+func IsDraft(name string) bool {
+	return strings.HasPrefix(name, ".yarnctl-") && strings.HasSuffix(name, ".tmp")
+}
+
 // Names returns the names in a folder, sorted.
 func Names(ctx context.Context, fsys FS, folder string) ([]string, error) {
 	entries, err := fsys.List(ctx, folder)
@@ -84,9 +89,4 @@ func Names(ctx context.Context, fsys FS, folder string) ([]string, error) {
 		names[i] = entry.Name
 	}
 	return names, err
-}
-
-// IsDraft reports whether a file's name is one of [DraftBeside]'s.
-func IsDraft(name string) bool {
-	return strings.HasPrefix(name, ".yarnctl-") && strings.HasSuffix(name, ".tmp")
 }

@@ -1,5 +1,4 @@
-// Package archive packs a folder for shipping, repacks the archives that YARN mishandles, and unpacks archives
-// for local runs.
+// Package archive packs a folder for shipping, repacks the archives that YARN mishandles, and reads and unpacks archives.
 package archive
 
 import (

@@ -25,10 +25,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/yarnctl/yarnctl/internal/base/vfs"
-
 	"golang.org/x/crypto/blake2b"
 
+	"github.com/yarnctl/yarnctl/internal/base/vfs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/hdfs"
 	"github.com/yarnctl/yarnctl/internal/hadoop/ipc"
 )

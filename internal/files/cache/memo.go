@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/yarnctl/yarnctl/internal/files/archive"
@@ -126,15 +125,21 @@ func (v *Version) String() string {
 	return hex.EncodeToString(v.hash.Sum(nil))
 }
 
-// LocalVersion returns the [Version] of a file, or of all that is shipped of a folder.
+// LocalVersion returns the [Version] of a file, or of all that is shipped of a folder, or "" if that is not known.
 func LocalVersion(ctx context.Context, name string) string {
-	version := NewVersion()
-	add := func(m archive.Member) error {
-		version.Add(StampOfFile(m.Path), m.Name, m.Link)
-		return nil
-	}
 	info, err := os.Stat(name)
-	if err != nil || add(archive.Member{Path: name}) != nil || (info.IsDir() && archive.Walk(ctx, name, add) != nil) {
+	if err != nil {
+		return ""
+	}
+	version := NewVersion()
+	version.Add(StampOfFile(name), "", "")
+	if info.IsDir() {
+		err = archive.Walk(ctx, name, func(m archive.Member) error {
+			version.Add(StampOfFile(m.Path), m.Name, m.Link)
+			return nil
+		})
+	}
+	if err != nil {
 		return ""
 	}
 	return version.String()
