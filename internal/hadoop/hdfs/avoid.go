@@ -30,7 +30,7 @@ func (f *FileSystem) avoid(nodes []*hadooppb.DatanodeInfo, away bool) {
 	}
 }
 
-func (f *FileSystem) forgive(nodes []*hadooppb.DatanodeInfo) {
+func (f *FileSystem) stopAvoiding(nodes []*hadooppb.DatanodeInfo) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, node := range nodes {
@@ -65,7 +65,7 @@ func (f *FileSystem) anyHasReturned(ctx context.Context, nodes []*hadooppb.Datan
 		return false
 	}
 	back := slices.DeleteFunc(nodes, func(node *hadooppb.DatanodeInfo) bool { return slices.Contains(silent, node) })
-	f.forgive(back)
+	f.stopAvoiding(back)
 	return len(back) > 0
 }
 
@@ -77,7 +77,7 @@ func (f *FileSystem) probe(ctx context.Context, nodes []*hadooppb.DatanodeInfo, 
 	failures := make([]error, len(nodes))
 	var wg sync.WaitGroup
 	for i, node := range nodes {
-		wg.Go(func() { failures[i] = f.knock(probing, f.transferAddress(node)) })
+		wg.Go(func() { failures[i] = f.probeOne(probing, f.transferAddress(node)) })
 	}
 	wg.Wait()
 	for i, err := range failures {
@@ -88,9 +88,9 @@ func (f *FileSystem) probe(ctx context.Context, nodes []*hadooppb.DatanodeInfo, 
 	return silent, cmp.Or(failures...)
 }
 
-// knock connects and at once says that nothing will come. The kernel accepts connections for a frozen DataNode too, but
+// probeOne connects and at once says that nothing will come. The kernel accepts connections for a frozen DataNode too, but
 // only one that runs hangs up.
-func (f *FileSystem) knock(ctx context.Context, address string) error {
+func (f *FileSystem) probeOne(ctx context.Context, address string) error {
 	conn, err := f.dialDataNode(ctx, address)
 	if err == nil {
 		defer conn.Close()

@@ -127,7 +127,7 @@ func (b *fileBlock) try(ctx context.Context, patience time.Duration, use func(*h
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
 	}
-	return b.fs.judge(ctx, b.places.Load(), unread)
+	return b.fs.classifyUnread(ctx, b.places.Load(), unread)
 }
 
 func (b *fileBlock) refresh(ctx context.Context) error {

@@ -36,7 +36,7 @@ type blockWriter struct {
 	unacked     []packet
 	packets     int64
 	closing     bool // the packet that ends the block has been sent
-	kept        bool // it holds bytes that Sync has vouched for
+	synced      bool // it holds bytes that Sync has vouched for
 }
 
 func newBlockWriter(f *FileSystem, file *newFile, located *hadooppb.LocatedBlock, excluded []*hadooppb.DatanodeInfo) *blockWriter {
@@ -62,10 +62,10 @@ func (b *blockWriter) identity() *hadooppb.ExtendedBlock {
 	return block
 }
 
-// open sets up the first pipeline. Only if it is the last hope does it wait out a pause of its DataNodes.
-func (b *blockWriter) open(ctx context.Context, lastHope bool) error {
+// open sets up the first pipeline. Only on the last try does it wait out a pause of its DataNodes.
+func (b *blockWriter) open(ctx context.Context, lastTry bool) error {
 	request := b.request(hadooppb.OpWriteBlock_PIPELINE_SETUP_CREATE, b.located.GetBlockToken(), 0)
-	if lastHope {
+	if lastTry {
 		return b.connect(ctx, request, patience{probe: longProbe})
 	}
 	return b.connect(ctx, request, patience{probe: shortProbe})
@@ -84,7 +84,7 @@ func (b *blockWriter) connect(ctx context.Context, request *hadooppb.OpWriteBloc
 	if err := b.pipe.open(login, request, p); err != nil {
 		return b.pipe.explain(ctx, true)
 	}
-	b.fs.forgive(nodes)
+	b.fs.stopAvoiding(nodes)
 	return nil
 }
 

@@ -28,8 +28,8 @@ type session struct {
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	bridge *bridge
-	// cut holds the error of a DataNode's connection, which the library hides if it has part of a packet to give.
-	cut atomic.Pointer[error]
+	// readErr holds the error of a DataNode's connection, which the library hides if it has part of a packet to give.
+	readErr atomic.Pointer[error]
 }
 
 // sessionConn notes a failed read in its session.
@@ -41,7 +41,7 @@ type sessionConn struct {
 func (c sessionConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if err != nil {
-		c.session.cut.Store(&err)
+		c.session.readErr.Store(&err)
 	}
 	return n, err
 }

@@ -9,6 +9,12 @@ import (
 
 const stickyBit = 0o1000
 
+// Hadoop 2 marks an ACL with a bit of the permission, and Hadoop 3 with one in a status's field of flags.
+const (
+	aclBit  = 1 << 12
+	aclFlag = 1
+)
+
 // FileInfo describes a file or directory. It implements fs.FileInfo.
 type FileInfo struct {
 	name   string
@@ -32,6 +38,14 @@ func (i *FileInfo) Sys() any { return i.status }
 
 // Owner returns the short name of the owner.
 func (i *FileInfo) Owner() string { return i.status.GetOwner() }
+
+// Group returns the name of the group.
+func (i *FileInfo) Group() string { return i.status.GetGroup() }
+
+// hasACL reports whether the mode does not say all about who has access.
+func (i *FileInfo) hasACL() bool {
+	return i.status.GetPermission().GetPerm()&aclBit != 0 || i.status.GetFlags()&aclFlag != 0
+}
 
 // Replication returns the number of replicas that were asked for.
 func (i *FileInfo) Replication() int { return int(i.status.GetBlockReplication()) }

@@ -70,7 +70,7 @@ func (p *pipeline) watch(limit patience, step func() error) error {
 		p.end(err)
 		return err
 	}
-	p.fs.forgive(silent)
+	p.fs.stopAvoiding(silent)
 	return nil
 }
 

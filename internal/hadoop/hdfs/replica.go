@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"io/fs"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -55,7 +54,6 @@ func (f *FileSystem) openReplica(ctx context.Context, block *hadooppb.LocatedBlo
 		s.end(err)
 		return nil, err
 	}
-	const packetSize = 64 << 10
 	return &replicaStream{f, node, s, bufio.NewReaderSize(file, packetSize), offset}, nil
 }
 
@@ -72,8 +70,8 @@ func (s *replicaStream) await(ctx context.Context, patience time.Duration) error
 	// Of a packet that was cut short, the library hands over the start unchecked.
 	if cause := s.session.interrupted(); cause != nil {
 		err = cause
-	} else if cut := s.session.cut.Load(); cut != nil && err == nil {
-		err = *cut
+	} else if readErr := s.session.readErr.Load(); readErr != nil && err == nil {
+		err = *readErr
 	}
 	if err != nil && time.Since(began) > hedgeAfter/2 {
 		s.fs.silent.add(s.node)
@@ -98,25 +96,3 @@ func (s *replicaStream) readAt(ctx context.Context, p []byte, offset int64) (int
 }
 
 func (s *replicaStream) close() { s.session.end(fs.ErrClosed) }
-
-// silentFor is how long a DataNode that kept a read waiting is asked last.
-const silentFor = 5 * time.Minute
-
-// silentNodes remembers those DataNodes, so that a frozen one holds up one block and not each.
-type silentNodes struct {
-	since sync.Map // a time.Time, by the node's UUID
-}
-
-func (s *silentNodes) add(node *hadooppb.DatanodeInfo) {
-	s.since.Store(node.GetId().GetDatanodeUuid(), time.Now())
-}
-
-func (s *silentNodes) remove(node *hadooppb.DatanodeInfo) {
-	s.since.Delete(node.GetId().GetDatanodeUuid())
-}
-
-func (s *silentNodes) has(node *hadooppb.DatanodeInfo) bool {
-	value, _ := s.since.Load(node.GetId().GetDatanodeUuid())
-	since, found := value.(time.Time)
-	return found && time.Since(since) < silentFor
-}

@@ -101,8 +101,8 @@ func (e *unreadError) Error() string {
 	return strings.Join(each, "; ")
 }
 
-// judge turns the last failed try at a block into a *MissingBlockError or an *UnavailableError.
-func (f *FileSystem) judge(ctx context.Context, block *hadooppb.LocatedBlock, unread *unreadError) error {
+// classifyUnread turns the last failed try at a block into a *MissingBlockError or an *UnavailableError.
+func (f *FileSystem) classifyUnread(ctx context.Context, block *hadooppb.LocatedBlock, unread *unreadError) error {
 	if !unread.lost {
 		return &UnavailableError{"DataNodes do not serve (" + unread.Error() + ")"}
 	}

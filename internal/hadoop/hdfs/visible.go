@@ -37,7 +37,7 @@ func (f *FileSystem) setVisibleLength(ctx context.Context, block *hadooppb.Locat
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	err := f.judge(ctx, block, unreadFrom(failures))
+	err := f.classifyUnread(ctx, block, unreadFrom(failures))
 	if _, absent := errors.AsType[*MissingBlockError](err); absent && block.GetB().GetNumBytes() == 0 {
 		return nil // the block was allotted, but nothing was ever synced to it
 	}

@@ -80,13 +80,13 @@ func (w *Writer) Sync(ctx context.Context) error {
 		if w.block == nil || w.block.length() == 0 {
 			return nil
 		}
-		if err := w.block.sync(w.ctx); err != nil || w.block.kept {
+		if err := w.block.sync(w.ctx); err != nil || w.block.synced {
 			return err
 		}
 		// Once for each block the NameNode is told too, so that a reader can tell a lost block from an empty one.
 		request := &hadooppb.FsyncRequest{Src: &w.file.name, Client: &w.file.holder, FileId: &w.file.id, LastBlockLength: new(w.block.length())}
 		err := w.fs.namenode.Call(w.ctx, "fsync", request, &hadooppb.FsyncResponse{})
-		w.block.kept = err == nil
+		w.block.synced = err == nil
 		return err
 	})
 }
@@ -155,7 +155,7 @@ func (w *Writer) release() {
 	defer cancel()
 	if w.block != nil {
 		w.block.disconnect()
-		if w.block.kept || w.abandon(ctx) != nil {
+		if w.block.synced || w.abandon(ctx) != nil {
 			return
 		}
 	}
