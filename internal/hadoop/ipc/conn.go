@@ -137,7 +137,11 @@ func (c *conn) write(socket net.Conn, w io.Writer) {
 
 // watch returns when the connection has ended, or with a reason to end it: it is idle, or the server is gone.
 func (c *conn) watch(probe func() error) error {
-	for c.awaitUse(); pause.Sleep(c.ctx, probeAfter/2) == nil; c.awaitUse() {
+	for {
+		c.awaitUse()
+		if pause.Sleep(c.ctx, probeAfter/2) != nil {
+			return nil
+		}
 		activity, suspect, err := c.check()
 		if err != nil {
 			return err
@@ -154,10 +158,9 @@ func (c *conn) watch(probe func() error) error {
 			return err
 		}
 	}
-	return nil
 }
 
-// awaitUse spares an idle connection the watcher's looks, until it is used or has been idle for too long.
+// awaitUse waits while the connection is idle, up to idleTimeout, so that watch does not poll one that has no calls.
 func (c *conn) awaitUse() {
 	c.mu.Lock()
 	idle := len(c.pending) == 0 && !c.retired
