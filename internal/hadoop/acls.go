@@ -53,11 +53,7 @@ func (c *Cluster) askSetting(ctx context.Context, manager conf.ResourceManager, 
 		host, _, _ = net.SplitHostPort(manager.Address)
 		address = net.JoinHostPort(host, port)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.cfg.WebScheme()+"://"+address+"/conf?name="+key, http.NoBody)
-	if err != nil {
-		return "", err
-	}
-	response, err := c.HTTPClient().Transport.RoundTrip(request) // a redirect leads to a login page, not to the answer
+	response, err := c.get(ctx, c.cfg.WebScheme()+"://"+address+"/conf?name="+key, "")
 	if err != nil {
 		return "", err
 	}

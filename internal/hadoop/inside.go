@@ -101,11 +101,7 @@ func (c *Cluster) nameNodeWeb(host string) (scheme, address string) {
 }
 
 func (c *Cluster) webToken(ctx context.Context, url string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
-	if err != nil {
-		return "", err
-	}
-	response, err := c.HTTPClient().Transport.RoundTrip(request) // a redirect leads to a login page, not to the answer
+	response, err := c.get(ctx, url, "")
 	if err != nil {
 		return "", err
 	}

@@ -72,12 +72,7 @@ func (c *Cluster) fetchPage(ctx context.Context, address string) ([]byte, error)
 	unconnected := time.AfterFunc(pageConnectTimeout, cancel)
 	defer unconnected.Stop()
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { unconnected.Stop() }})
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, http.NoBody)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Accept", "application/xml")
-	response, err := c.HTTPClient().Transport.RoundTrip(request) // a standby's redirect is not followed
+	response, err := c.get(ctx, address, "application/xml")
 	if err != nil {
 		return nil, err
 	}

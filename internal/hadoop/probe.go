@@ -54,11 +54,7 @@ func (c *Cluster) ProbeNameNode(ctx context.Context, authority, address string) 
 
 // ClockAhead returns how far this machine's clock is ahead of that of a YARN web port, to about a second.
 func (c *Cluster) ClockAhead(ctx context.Context, webAddress string) (time.Duration, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.cfg.WebScheme()+"://"+webAddress+"/ws/v1/cluster/info", http.NoBody)
-	if err != nil {
-		return 0, err
-	}
-	response, err := c.HTTPClient().Transport.RoundTrip(request) // logged in, since a refusal has no Date; a standby's redirect has one
+	response, err := c.get(ctx, c.cfg.WebScheme()+"://"+webAddress+"/ws/v1/cluster/info", "") // logged in, since a refusal has no Date; a standby's redirect has one
 	if err != nil {
 		return 0, err
 	}

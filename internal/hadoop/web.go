@@ -44,6 +44,19 @@ func newWebTransport(cfg *conf.Config, proxy socks.Proxy) *http.Transport {
 // our user name. Reading a body is bounded only by the request's context.
 func (c *Cluster) HTTPClient() *http.Client { return &http.Client{Transport: &webLogin{cluster: c}} }
 
+// get asks a web port once, with our identity. It follows no redirect, which leads to a login page or away from a
+// standby. accept may be empty.
+func (c *Cluster) get(ctx context.Context, address, accept string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, http.NoBody)
+	if err != nil {
+		return nil, err
+	}
+	if accept != "" {
+		request.Header.Set("Accept", accept)
+	}
+	return c.HTTPClient().Transport.RoundTrip(request)
+}
+
 // webLogin adds our identity to requests.
 type webLogin struct{ cluster *Cluster }
 
