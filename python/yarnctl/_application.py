@@ -13,11 +13,11 @@ from datetime import timedelta
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from ._arguments import SpecSource, Time, as_nanoseconds, as_time, spec_arguments
+from ._arguments import SpecSource, Time, as_list, as_nanoseconds, as_time, spec_arguments
 from ._bridge import Bridge, Call
 from ._errors import EndedError, FailedError, InvalidError, YarnctlError
 from ._master import MasterLink
-from ._records import Instance, Listing, LogLine, Output, SpecChange, Status, Task, Transition, as_list
+from ._records import Instance, Listing, LogLine, Output, SpecChange, Status, Task, Transition
 from .kv import Store
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any, Union
 
@@ -16,6 +16,11 @@ Time = Union[datetime, timedelta, float]
 
 def spec_arguments(spec: SpecSource) -> dict[str, object]:
     return {"path": os.path.abspath(spec)} if isinstance(spec, (str, os.PathLike)) else {"spec": spec}
+
+
+def as_list(given: Iterable[str]) -> list[str]:
+    """List several names, or a single one, which would otherwise be taken letter by letter."""
+    return [given] if isinstance(given, str) else list(given)
 
 
 def as_time(time: Time | None) -> str | None:

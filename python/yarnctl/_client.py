@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ._application import Application, open_submissions
-from ._arguments import SpecSource, Time, as_time, spec_arguments
+from ._arguments import SpecSource, Time, as_list, as_time, spec_arguments
 from ._bridge import Bridge, Call, print_note
-from ._records import Listing, Report, as_list
+from ._records import Listing, Report
 
 # Seconds without a renewal after which a master ends an application that is not detached. It matters only when
 # the submitting program has died together with its machine.

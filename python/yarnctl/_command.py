@@ -6,8 +6,8 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
+from ._arguments import as_list
 from ._bridge import Bridge
-from ._records import as_list
 from ._spec import Resources, Service, Spec, Tasks
 
 
@@ -47,11 +47,11 @@ def command(
         secrets=as_list(secrets) or None,
     )
     if tasks is not None:
-        path = os.fspath(tasks) if isinstance(tasks, (str, os.PathLike)) else None
-        service.tasks = Tasks(
-            count=None if isinstance(tasks, (str, os.PathLike)) else tasks, from_=path, retries=retries
-        )
-        service.script = Bridge({}, None).call("task_script", path=path, words=list(words))
+        if isinstance(tasks, (str, os.PathLike)):
+            service.tasks = Tasks(from_=os.fspath(tasks), retries=retries)
+        else:
+            service.tasks = Tasks(count=tasks, retries=retries)
+        service.script = Bridge({}, None).call("task_script", path=service.tasks.from_, words=list(words))
     elif retries:
         raise ValueError("retries is for tasks; without those, use max_restarts")
     elif instances is None:

@@ -13,11 +13,6 @@ from typing import Any, TypeVar
 _R = TypeVar("_R", bound="_Record")
 
 
-def as_list(given: Iterable[str]) -> list[str]:
-    """List several names, or a single one, which would otherwise be taken letter by letter."""
-    return [given] if isinstance(given, str) else list(given)
-
-
 def html_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
     def row(tag: str, cells: Iterable[object]) -> str:
         texts = (html.escape("" if cell is None else str(cell)) for cell in cells)

@@ -100,7 +100,9 @@ async def close_client(client: Any, error: Exception | None) -> None:
 
     def refuse_work(message: dict[str, Any]) -> None:
         """Closing sends messages of its own, and would cancel the work that came meanwhile."""
-        (refuse if message["op"] == "update-graph" else send)(message)
+        if message["op"] == "update-graph":
+            refuse(message)
+        send(message)
 
     def fail_futures() -> None:
         for state in list(client.futures.values()):

@@ -17,12 +17,11 @@ from distributed.deploy.cluster import Cluster
 from distributed.utils import Log, Logs, format_dashboard_link
 
 from .._application import Application, Forward
-from .._arguments import SpecSource
+from .._arguments import SpecSource, as_list
 from .._bridge import Call
 from .._client import Client
 from .._errors import InvalidError, UnreachableError, YarnctlError
 from .._master import Endpoint
-from .._records import as_list
 from . import _layout, _local, _settings
 from ._clients import clients_of, close_client, explain_killed_workers, hold_clients_for_verdict
 from ._follow import follow, logger, wanted_workers
@@ -348,9 +347,7 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         async with self._scaling:
             self._raise_failure()
             await in_thread(
-                lambda: app.update(
-                    _layout.with_group(app.spec(), name, given), only=[_layout.group_service(name)], settle=0
-                )
+                lambda: app.update(_layout.with_group(app.spec(), name, given), only=[group.service], settle=0)
             )
             self.worker_groups[name] = group
             self.workers = await in_thread(wanted_workers, app)

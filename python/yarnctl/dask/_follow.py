@@ -71,7 +71,10 @@ def follow(app: Application, show: Callable[[set[str]], object], stop: threading
         for instance in state.get("instances", ()):
             if instance["id"] in wanted and "failure" in instance:
                 logger.warning("%s failed: %s", instance["id"], instance["failure"].get("summary", ""))
-            (wanted.add if _is_wanted(instance) else wanted.discard)(instance["id"])
+            if _is_wanted(instance):
+                wanted.add(instance["id"])
+            else:
+                wanted.discard(instance["id"])
         revision = reply["revision"]
         show(set(wanted))
     return None

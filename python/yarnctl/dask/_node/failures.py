@@ -58,8 +58,8 @@ def take_close_reason() -> str:
         path.unlink(missing_ok=True)
 
 
-def judge(close_reason: str, code: int) -> Failure | None:
-    """Judge a worker's end by why it closed and by its process's exit code, which is negative for a signal."""
+def classify_end(close_reason: str, code: int) -> Failure | None:
+    """Classify a worker's end by why it closed and by its process's exit code, which is negative for a signal."""
     if close_reason.endswith("connection-broken"):
         return Failure("it lost its connection to the scheduler")
     if close_reason in ("worker-heartbeat-missing", REMOVED):  # a heartbeat can overtake the news of a retirement
@@ -98,12 +98,12 @@ def without_restarts(nanny_class: Any, fail: Callable[[Failure], None]) -> Any:
             return await super().close(*arguments, **options)
 
         async def _on_worker_exit(self, code: int) -> None:
-            if failure := self._judge_exit(code):
+            if failure := self._classify_exit(code):
                 fail(failure)
             else:
                 await super()._on_worker_exit(code)
 
-        def _judge_exit(self, code: int) -> Failure | None:
+        def _classify_exit(self, code: int) -> Failure | None:
             close_reason = take_close_reason()
             kill_reason, self._kill_reason = self._kill_reason, ""
             if self._killed_at_size:
@@ -112,6 +112,6 @@ def without_restarts(nanny_class: Any, fail: Callable[[Failure], None]) -> Any:
             if kill_reason.startswith("check-worker-ttl"):
                 return Failure("it stopped answering the scheduler")
             raised_at_start = self.status in (Status.init, Status.starting) and code in (0, -signal.SIGTERM)
-            return None if kill_reason or raised_at_start else judge(close_reason, code)
+            return None if kill_reason or raised_at_start else classify_end(close_reason, code)
 
     return ReportingNanny

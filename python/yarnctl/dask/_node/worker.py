@@ -17,7 +17,7 @@ from .failures import (
     REASON_VARIABLE,
     REMOVED,
     Failure,
-    judge,
+    classify_end,
     record_close_reasons,
     take_close_reason,
     without_restarts,
@@ -83,7 +83,7 @@ async def run_worker(options: dict[str, Any], keys: Security) -> int:
         if close_reason == REMOVED:  # which is how Client.restart asks a worker with no nanny to come back
             os.chdir(folder)
             os.execv(sys.executable, [sys.executable, *sys.argv])
-        if close_reason and (failure := judge(close_reason, 0)):
+        if close_reason and (failure := classify_end(close_reason, 0)):
             fail(failure)
     await first(terminated.wait(), within=failures[0].doubt if failures else AWAIT_RELEASE)
     if terminated.is_set():
