@@ -191,7 +191,7 @@ func (l *link) send(ctx context.Context, conn *agentlink.Conn, replies <-chan *p
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.meter.rose:
+		case <-l.meter.memoryRose:
 		case <-l.tries.ready:
 		case <-heartbeat.C:
 			heartbeat.Reset(max(millis(l.pace.Load().GetHeartbeatMs()), time.Second))

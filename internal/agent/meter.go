@@ -22,8 +22,8 @@ const sentWithin = 50 * time.Millisecond
 // meter keeps the samples of the latest instance, so that a new master can be told them all.
 type meter struct {
 	begun wake.Signal
-	// rose is sent for a sample that cannot wait for the next heartbeat, since a kill for memory may come first.
-	rose wake.Signal
+	// memoryRose is sent for a sample that cannot wait for the next heartbeat, since a kill for memory may come first.
+	memoryRose wake.Signal
 
 	mu       sync.Mutex
 	instance string
@@ -32,11 +32,11 @@ type meter struct {
 	// earlierCPU is the CPU of the earlier instances.
 	earlierCPU time.Duration
 	highWater  int64
-	// announced is the memory of the last sample for which rose was sent.
+	// announced is the memory of the last sample for which memoryRose was sent.
 	announced int64
 }
 
-func newMeter() *meter { return &meter{begun: wake.New(), rose: wake.New()} }
+func newMeter() *meter { return &meter{begun: wake.New(), memoryRose: wake.New()} }
 
 func (m *meter) begin(instance string) {
 	m.mu.Lock()
@@ -103,7 +103,7 @@ func (m *meter) sample() <-chan time.Time {
 	m.add(used)
 	if memory := m.series.Last().Memory; memory > m.announced+m.announced/20 {
 		m.announced = memory
-		m.rose.Send()
+		m.memoryRose.Send()
 	}
 	return time.After(samplePause.At(time.Since(m.start)))
 }

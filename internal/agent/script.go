@@ -180,17 +180,17 @@ func (s *script) getReady(ctx context.Context, run *pb.Run) error {
 func (s *script) unlessStopped(work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	checked := make(chan error, 1)
-	go func() { checked <- work(ctx) }()
+	result := make(chan error, 1)
+	go func() { result <- work(ctx) }()
 	select {
-	case err := <-checked:
+	case err := <-result:
 		return err
 	case <-s.stops:
 	case <-s.kills:
 	case <-s.tree.Interrupted():
 	}
 	cancel()
-	<-checked
+	<-result
 	return errors.New("it was stopped first")
 }
 

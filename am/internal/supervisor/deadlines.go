@@ -54,7 +54,7 @@ func (s *Supervisor) nextWake() time.Time {
 			consider(i.askAt(), i.GetNotBefore(), i.avoidUntil())
 		}
 		if c := i.held; c != nil && i.phase() != deferred {
-			consider(c.probeAt(), c.reasonOverdueAt(), i.stopOverdueAt(), i.leaveAt(), i.unheardAt())
+			consider(c.probeAt(), c.reasonOverdueAt(), i.stopOverdueAt(), i.leaveAt(), i.reattachOverdueAt())
 		}
 	})
 	if next == never {

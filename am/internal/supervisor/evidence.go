@@ -20,7 +20,7 @@ const (
 	stopUnanswered
 	frozen
 	peerUnreachable
-	unheard // it is a worker, and has not found the new master
+	notReattached // it is a worker, and has not found the new master
 )
 
 // evidenceOf weighs the facts about an instance that has a container.
@@ -49,8 +49,8 @@ func (s *Supervisor) evidenceOf(i *instance) evidence {
 		return frozen
 	case s.unreachedPeer(i) != nil:
 		return peerUnreachable
-	case s.due(i.unheardAt()):
-		return unheard
+	case s.due(i.reattachOverdueAt()):
+		return notReattached
 	}
 	return noEvidence
 }
@@ -116,7 +116,7 @@ func (s *Supervisor) accountOf(i *instance, how evidence) account {
 		lost.failure = verdict.OfFrozen(s.subject(i), time.Duration(s.now-c.silentSince())*time.Millisecond)
 	case peerUnreachable:
 		lost.failure = verdict.OfUnreachable(i.Instance, s.unreachedPeer(i).Instance, c.reach().GetError())
-	case unheard:
+	case notReattached:
 		lost.failure = verdict.OfLoss("it did not find the new master")
 	case stopUnanswered, noEvidence:
 	}

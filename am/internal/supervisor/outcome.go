@@ -31,7 +31,7 @@ func (s *Supervisor) setPendingFailure(svc *service, culprit *instance, reason p
 		pending.Instance = culprit.GetId()
 	}
 	if s.failsAlone(svc) {
-		svc.failing = cmp.Or(svc.failing, pending)
+		svc.pendingFailure = cmp.Or(svc.pendingFailure, pending)
 	} else {
 		s.app.PendingFailure = pending
 	}
@@ -86,8 +86,8 @@ func (s *Supervisor) endWithService() {
 // succeed ends the application while work may be left, unless some has failed for good already.
 func (s *Supervisor) succeed(diagnostics string) {
 	for _, svc := range s.services {
-		s.failIfFailing(svc)
-		if svc.GetFailure() != nil && !svc.isExcused() {
+		s.failIfPending(svc)
+		if svc.GetFailure() != nil && !svc.isFailureAllowed() {
 			s.failApplication(svc.GetFailure(), false)
 		} else if svc.tasks != nil && svc.tasks.inState[taskFailed] > 0 && !svc.spec.AllowFailures {
 			s.failApplication(s.tasksVerdict(svc, "The application ended before the rest had run."), false)
@@ -245,7 +245,7 @@ func (s *Supervisor) setOutcome(outcome *pb.Outcome) {
 func (s *Supervisor) finishOnceEmpty() {
 	if s.app.GetOutcome() != nil && !slices.ContainsFunc(s.services, (*service).isBusy) {
 		s.finished = true
-		s.nameMissingOutputs()
+		s.noteWhatIsMissing()
 		s.emit(Finish{proto.CloneOf(s.app.GetOutcome())})
 	}
 }

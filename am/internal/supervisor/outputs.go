@@ -51,8 +51,9 @@ func (s *Supervisor) failIfOutputsLost() {
 	}
 }
 
-// nameMissingOutputs adds to the diagnostics the stages that did not run, and the outputs that no instance produced. Every instance must have ended.
-func (s *Supervisor) nameMissingOutputs() {
+// noteWhatIsMissing adds to the diagnostics the stages that did not run, and the outputs that no instance produced.
+// Every instance must have ended.
+func (s *Supervisor) noteWhatIsMissing() {
 	notes := s.skippedNotes()
 	for _, svc := range s.services {
 		missing := slices.DeleteFunc(slices.Sorted(maps.Keys(svc.spec.Outputs)), func(output string) bool {

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// A new instance has stepTimeout to get its container and start, unless the spec has a start_timeout.
-	stepTimeout = 10 * time.Minute
+	// A new instance has defaultStepTimeout to get its container and start, unless the spec has a start_timeout.
+	defaultStepTimeout = 10 * time.Minute
 	// After makeRoomAfter without a container for it, the old one is stopped, since it may be what fills the queue.
 	makeRoomAfter = 15 * time.Second
 
@@ -161,7 +161,7 @@ func (s *Supervisor) checkRollout(u *pb.Update) {
 	}
 }
 
-func (s *Supervisor) stepTimeout() time.Duration { return cmp.Or(s.startTimeout(), stepTimeout) }
+func (s *Supervisor) stepTimeout() time.Duration { return cmp.Or(s.startTimeout(), defaultStepTimeout) }
 
 func (s *Supervisor) startBy(i *instance) int64 {
 	since := i.GetCreatedAt()

@@ -23,8 +23,8 @@ type service struct {
 	files     fileCheck
 	// tasks is nil unless it has tasks.
 	tasks *taskQueue
-	// failing is set from when it is certain to fail, without the application, until the step that deals with that.
-	failing *pb.PendingFailure
+	// pendingFailure is set once it is certain to fail without the application, until failIfPending.
+	pendingFailure *pb.PendingFailure
 }
 
 // addService adds a service that has no instances yet, as a revision gives it.

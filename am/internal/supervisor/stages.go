@@ -71,11 +71,11 @@ func (svc *service) hasEnded() bool {
 
 // hasSucceeded takes a service that has ended.
 func (svc *service) hasSucceeded() bool {
-	return svc.GetSucceeded() && svc.GetOutputsLost() == nil && (svc.GetFailure() == nil || svc.isExcused())
+	return svc.GetSucceeded() && svc.GetOutputsLost() == nil && (svc.GetFailure() == nil || svc.isFailureAllowed())
 }
 
-// isExcused reports whether allow_failures covers the service's failure. It never covers tasks that were not tried.
-func (svc *service) isExcused() bool {
+// isFailureAllowed reports whether allow_failures covers the service's failure. It never covers tasks that were not tried.
+func (svc *service) isFailureAllowed() bool {
 	return svc.spec.AllowFailures && (svc.tasks == nil || (svc.tasks.isFinished() && !svc.tasks.hasTooManyFailed()))
 }
 
@@ -170,11 +170,11 @@ func (s *Supervisor) failsAlone(svc *service) bool {
 	})
 }
 
-func (s *Supervisor) failIfFailing(svc *service) {
-	if svc.failing != nil && svc.GetFailure() == nil && s.app.GetOutcome() == nil {
-		s.failService(svc, s.buildVerdict(svc.failing))
+func (s *Supervisor) failIfPending(svc *service) {
+	if svc.pendingFailure != nil && svc.GetFailure() == nil && s.app.GetOutcome() == nil {
+		s.failService(svc, s.buildVerdict(svc.pendingFailure))
 	}
-	svc.failing = nil
+	svc.pendingFailure = nil
 }
 
 // failService stops a service for good, with the rest of its gang.
@@ -197,7 +197,7 @@ func (s *Supervisor) failedService() *service {
 	goesOn := func(other *service) bool { return !other.hasEnded() }
 	hasTasksLeft := func(other *service) bool { return other.tasks != nil && goesOn(other) }
 	for _, svc := range s.services {
-		if svc.GetFailure() == nil || svc.isExcused() {
+		if svc.GetFailure() == nil || svc.isFailureAllowed() {
 			continue
 		}
 		triedAll := svc.tasks != nil && svc.tasks.isFinished()

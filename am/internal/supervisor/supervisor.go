@@ -184,7 +184,7 @@ func (s *Supervisor) decide() {
 	s.gang.resolveIncident()
 	s.eachService(s.failIfFilesBroken)
 	s.gang.resolveIncident() // broken files end its wait for reports
-	s.eachService(s.failIfFailing)
+	s.eachService(s.failIfPending)
 	s.roll()
 	s.eachService(s.reviewTasks)
 	s.advanceStages()

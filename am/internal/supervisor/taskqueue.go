@@ -46,7 +46,7 @@ type taskQueue struct {
 	needs       map[int32]spec.MiB
 	doneEarlier int
 	startedAt   int64
-	trial       trial
+	canaries    canaries
 	hosts       hostRecord
 }
 
@@ -57,8 +57,8 @@ func newTaskQueue(policy spec.Tasks, count int, doneEarlier []byte) *taskQueue {
 		if tasks.IsSet(doneEarlier, n) {
 			q.set(int32(n), taskSucceeded)
 			q.doneEarlier++
-		} else if len(q.trial.first) < trialTasks {
-			q.trial.first = append(q.trial.first, int32(n))
+		} else if len(q.canaries.tasks) < canaryTasks {
+			q.canaries.tasks = append(q.canaries.tasks, int32(n))
 		}
 	}
 	return q
@@ -120,14 +120,14 @@ func (q *taskQueue) enqueue(n int32, notBefore int64) {
 	q.retries = slices.Insert(q.retries, at, retry{n, notBefore})
 }
 
-// take returns the next task for a worker of that size: a retry that is due, or else the lowest fresh one. While the first
-// tasks are on trial, no other is taken.
+// take returns the next task for a worker of that size: a retry that is due, or else the lowest fresh one. During a hold,
+// only canaries are taken.
 func (q *taskQueue) take(now int64, memory spec.MiB) (int32, bool) {
-	onlyFirst := now < q.holdEndsAt()
+	onlyCanaries := now < q.holdEndsAt()
 	for at := 0; at < len(q.retries) && q.retries[at].notBefore <= now; at++ {
 		n := q.retries[at].task
 		queued := q.tasks[n].state == taskQueued
-		if queued && (q.needs[n] > memory || (onlyFirst && !slices.Contains(q.trial.first, n))) {
+		if queued && (q.needs[n] > memory || (onlyCanaries && !slices.Contains(q.canaries.tasks, n))) {
 			continue
 		}
 		q.retries[at] = q.retries[0] // all up to here are due, so their order hardly matters
@@ -140,7 +140,7 @@ func (q *taskQueue) take(now int64, memory spec.MiB) (int32, bool) {
 	for int(q.cursor) < len(q.tasks) && q.tasks[q.cursor].state != taskFresh {
 		q.cursor++
 	}
-	return q.cursor, int(q.cursor) < len(q.tasks) && (!onlyFirst || slices.Contains(q.trial.first, q.cursor))
+	return q.cursor, int(q.cursor) < len(q.tasks) && (!onlyCanaries || slices.Contains(q.canaries.tasks, q.cursor))
 }
 
 // nextRetryAt is when a retry that is not due yet will be.

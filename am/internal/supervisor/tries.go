@@ -61,7 +61,7 @@ func (s *Supervisor) resumeWork(i *instance, report *pb.TaskReport) {
 			q.set(latest.GetTask(), taskRunning)
 		}
 	}
-	s.touchTasks()
+	s.scheduleTriesSave()
 }
 
 // recordResult takes the worker's instance if that still has its container, and else nil.
@@ -163,7 +163,7 @@ func (s *Supervisor) endTry(svc *service, i *instance, try *pb.Try, failure *pb.
 	}
 	s.logTry(svc, try)
 	if try.GetEnd() != tasks.Free {
-		q.trial.noteFailure(verdict.KindOf(failure), try, s.now)
+		q.canaries.noteFailure(verdict.KindOf(failure), try, s.now)
 	}
 	if try.GetEnd() != tasks.Free && !final && failure.GetSummary() != reasonKilled {
 		q.hosts.noteFailure(host, verdict.KindOf(failure), try)

@@ -42,7 +42,9 @@ type loggedWorker struct {
 	unsaved  bool
 }
 
-func (s *Supervisor) touchTasks() { s.tries.dueAt = cmp.Or(s.tries.dueAt, s.after(saveTriesAfter)) }
+func (s *Supervisor) scheduleTriesSave() {
+	s.tries.dueAt = cmp.Or(s.tries.dueAt, s.after(saveTriesAfter))
+}
 
 func (l *tryLog) worker(w *pb.Worker) *loggedWorker {
 	if l.byWorker[w.GetInstance()] == nil {
@@ -55,7 +57,7 @@ func (l *tryLog) worker(w *pb.Worker) *loggedWorker {
 
 // acknowledge has a worker told, with the next save, how far the journal has its tries.
 func (s *Supervisor) acknowledge(w *loggedWorker) {
-	s.touchTasks()
+	s.scheduleTriesSave()
 	if !w.unsaved {
 		w.unsaved = true
 		s.tries.toAcknowledge = append(s.tries.toAcknowledge, w)
@@ -83,7 +85,7 @@ func (s *Supervisor) logTry(svc *service, try *pb.Try) {
 	}
 	s.tries.unsaved = tasks.Append(s.tries.unsaved, &pb.TryEntry{Try: try})
 	svc.tasks.apply(try)
-	s.touchTasks()
+	s.scheduleTriesSave()
 }
 
 // restoreTries replays what an earlier master saved.

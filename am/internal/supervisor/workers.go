@@ -91,17 +91,17 @@ func (s *Supervisor) dismissWorkers(svc *service, count int) {
 	}
 }
 
-func (c *container) mayHaveTask() bool { return c.work.task != nil || c.isUnheard() }
+func (c *container) mayHaveTask() bool { return c.work.task != nil || c.mayHaveUnknownWork() }
 
-// isUnheard reports whether it may have work of an earlier master's that this one does not know of.
-func (c *container) isUnheard() bool {
+// mayHaveUnknownWork reports whether it may have work of an earlier master's that this one does not know of.
+func (c *container) mayHaveUnknownWork() bool {
 	link, _ := c.link.(silent)
 	return link.inherited && is[ordered](c.run)
 }
 
-// unheardAt is when to give up a worker that has not found this master, since all the others wait for its word.
-func (i *instance) unheardAt() int64 {
-	if !i.GetWorker() || !i.held.isUnheard() {
+// reattachOverdueAt is when to give up a worker that has not found this master, since all the others wait for its word.
+func (i *instance) reattachOverdueAt() int64 {
+	if !i.GetWorker() || !i.held.mayHaveUnknownWork() {
 		return never
 	}
 	return i.held.silentSince() + findMasterTimeout.Milliseconds()
@@ -128,7 +128,7 @@ func (s *Supervisor) handOutTasks(svc *service) {
 	if svc.tasks == nil {
 		return
 	}
-	mayStart := s.runsTasks(svc) && !slices.ContainsFunc(svc.active, func(i *instance) bool { return i.held != nil && i.held.isUnheard() })
+	mayStart := s.runsTasks(svc) && !slices.ContainsFunc(svc.active, func(i *instance) bool { return i.held != nil && i.held.mayHaveUnknownWork() })
 	for _, i := range svc.active {
 		if i.phase() != running || !i.held.isConnected() || !is[ordered](i.held.run) {
 			continue
@@ -152,7 +152,7 @@ func (s *Supervisor) giveTask(i *instance) {
 	q.startedAt = cmp.Or(q.startedAt, s.now)
 	w.sequence++
 	w.task = &pb.RunningTask{Task: n, Sequence: w.sequence, StartedAt: s.now, LogStart: w.logEnd + int64(len(tasks.Header(n)))}
-	s.touchTasks()
+	s.scheduleTriesSave()
 }
 
 func (s *Supervisor) sendTask(i *instance) {

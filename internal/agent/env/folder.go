@@ -115,7 +115,7 @@ func (f *Folder) clear(ctx context.Context) error {
 		return err
 	}
 	for _, entry := range entries {
-		if isShared(entry.Name()) {
+		if survivesReset(entry.Name()) {
 			continue
 		}
 		// YARN's links are made anew. Its files stay, and so do its folders, which a runtime may have mounted as /tmp.

@@ -28,10 +28,10 @@ type entry struct {
 
 // stamp changes whenever a file does. A folder has only its mode and identity.
 type stamp struct {
-	mode            uint32
-	inode           uint64
-	size            int64
-	modified, noted unix.Timespec
+	mode              uint32
+	inode             uint64
+	size              int64
+	modified, changed unix.Timespec
 }
 
 func stampOf(path string) (s stamp, isFolder bool, err error) {
@@ -41,16 +41,18 @@ func stampOf(path string) (s stamp, isFolder bool, err error) {
 	if info.Mode&unix.S_IFMT == unix.S_IFDIR {
 		return s, true, err
 	}
-	s.size, s.modified, s.noted = info.Size, info.Mtim, info.Ctim
+	s.size = info.Size
+	s.modified = info.Mtim
+	s.changed = info.Ctim
 	return s, false, err
 }
 
-// isShared reports whether a name in the container's folder is one that [Folder.Reset] keeps.
-func isShared(name string) bool { return name == layer.PythonFolder || name == unpackedFolder }
+// survivesReset reports whether a name in the container's folder is one that [Folder.Reset] keeps.
+func survivesReset(name string) bool { return name == layer.PythonFolder || name == unpackedFolder }
 
 // TakeInventory notes what is in the folder now. What cannot be read counts as changed later.
 func (f *Folder) TakeInventory() Inventory {
-	i := Inventory{folder: f, root: note(f.path, true), linked: map[string]map[string]unix.Timespec{}}
+	i := Inventory{folder: f, root: scan(f.path, true), linked: map[string]map[string]unix.Timespec{}}
 	for _, target := range f.links {
 		if f.assembled[target] {
 			i.linked[target] = folderTimes(target)
@@ -65,20 +67,20 @@ func folderTimes(root string) map[string]unix.Timespec {
 		if entry == nil || entry.IsDir() {
 			// The clock ticks slowly, so a change within this tick shows only against an earlier time.
 			_ = os.Chtimes(path, time.Time{}, time.Now().Add(-time.Second))
-			times[path] = changedAt(path)
+			times[path] = modifiedAt(path)
 		}
 		return nil
 	})
 	return times
 }
 
-func changedAt(path string) unix.Timespec {
+func modifiedAt(path string) unix.Timespec {
 	var info unix.Stat_t
 	_ = unix.Lstat(path, &info) // one that is gone has no time
 	return info.Mtim
 }
 
-func note(path string, top bool) *entry {
+func scan(path string, top bool) *entry {
 	s, isFolder, _ := stampOf(path)
 	e := &entry{stamp: s}
 	if !isFolder {
@@ -87,8 +89,8 @@ func note(path string, top bool) *entry {
 	e.children = map[string]*entry{}
 	names, _ := os.ReadDir(path)
 	for _, child := range names {
-		if !top || !isShared(child.Name()) {
-			e.children[child.Name()] = note(path+"/"+child.Name(), false)
+		if !top || !survivesReset(child.Name()) {
+			e.children[child.Name()] = scan(path+"/"+child.Name(), false)
 		}
 	}
 	return e
@@ -99,7 +101,7 @@ func (i Inventory) Restore() bool {
 	intact := true
 	for target, times := range i.linked {
 		for path, was := range times {
-			if changedAt(path) != was {
+			if modifiedAt(path) != was {
 				i.folder.assembled[target] = false
 				intact = false
 			}
@@ -124,7 +126,7 @@ func (e *entry) restore(path string, top bool) bool {
 			found++
 		case known != nil:
 			return false
-		case !top || !isShared(name):
+		case !top || !survivesReset(name):
 			err = cmp.Or(err, os.RemoveAll(path+"/"+name))
 		}
 	}
