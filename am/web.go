@@ -99,11 +99,8 @@ func (a *attempt) servePage(ctx context.Context, links http.Handler) {
 
 // tasksForPage has no parameters, which are a script's variables, and no message that could quote a log.
 func (a *attempt) tasksForPage(context.Context) ([]tasks.Task, error) {
-	state, total := a.loop.Since(0).GetState(), 0
-	for _, service := range state.GetServices() {
-		total += int(service.GetTasks().GetTotal())
-	}
-	if total > maxPageTasks {
+	state := a.loop.Since(0).GetState()
+	if tasks.Count(state) > maxPageTasks {
 		return nil, nil
 	}
 	all, err := tasks.List(state, a.manifest.GetEarlier())

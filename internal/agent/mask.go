@@ -31,7 +31,8 @@ func newMasker(values []string) *masker {
 			m.secrets = append(m.secrets, []byte(trimmed))
 		}
 		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= shortestSecretLine {
+			line = strings.TrimSpace(line)
+			if len(line) >= shortestSecretLine {
 				m.secrets = append(m.secrets, []byte(line))
 			}
 		}

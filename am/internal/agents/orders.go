@@ -66,7 +66,7 @@ func (o Orders) run(a supervisor.Run) *pb.Run {
 	}
 	run.Outputs, run.KeptFolder = o.outputs(i.GetService(), service, i.GetId(), kept)
 	if i.GetWorker() {
-		run.Worker = &pb.Worker{Service: i.GetService(), Instance: i.GetId(), Container: i.GetContainer(), Rank: i.GetRank()}
+		run.Worker = tasks.WorkerOf(i)
 		run.Env["YARNCTL_TASKS"] = strconv.Itoa(a.Revision.TaskCount(i.GetService()))
 	}
 	return run

@@ -82,7 +82,7 @@ func (s *Supervisor) handOver(i *instance) {
 		reason = reasonUpdated
 	}
 	// A worker may finish its task for as long as its container lasts.
-	canStart := successor != nil && successor.held != nil && successor.held.isConnected() && (i.held == nil || !i.held.mayHaveTask())
+	canStart := successor != nil && successor.held != nil && successor.held.isConnected() && !i.mayHaveTask()
 	if successor == nil || canStart || s.due(i.leaveAt()) {
 		s.stop(i, reason)
 	}

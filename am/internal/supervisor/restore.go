@@ -25,11 +25,13 @@ func (s *Supervisor) restore(saved *pb.State) {
 		}
 	}
 	for _, state := range saved.GetServices() {
-		if svc := s.service(state.GetName()); svc != nil {
-			svc.Service = state
-			svc.makeCurrent(svc.current())
+		svc := s.service(state.GetName())
+		if svc == nil {
+			continue
 		}
-		if svc := s.service(state.GetName()); svc != nil && svc.tasks != nil {
+		svc.Service = state
+		svc.makeCurrent(svc.current())
+		if svc.tasks != nil {
 			svc.tasks.startedAt = state.GetTasks().GetStartedAt()
 		}
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/yarnctl/yarnctl/internal/app/appstate"
 	"github.com/yarnctl/yarnctl/internal/app/revision"
+	"github.com/yarnctl/yarnctl/internal/app/tasks"
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 	"github.com/yarnctl/yarnctl/spec"
 )
@@ -259,7 +260,7 @@ func (y *story) do(command string) {
 		}
 	case "try": // WORKER CODE: OUTPUT; it ends its task
 		result := &pb.TaskResult{Task: y.given[arg(1)], Exit: &pb.Exit{Code: number(2), Tail: &pb.LogTail{Data: []byte(text)}}}
-		y.handle(TasksReported{&pb.TaskReport{Worker: y.s.instances[arg(1)].asWorker(), Results: []*pb.TaskResult{result}}})
+		y.handle(TasksReported{&pb.TaskReport{Worker: tasks.WorkerOf(y.s.instances[arg(1)].Instance), Results: []*pb.TaskResult{result}}})
 	case "update": // SETTLE: SPEC
 		to := revision.New(fmt.Sprint("u", len(y.config.Updates)), parseSpec(y.t, text), nil)
 		y.config.Updates[to.Update] = to

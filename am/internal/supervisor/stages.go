@@ -64,6 +64,8 @@ func (s *Supervisor) openRanks(svc *service) {
 
 func (svc *service) isWaiting() bool { return svc.GetStage().GetPhase() == appstate.StageWaiting }
 
+func (svc *service) isSkipped() bool { return svc.GetStage().GetPhase() == appstate.StageSkipped }
+
 // hasEnded reports whether the service has nothing left to run.
 func (svc *service) hasEnded() bool {
 	return svc.GetRankFinished() && !svc.GetSuspended() && !svc.isWaiting() && !svc.isBusy()
@@ -125,7 +127,7 @@ func (s *Supervisor) stageOf(svc *service) (pb.StagePhase, string) {
 		}
 	}
 	for _, other := range s.startsWith(svc) {
-		if other.GetStage().GetPhase() == appstate.StageSkipped || (other.GetFailure() != nil && !other.GetUp()) {
+		if other.isSkipped() || (other.GetFailure() != nil && !other.GetUp()) {
 			return appstate.StageSkipped, other.whyNotSucceeded()
 		}
 		if other.isWaiting() {
@@ -140,7 +142,7 @@ func (s *Supervisor) stageOf(svc *service) (pb.StagePhase, string) {
 
 func (svc *service) whyNotSucceeded() string {
 	switch {
-	case svc.GetStage().GetPhase() == appstate.StageSkipped:
+	case svc.isSkipped():
 		return svc.GetName() + " was skipped"
 	case svc.GetFailure() != nil || svc.GetOutputsLost() != nil:
 		return svc.GetName() + " failed"
@@ -211,12 +213,12 @@ func (s *Supervisor) failedService() *service {
 
 // failIfSkipped turns a success into a failure if a stage that should have run has not.
 func (s *Supervisor) failIfSkipped(among []*service) bool {
-	at := slices.IndexFunc(among, func(svc *service) bool { return svc.GetStage().GetPhase() == appstate.StageSkipped })
+	at := slices.IndexFunc(among, (*service).isSkipped)
 	if at < 0 {
 		return false
 	}
 	svc := among[at]
-	v := &pb.Verdict{Cause: verdict.Exit, Service: svc.GetName(), Message: svc.GetName() + " was skipped, because " + svc.GetStage().GetReason()}
+	v := &pb.Verdict{Cause: verdict.Exit, Service: svc.GetName(), Message: svc.describeSkip()}
 	if failed := s.failures(func(i *instance) bool { return i.GetFailure().GetCharged() }); len(failed) > 0 {
 		v = verdict.Decide(v.GetMessage(), failed, nil)
 	}
@@ -227,11 +229,15 @@ func (s *Supervisor) failIfSkipped(among []*service) bool {
 	return true
 }
 
+func (svc *service) describeSkip() string {
+	return svc.GetName() + " was skipped, because " + svc.GetStage().GetReason()
+}
+
 // skippedNotes names the stages that did not run, for the diagnostics.
 func (s *Supervisor) skippedNotes() (notes []string) {
 	for _, svc := range s.services {
-		if svc.GetStage().GetPhase() == appstate.StageSkipped && svc.GetName() != s.app.GetOutcome().GetVerdict().GetService() {
-			notes = append(notes, svc.GetName()+" was skipped, because "+svc.GetStage().GetReason()+".")
+		if svc.isSkipped() && svc.GetName() != s.app.GetOutcome().GetVerdict().GetService() {
+			notes = append(notes, svc.describeSkip()+".")
 		}
 	}
 	return notes

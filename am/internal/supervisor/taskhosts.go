@@ -33,6 +33,11 @@ func newHostRecord() hostRecord {
 	return hostRecord{streaks: map[string]*streak{}, failedOn: map[string]string{}, suspects: map[string]*streak{}}
 }
 
+func (h *hostRecord) forget(host string) {
+	delete(h.streaks, host)
+	delete(h.suspects, host)
+}
+
 func (h *hostRecord) noteFailure(host, kind string, try *pb.Try) {
 	if only, seen := h.failedOn[kind]; seen && only != host {
 		h.failedOn[kind] = ""
@@ -41,8 +46,7 @@ func (h *hostRecord) noteFailure(host, kind string, try *pb.Try) {
 	}
 	for suspect, s := range h.suspects {
 		if suspect != host && (s.kind == kind || s.tries[0].GetTask() == try.GetTask()) {
-			delete(h.suspects, suspect)
-			delete(h.streaks, suspect)
+			h.forget(suspect)
 		}
 	}
 	s := cmp.Or(h.suspects[host], h.streaks[host])
@@ -59,12 +63,10 @@ func (h *hostRecord) noteFailure(host, kind string, try *pb.Try) {
 // noteTaskSuccess clears its own host. If it was an experiment, its suspect is at fault, and is left.
 func (s *Supervisor) noteTaskSuccess(svc *service, host string, n int32) {
 	h := &svc.tasks.hosts
-	delete(h.streaks, host)
-	delete(h.suspects, host)
+	h.forget(host)
 	for _, suspect := range slices.Sorted(maps.Keys(h.suspects)) {
 		if tries := h.suspects[suspect].tries; tries[0].GetTask() == n {
-			delete(h.suspects, suspect)
-			delete(h.streaks, suspect)
+			h.forget(suspect)
 			s.leaveHost(svc, suspect, tries[1:])
 		}
 	}

@@ -27,10 +27,6 @@ type work struct {
 	finishing bool
 }
 
-func (i *instance) asWorker() *pb.Worker {
-	return &pb.Worker{Service: i.GetService(), Instance: i.GetId(), Container: i.GetContainer(), Rank: i.GetRank()}
-}
-
 // recordTries takes in the workers' reports. A result counts even if its worker has been given up.
 func (s *Supervisor) recordTries() {
 	for _, report := range s.news.tasks {
@@ -124,7 +120,7 @@ func (s *Supervisor) endWork(i *instance) bool {
 		failure = s.stoppedTry(i)
 	}
 	s.endTry(i.service, i, &pb.Try{
-		Worker: s.tries.worker(i.asWorker()).number, Sequence: given.GetSequence(), Task: given.GetTask(), ExitCode: i.ExitCode,
+		Worker: s.tries.worker(tasks.WorkerOf(i.Instance)).number, Sequence: given.GetSequence(), Task: given.GetTask(), ExitCode: i.ExitCode,
 		StartedAt: given.GetStartedAt(), DurationMs: max(s.lastSeen(i)-given.GetStartedAt(), 0), LogStart: given.GetLogStart(),
 	}, proto.CloneOf(failure), false)
 	return true

@@ -57,7 +57,7 @@ func (s *Supervisor) Update(now time.Time, to *revision.Revision, base string, p
 }
 
 func (svc *service) hasFailed() bool {
-	return svc != nil && (svc.GetFailure() != nil || svc.GetStage().GetPhase() == appstate.StageSkipped)
+	return svc != nil && (svc.GetFailure() != nil || svc.isSkipped())
 }
 
 // Restart replaces a service's instances as an update does, with the same version.

@@ -77,7 +77,7 @@ func (s *Supervisor) dismissWorkers(svc *service, count int) {
 		}
 	}
 	free := slices.DeleteFunc(slices.Clone(svc.slots), func(slot *slot) bool {
-		return !slot.isWorking() || slices.ContainsFunc(slot.instances, func(i *instance) bool { return i.held != nil && i.held.mayHaveTask() })
+		return !slot.isWorking() || slices.ContainsFunc(slot.instances, (*instance).mayHaveTask)
 	})
 	slices.SortFunc(free, func(a, b *slot) int {
 		return cmp.Or(cmp.Compare(use(a), use(b)), cmp.Compare(b.GetRank(), a.GetRank()))
@@ -91,7 +91,9 @@ func (s *Supervisor) dismissWorkers(svc *service, count int) {
 	}
 }
 
-func (c *container) mayHaveTask() bool { return c.work.task != nil || c.mayHaveUnknownWork() }
+func (i *instance) mayHaveTask() bool {
+	return i.held != nil && (i.held.work.task != nil || i.held.mayHaveUnknownWork())
+}
 
 // mayHaveUnknownWork reports whether it may have work of an earlier master's that this one does not know of.
 func (c *container) mayHaveUnknownWork() bool {
@@ -114,7 +116,7 @@ func (s *Supervisor) enlargeWorker(svc *service) {
 		return
 	}
 	for _, slot := range svc.slots {
-		if slot.isWorking() && (slot.newest().held == nil || !slot.newest().held.mayHaveTask()) {
+		if slot.isWorking() && !slot.newest().mayHaveTask() {
 			slot.Template = s.enlarged(svc, slot.template(), need).GetVersion()
 			s.markSlotChanged(slot)
 			s.beginStop(slot.newest(), &pb.Stop{Reason: "a task needs a larger container", Replace: true})

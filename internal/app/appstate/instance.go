@@ -66,7 +66,7 @@ func Conclude(state *pb.State, outcome *pb.Outcome) *pb.State {
 		}
 	}
 	if update := UpdateUnderWay(final.GetApplication()); update != nil {
-		update.Phase = pb.UpdatePhase_UPDATE_PHASE_ABANDONED
+		update.Phase = UpdateAbandoned
 		update.EndedAt = outcome.GetAt()
 	}
 	final.Application.Outcome = outcome

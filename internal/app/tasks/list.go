@@ -32,13 +32,17 @@ type Task struct {
 	Message   string
 }
 
-// List returns every task of an application, by service and index, without its parameters. The state must have its tries.
-func List(state *pb.State, earlier *pb.Earlier) ([]Task, error) {
-	total := 0
+// Count returns the number of an application's tasks.
+func Count(state *pb.State) (total int) {
 	for _, service := range state.GetServices() {
 		total += int(service.GetTasks().GetTotal())
 	}
-	all := make([]Task, 0, total)
+	return total
+}
+
+// List returns every task of an application, by service and index, without its parameters. The state must have its tries.
+func List(state *pb.State, earlier *pb.Earlier) ([]Task, error) {
+	all := make([]Task, 0, Count(state))
 	byService := map[string][]Task{}
 	for _, service := range state.GetServices() {
 		from := len(all)

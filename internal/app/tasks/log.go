@@ -77,6 +77,11 @@ func (r *Reader) take(entry *pb.TryEntry, visit func(*pb.Worker, *pb.Try)) bool 
 	return true
 }
 
+// WorkerOf returns an instance as the log names it.
+func WorkerOf(i *pb.Instance) *pb.Worker {
+	return &pb.Worker{Service: i.GetService(), Instance: i.GetId(), Container: i.GetContainer(), Rank: i.GetRank()}
+}
+
 // Header is the line that comes before a task's output in its worker's log, if it has any.
 func Header(task int32) string { return appstate.Note(fmt.Sprint("task ", task)) }
 
