@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/yarnctl/yarnctl/internal/agent/chans"
 	"github.com/yarnctl/yarnctl/internal/base/pause"
+	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
 // saveRegularly saves the kept outputs at an interval, unless that is 0, until stop is called.
@@ -28,6 +31,42 @@ func (s *script) saveRegularly(every time.Duration) (stop func()) {
 	return func() {
 		cancel()
 		saving.Wait()
+	}
+}
+
+// reportSaving has the master wait for the exit, even past a grace period.
+func (s *script) reportSaving() {
+	report := s.report()
+	report.Saving = true
+	s.sendReport(report)
+}
+
+func (s *script) saveOutputs(exit *pb.Exit, log *logFile, failed bool) {
+	interrupted := s.tree.Interrupted()
+	if exit.GetInterrupted() {
+		interrupted = nil
+	}
+	ctx, cancel := s.untilEnded(interrupted)
+	defer cancel()
+	// A failed script's own last lines must stay the last in its log.
+	notes := os.Stderr
+	if exit.GetCode() == 0 {
+		notes = log.input
+	}
+	var left []string
+	var err error
+	if s.worker != nil {
+		succeeded := exit.GetCode() == 0 && !exit.GetStopped() && !exit.GetTimedOut() && exit.GetProbeFailure() == nil
+		left, err = s.saveTaskOutputs(ctx, succeeded)
+	} else {
+		s.reportSaving()
+		left, err = s.outputs.Save(ctx, notes, !failed) // retries would hold up the verdict, or the restart
+	}
+	exit.OutputsLeft = left
+	if err != nil {
+		// It may name any file, and a report can hold only UTF-8.
+		exit.OutputsError = strings.ToValidUTF8(err.Error(), "\uFFFD")
+		exit.Interrupted = chans.IsClosed(s.tree.Interrupted())
 	}
 }
 

@@ -285,42 +285,6 @@ func (s *script) untilEnded(interrupted <-chan struct{}) (context.Context, conte
 	return ctx, func() { cancel(nil) }
 }
 
-// reportSaving has the master wait for the exit, even past a grace period.
-func (s *script) reportSaving() {
-	report := s.report()
-	report.Saving = true
-	s.sendReport(report)
-}
-
-func (s *script) saveOutputs(exit *pb.Exit, log *logFile, failed bool) {
-	interrupted := s.tree.Interrupted()
-	if exit.GetInterrupted() {
-		interrupted = nil
-	}
-	ctx, cancel := s.untilEnded(interrupted)
-	defer cancel()
-	// A failed script's own last lines must stay the last in its log.
-	notes := os.Stderr
-	if exit.GetCode() == 0 {
-		notes = log.input
-	}
-	var left []string
-	var err error
-	if s.worker != nil {
-		succeeded := exit.GetCode() == 0 && !exit.GetStopped() && !exit.GetTimedOut() && exit.GetProbeFailure() == nil
-		left, err = s.saveTaskOutputs(ctx, succeeded)
-	} else {
-		s.reportSaving()
-		left, err = s.outputs.Save(ctx, notes, !failed) // retries would hold up the verdict, or the restart
-	}
-	exit.OutputsLeft = left
-	if err != nil {
-		// It may name any file, and a report can hold only UTF-8.
-		exit.OutputsError = strings.ToValidUTF8(err.Error(), "\uFFFD")
-		exit.Interrupted = chans.IsClosed(s.tree.Interrupted())
-	}
-}
-
 // await returns the status of the script's bash, once there is nothing more to wait for. If a probe ends
 // the script, it notes why in exit.
 func (s *script) await(exited <-chan syscall.WaitStatus, log *logFile, run *pb.Run, exit *pb.Exit) syscall.WaitStatus {

@@ -56,10 +56,6 @@ func (s *Supervisor) Update(now time.Time, to *revision.Revision, base string, p
 	return nil
 }
 
-func (svc *service) hasFailed() bool {
-	return svc != nil && (svc.GetFailure() != nil || svc.isSkipped())
-}
-
 // Restart replaces a service's instances as an update does, with the same version.
 func (s *Supervisor) Restart(now time.Time, id, service string, pace Pace) error {
 	s.now = now.UnixMilli()
