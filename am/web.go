@@ -97,7 +97,7 @@ func (a *attempt) servePage(ctx context.Context, links http.Handler) {
 	}
 }
 
-// tasksForPage has no parameters, which are a script's variables, and no message that could quote a log.
+// tasksForPage leaves out the parameters, which are a script's variables, and any message that could quote a log.
 func (a *attempt) tasksForPage(context.Context) ([]tasks.Task, error) {
 	state := a.loop.Since(0).GetState()
 	if tasks.Count(state) > maxPageTasks {

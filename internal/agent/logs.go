@@ -135,7 +135,7 @@ func (l *logFile) fill() {
 	for n, err := l.output.Read(buffer); err == nil; n, err = l.output.Read(buffer) {
 		keep(buffer[:n])
 	}
-	// Reading also ends at finish's deadline. If a slow disk was the cause, the script's last output is still in the pipe.
+	// Reading also ends at closePipe's deadline. If a slow disk was the cause, the script's last output is still in the pipe.
 	if pipe, err := l.output.SyscallConn(); err == nil {
 		_ = pipe.Control(func(fd uintptr) { // it stays open until we return
 			for left := largestPipe; left > 0; {

@@ -140,7 +140,7 @@ func (s *script) refill(run *pb.Run) error {
 	})
 }
 
-// tailFrom returns the end of what has been written since an offset, which counts as 0.
+// tailFrom returns the end of what has been written since start. The tail's offset counts from there.
 func (l *logFile) tailFrom(start int64) *pb.LogTail {
 	from := max(start, l.stored.Size()-taskTail)
 	piece, _ := l.stored.Read(from, taskTail) // so recent a part is in memory

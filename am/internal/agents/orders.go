@@ -126,8 +126,8 @@ func liveProbe(l *spec.Live) *pb.Probe {
 // millis rounds up, so that a tiny duration does not become 0, which means unset.
 func millis(d spec.Duration) int64 { return int64(math.Ceil(time.Duration(d).Seconds() * 1000)) }
 
-// outputs gives each instance or task of each application a folder of its own, so that none overwrites another. That is
-// named own under a folder of the spec's, and kept among yarnctl's.
+// outputs gives each instance or task of each application a folder of its own, so that none overwrites another.
+// own is its name under a folder that the spec gives, and kept its name under the staging root.
 func (o Orders) outputs(name string, service spec.Service, own, kept string) (outputs map[string]string, keptFolder string) {
 	outputs = map[string]string{}
 	for key, folder := range service.Outputs {

@@ -25,7 +25,7 @@ const (
 	// maxLogged bounds the changes of instances that are logged. It keeps
 	// endless restarts from filling the disk of the master's node.
 	maxLogged = 100_000
-	// The samples of running instances are saved each time the attempt has grown older by a thirtieth, within
+	// The samples of running instances are saved each time the attempt has grown older by a quarter, within
 	// these bounds. That much is lost if the application is killed; a new master gets it from the agents.
 	samplesShortest = 2 * time.Second
 	samplesLongest  = time.Minute

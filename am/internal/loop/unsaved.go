@@ -25,7 +25,7 @@ type Outlet struct {
 type unsavedEnds struct {
 	out         Outlet
 	byContainer map[string]*unsavedEnd
-	// tries has the latest acknowledgement for each worker, until it is true.
+	// tries has the latest acknowledgement for each worker, until the journal has those tries.
 	tries map[string]supervisor.TriesSaved
 }
 

@@ -39,7 +39,8 @@ func (s *Supervisor) isOnTrial(i *instance) bool {
 	return !i.GetWorker() && (r.GetAdded() || r.GetFromTemplate() != r.GetToTemplate() || hasOpened(r, i))
 }
 
-// endsTooSoon takes an instance on trial that has exited with 0. A service that is new may be a short job.
+// endsTooSoon reports whether an exit with 0 counts against an instance on trial. A new service may be a short job,
+// so it need not have settled.
 func (s *Supervisor) endsTooSoon(i *instance) bool {
 	return i.GetReadyAt() == 0 || (!s.rolloutOf(i.service).GetAdded() && s.now < i.GetReadyAt()+s.update().GetSettleMs())
 }

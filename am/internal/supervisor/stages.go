@@ -71,7 +71,7 @@ func (svc *service) hasEnded() bool {
 	return svc.GetRankFinished() && !svc.GetSuspended() && !svc.isWaiting() && !svc.isBusy()
 }
 
-// hasSucceeded takes a service that has ended.
+// hasSucceeded means something only once the service has ended.
 func (svc *service) hasSucceeded() bool {
 	return svc.GetSucceeded() && svc.GetOutputsLost() == nil && (svc.GetFailure() == nil || svc.isFailureAllowed())
 }

@@ -61,7 +61,7 @@ type Config struct {
 
 // Batch is the work that a round of events leads to.
 type Batch struct {
-	// Change must be saved before any action is carried out. It is nil if nothing changed.
+	// Change must be saved before any action that a next master would have to know of. It is nil if nothing changed.
 	Change  *pb.State
 	Actions []Action
 	// Wake is when to reconcile again if no event comes first; zero for never.

@@ -60,7 +60,7 @@ func (h *hostRecord) noteFailure(host, kind string, try *pb.Try) {
 	}
 }
 
-// noteTaskSuccess clears its own host. If it was an experiment, its suspect is at fault, and is left.
+// noteTaskSuccess clears the host where task n succeeded. If that was an experiment, the host where it had failed is left.
 func (s *Supervisor) noteTaskSuccess(svc *service, host string, n int32) {
 	h := &svc.tasks.hosts
 	h.forget(host)
@@ -112,7 +112,7 @@ func (s *Supervisor) suspectHosts(svc *service) {
 	}
 }
 
-// beginExperiment uses a task that is not running, and has not succeeded since.
+// beginExperiment has one of a host's failed tasks tried elsewhere: one that is not running, and has not succeeded since.
 func (s *Supervisor) beginExperiment(svc *service, host string, found *streak) {
 	at := slices.IndexFunc(found.tries, func(try *pb.Try) bool {
 		state := svc.tasks.tasks[try.GetTask()].state

@@ -60,7 +60,7 @@ func (s *Supervisor) resumeWork(i *instance, report *pb.TaskReport) {
 	s.scheduleTriesSave()
 }
 
-// recordResult takes the worker's instance if that still has its container, and else nil.
+// recordResult logs a try, unless the log has it. i is nil if the worker no longer has its container.
 func (s *Supervisor) recordResult(svc *service, i *instance, worker *pb.Worker, result *pb.TaskResult) {
 	w := s.tries.worker(worker)
 	s.acknowledge(w)
@@ -210,7 +210,7 @@ func (s *Supervisor) tasksVerdict(svc *service, stopped string) *pb.Verdict {
 	return verdict.OfTasks(svc.GetName(), len(svc.tasks.tasks), groups, stopped)
 }
 
-// refundFailed is for an application that is retried. Its tasks that succeeded stay done.
+// refundFailed gives tasks their retries back when the application starts over. Those that succeeded stay done.
 func (s *Supervisor) refundFailed(svc *service) {
 	worker := int32(slices.IndexFunc(s.tries.Workers, func(w *pb.Worker) bool { return w.GetService() == svc.GetName() }) + 1)
 	for n, t := range svc.tasks.tasks {

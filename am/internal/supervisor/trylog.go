@@ -112,7 +112,7 @@ func (s *Supervisor) restoreTries(log []*pb.Chunk) {
 // FlushTasks has the next change show the tasks exactly as they stand.
 func (s *Supervisor) FlushTasks() {
 	if s.tries.dueAt != 0 {
-		s.tries.dueAt = 1
+		s.tries.dueAt = 1 // long past
 	}
 }
 

@@ -110,8 +110,8 @@ func (s *Saver) Save(ctx context.Context, notes io.Writer, retry bool) (matched 
 	})
 }
 
-// save calls then after the uploads, and tells it whether any went to the kept folder.
-func (s *Saver) save(ctx context.Context, notes io.Writer, retry bool, then func(stores *store.Stores, left bool) error) (matched []string, err error) {
+// save uploads, and then calls finish, whose left says whether anything went to the kept folder.
+func (s *Saver) save(ctx context.Context, notes io.Writer, retry bool, finish func(stores *store.Stores, left bool) error) (matched []string, err error) {
 	var searchErr error
 	batches := map[string]*batch{}
 	for _, key := range slices.Sorted(maps.Keys(s.targets)) {
@@ -144,7 +144,7 @@ func (s *Saver) save(ctx context.Context, notes io.Writer, retry bool, then func
 		if err := u.run(ctx, batches); err != nil {
 			return err
 		}
-		return then(stores, left)
+		return finish(stores, left)
 	})
 	return matched, cmp.Or(err, searchErr)
 }

@@ -11,6 +11,7 @@
 //	history/ID/logs/     the logs of a local run, or copies of those that YARN may lose; see package logcopy
 //	index/ID.SUMMARY     an empty folder for each history, so that they can be listed without being read
 //	outputs/ID/          the outputs that yarnctl keeps; see outputs.go
+//	runs/HASH/           the claims on a run id; see runs.go
 //
 // Every folder is private to its owner.
 package appdir

@@ -16,7 +16,7 @@ import (
 
 const manifestName = "manifest"
 
-// manifestIn takes the id of an update, or "" for the submission.
+// manifestIn returns the path of an update's manifest, or for "" of the submitted one.
 func manifestIn(folder, update string) string {
 	return path.Join(folder, strings.TrimSuffix(manifestName+"."+update, "."))
 }

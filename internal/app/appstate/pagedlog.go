@@ -22,7 +22,7 @@ type page struct {
 	revision uint64
 }
 
-// add passes over what it has already.
+// add appends the part of a chunk that the log lacks.
 func (l *pagedLog) add(chunk *pb.Chunk, revision uint64) {
 	data := chunk.GetData()
 	data = data[min(max(l.size-chunk.GetOffset(), 0), int64(len(data))):]

@@ -10,7 +10,7 @@ const (
 	StageDoneEarlier = pb.StagePhase_STAGE_PHASE_DONE_EARLIER
 )
 
-// SkipIfWaiting is for a service of an application that is ending.
+// SkipIfWaiting marks a service as skipped if its application ends before its stage has begun.
 func SkipIfWaiting(service *pb.Service) {
 	if service.GetStage().GetPhase() == StageWaiting {
 		service.Stage.Phase = StageSkipped

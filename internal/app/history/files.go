@@ -16,8 +16,9 @@ import (
 	pb "github.com/yarnctl/yarnctl/proto/yarnctl/v1"
 )
 
-// Save adds a state's rows to the files of both tables, and saves its tries, which must be final. It skips instances that are there already, so it may be
-// repeated, and several processes may call it at once. The state's instances must have ended.
+// Save adds a state's rows to the files of both tables, and saves its tries, which must be final. It skips instances
+// that are there already, so it may be repeated, and several processes may call it at once.
+// The state's instances must have ended.
 func Save(ctx context.Context, dir appdir.Dir, state *pb.State) error {
 	var events, usage, tries error
 	var all sync.WaitGroup

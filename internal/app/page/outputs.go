@@ -132,7 +132,7 @@ func (f OutputFile) copy(ctx context.Context, to io.Writer) error {
 	return err
 }
 
-// zipOutputs has what yarnctl outputs would fetch, in the same places.
+// zipOutputs archives what yarnctl outputs would fetch, in the same places.
 func zipOutputs(ctx context.Context, to io.Writer, service string, folders []OutputFolder) error {
 	archive := zip.NewWriter(to)
 	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })

@@ -77,7 +77,7 @@ func (h *Handler) serveTasks(w http.ResponseWriter, r *http.Request) {
 	replyJSON(w, describeTasks(ofService(all, r.FormValue("service")), r.FormValue("filter"), r.FormValue("from")), err)
 }
 
-// ofService relies on a service's tasks being side by side.
+// ofService returns a service's tasks, which must be side by side.
 func ofService(all []tasks.Task, service string) []tasks.Task {
 	from := slices.IndexFunc(all, func(t tasks.Task) bool { return t.Service == service })
 	if from < 0 {
@@ -132,7 +132,7 @@ func toTaskRow(t *tasks.Task) taskRow {
 	return row
 }
 
-// taskMatches takes a word in lower case: #7 or #7-19 for indexes, NAME=VALUE for a parameter, or any part of a cell.
+// taskMatches tests one word of a filter, in lower case: #7 or #7-19 for indexes, NAME=VALUE for a parameter, or any part of a cell.
 func taskMatches(t *tasks.Task, word string) bool {
 	if indexes, ok := strings.CutPrefix(word, "#"); ok {
 		first, last, _ := strings.Cut(indexes, "-")

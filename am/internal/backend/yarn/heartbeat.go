@@ -89,7 +89,7 @@ func (b *Backend) pause(demand *demand) time.Duration {
 
 func (b *Backend) longestPause() time.Duration { return min(max(b.Expiry/10, usualPause), calmPause) }
 
-// IsHeard reports whether the last heartbeat that was due has been answered, which only that of the newest attempt is.
+// IsHeard reports whether the last heartbeat that was due has been answered. YARN answers only the newest attempt.
 func (b *Backend) IsHeard() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
