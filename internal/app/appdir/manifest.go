@@ -88,16 +88,20 @@ func (d Dir) readManifest(ctx context.Context, name string) (*pb.Manifest, error
 // ManifestsIn reads all that are in [Dir.Staging] or in [Dir.History]. A folder that is gone has none.
 func (d Dir) ManifestsIn(ctx context.Context, folder string) ([]*pb.Manifest, error) {
 	names, err := vfs.Names(ctx, d.FS, folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	var manifests []*pb.Manifest
 	for _, name := range names {
-		if err == nil && strings.HasPrefix(name, manifestName) {
-			var manifest *pb.Manifest
-			manifest, err = d.readManifest(ctx, path.Join(folder, name))
+		if !strings.HasPrefix(name, manifestName) {
+			continue
+		}
+		manifest, err := d.readManifest(ctx, path.Join(folder, name))
+		if err == nil {
 			manifests = append(manifests, manifest)
+		} else if !errors.Is(err, fs.ErrNotExist) { // that of a refused update may just have been removed
+			return nil, err
 		}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return manifests, nil
-	}
-	return manifests, err
+	return manifests, nil
 }
