@@ -48,7 +48,7 @@ func (r Run) Latest(ctx context.Context) (Claim, error) {
 	entries, err := r.root.FS.List(ctx, r.folder)
 	var latest Claim
 	for _, entry := range entries {
-		if number, err := strconv.Atoi(entry.Name); err == nil && number > latest.Number {
+		if number, err := strconv.Atoi(entry.Name); err == nil && number > latest.Number && entry.Name == path.Base(r.file(number)) {
 			latest = Claim{Claim: &pb.Claim{}, Number: number, At: entry.Modified}
 		}
 	}
