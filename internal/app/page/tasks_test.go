@@ -53,3 +53,19 @@ func TestAHeadlineQuotesNoLog(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func FuzzTaskFilter(f *testing.F) {
+	f.Add("#7-119 lr=0.1", "50")
+	f.Add("#- = #99999999999999999999", "-1")
+	f.Add("", "9223372036854775807")
+	all := make([]tasks.Task, 3*pageRows)
+	for n := range all {
+		all[n] = tasks.Task{Index: n, State: byUrgency[n%len(byUrgency)], Params: map[string]string{"LR": "0.1"}}
+	}
+	f.Fuzz(func(t *testing.T, filter, from string) {
+		p := describeTasks(all, filter, from)
+		if p.From < 0 || len(p.Rows) != min(p.Matched-p.From, pageRows) || (p.Matched > 0 && len(p.Rows) == 0) {
+			t.Errorf("got %d rows from %d, of %d", len(p.Rows), p.From, p.Matched)
+		}
+	})
+}
