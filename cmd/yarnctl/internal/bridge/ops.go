@@ -74,8 +74,7 @@ func (c *call) loadSpec() (*spec.Spec, error) {
 	if c.Path != "" {
 		return frontend.LoadSpec(c.Path, c.Set)
 	}
-	s, err := spec.Parse(c.Spec, spec.ParseOptions{Dir: ".", Set: c.Set})
-	return s, spec.WithoutLines(err) // they are in JSON that the user never saw
+	return frontend.ParseGenerated(c.Spec, c.Set)
 }
 
 func (c *call) onApplication(ctx context.Context, app *client.Application) (any, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/yarnctl/yarnctl/client"
+	"github.com/yarnctl/yarnctl/cmd/yarnctl/internal/frontend"
 	"github.com/yarnctl/yarnctl/spec"
 )
 
@@ -173,8 +174,8 @@ func (f *commandFlags) parse(words, sets []string) (*spec.Spec, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err := spec.Parse(text, spec.ParseOptions{Dir: ".", Set: sets})
-	return s, text, spec.WithoutLines(err) // they are in text that the user never saw
+	s, err := frontend.ParseGenerated(text, sets)
+	return s, text, err
 }
 
 func (p *program) initCommand() *cobra.Command {

@@ -27,6 +27,12 @@ func LoadSpec(path string, sets []string) (*spec.Spec, error) {
 	return loaded, err
 }
 
+// ParseGenerated reads a spec that a program wrote. Its problems have no positions, since the user never saw the text.
+func ParseGenerated(text []byte, sets []string) (*spec.Spec, error) {
+	parsed, err := spec.Parse(text, spec.ParseOptions{Dir: ".", Set: sets})
+	return parsed, spec.WithoutLines(err)
+}
+
 // WaitingReason returns a line to append to the message of a timeout, or nothing.
 func WaitingReason(ctx context.Context, app *client.Application) string {
 	const timeout = 2 * time.Second // short, since the caller's time is up already
