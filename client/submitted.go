@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/yarnctl/yarnctl/client/internal/kinds"
-	"github.com/yarnctl/yarnctl/client/internal/params"
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/app/revision"
 	"github.com/yarnctl/yarnctl/internal/base/errkind"
@@ -99,13 +98,4 @@ func (a *Application) inForce(ctx context.Context, o *observation) (ran *revisio
 // filesOf returns what a service was shipped, and is never nil.
 func filesOf(ran *revision.Revision, service string) *pb.Files {
 	return cmp.Or(ran.Manifest.GetFiles()[service], &pb.Files{})
-}
-
-// TaskColumns reads a file of tasks as a submission would, and returns the names of its columns. Its errors are [ErrInvalid].
-func TaskColumns(file string) ([]string, error) {
-	table, err := params.Read(file)
-	if err != nil {
-		return nil, errkind.Mark(ErrInvalid, err)
-	}
-	return table.GetColumns(), nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/yarnctl/yarnctl/client/internal/kinds"
+	"github.com/yarnctl/yarnctl/client/internal/params"
 	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/app/history"
 	"github.com/yarnctl/yarnctl/internal/app/tasks"
@@ -60,9 +61,9 @@ func (a *Application) tasks(ctx context.Context, options TaskOptions) (Tasks, er
 	if _, err := o.taskServices(options.Service); err != nil {
 		return nil, err
 	}
-	manifest, params := &pb.Manifest{}, &pb.Parameters{}
+	manifest, stored := &pb.Manifest{}, &pb.Parameters{}
 	err = a.withDir(ctx, o.report, func(dir appdir.Dir) (err error) {
-		manifest, params, err = readKept(ctx, dir, "")
+		manifest, stored, err = readKept(ctx, dir, "")
 		return err
 	})
 	if hdfs.IsOutage(err) {
@@ -71,7 +72,7 @@ func (a *Application) tasks(ctx context.Context, options TaskOptions) (Tasks, er
 		return nil, err
 	}
 	all, err := tasks.List(o.state, manifest.GetEarlier())
-	tables := tasks.Tables(params)
+	tables := tasks.Tables(stored)
 	found := Tasks{}
 	for _, task := range all {
 		if (options.Service == "" || task.Service == options.Service) && (!options.Failed || task.State == tasks.StateFailed) {
@@ -80,6 +81,15 @@ func (a *Application) tasks(ctx context.Context, options TaskOptions) (Tasks, er
 		}
 	}
 	return found, err
+}
+
+// TaskColumns reads a file of tasks as a submission would, and returns the names of its columns. Its errors are [ErrInvalid].
+func TaskColumns(file string) ([]string, error) {
+	table, err := params.Read(file)
+	if err != nil {
+		return nil, errkind.Mark(ErrInvalid, err)
+	}
+	return table.GetColumns(), nil
 }
 
 // readKept reads the history's manifest for an update, and the parameters if there are any.
@@ -91,8 +101,8 @@ func readKept(ctx context.Context, dir appdir.Dir, update string) (*pb.Manifest,
 	if err != nil || len(manifest.GetTaskCounts()) == 0 {
 		return manifest, nil, err
 	}
-	params, err := dir.ReadParams(ctx)
-	return manifest, params, err
+	stored, err := dir.ReadParams(ctx)
+	return manifest, stored, err
 }
 
 // observeTries is observe with a state, which has the log of tries from an offset on, or from before it.
