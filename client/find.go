@@ -96,7 +96,7 @@ func listNewestFirst(ctx context.Context, p platform, o ListOptions) ([]*report,
 	reports, err := p.list(ctx, o)
 	if err == nil && !o.WithoutHistory && (len(o.States) == 0 || slices.ContainsFunc(o.States, State.Ended)) {
 		var older []*report
-		older, err = p.forgotten(ctx, o, reports)
+		older, err = p.listForgotten(ctx, o, reports)
 		reports = append(reports, older...)
 	}
 	reports = slices.DeleteFunc(reports, func(r *report) bool { return !o.matches(r) })

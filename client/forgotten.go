@@ -51,7 +51,7 @@ func (y *onYARN) reportFromHistory(ctx context.Context, id string) (*report, err
 		return nil, err
 	}
 	if usable {
-		app, err := whatIsLeft(ctx, root.Dir(id))
+		app, err := readRecordOrOutputs(ctx, root.Dir(id))
 		if err == nil {
 			r := recordedReport(app)
 			r.root = y.stagingDir
@@ -63,8 +63,8 @@ func (y *onYARN) reportFromHistory(ctx context.Context, id string) (*report, err
 	return nil, errkind.Errorf(ErrNotFound, "the ResourceManager does not know %s, and it is not in the history of %s; yarnctl ls lists applications", id, root.Owner)
 }
 
-// whatIsLeft reads the record or, if that has been pruned, finds the outputs.
-func whatIsLeft(ctx context.Context, dir appdir.Dir) (*pb.Application, error) {
+// readRecordOrOutputs lets an application be found by its outputs once its history has been pruned.
+func readRecordOrOutputs(ctx context.Context, dir appdir.Dir) (*pb.Application, error) {
 	record, err := dir.ReadRecord(ctx)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return record.GetState().GetApplication(), err
@@ -77,8 +77,8 @@ func whatIsLeft(ctx context.Context, dir appdir.Dir) (*pb.Application, error) {
 	return &pb.Application{Id: dir.ID, User: dir.Owner, SubmittedAt: at, Outcome: &pb.Outcome{At: at, Diagnostics: "Only its outputs are left."}}, err
 }
 
-// forgotten goes by the index, and adds to that the histories that it lacks. Without HDFS it says so, and finds none.
-func (y *onYARN) forgotten(ctx context.Context, options ListOptions, known []*report) ([]*report, error) {
+// listForgotten reads the index, and adds to it each history that it lacks. If HDFS fails it warns, and finds none.
+func (y *onYARN) listForgotten(ctx context.Context, options ListOptions, known []*report) ([]*report, error) {
 	root, usable, err := y.historyRoot(ctx)
 	if err != nil || !usable || (options.User != "" && options.User != root.Owner) {
 		return nil, err

@@ -81,8 +81,8 @@ func (m *onMachine) homeOf(context.Context, *spec.Spec) (platform, appdir.Dir, e
 	return m, m.dirOf(""), nil
 }
 
-// forgotten finds none, since list reads the history.
-func (*onMachine) forgotten(context.Context, ListOptions, []*report) ([]*report, error) {
+// listForgotten finds none, since list reads the history.
+func (*onMachine) listForgotten(context.Context, ListOptions, []*report) ([]*report, error) {
 	return nil, nil
 }
 

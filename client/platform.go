@@ -18,8 +18,8 @@ type platform interface {
 	prepareUpdate(ctx context.Context, dir appdir.Dir, s submission) (*preparedUpdate, error)
 	report(ctx context.Context, id string) (*report, error)
 	list(ctx context.Context, options ListOptions) ([]*report, error)
-	// forgotten lists the user's applications that only the history knows, given those that list has found.
-	forgotten(ctx context.Context, options ListOptions, known []*report) ([]*report, error)
+	// listForgotten lists the user's applications that only the history knows, given those that list has found.
+	listForgotten(ctx context.Context, options ListOptions, known []*report) ([]*report, error)
 	// owner returns the platform impersonating the application's owner if that is allowed, and else itself.
 	owner(ctx context.Context, r *report) platform
 	dir(r *report) (appdir.Dir, error)

@@ -65,7 +65,7 @@ func (a *Application) planRerun(ctx context.Context, options RerunOptions) (subm
 		again.inputs, err = sameInputs(ran, tables, s)
 	}
 	if err == nil && options.Failed {
-		again.inputs.Earlier, err = a.whatSucceeded(ctx, ran, tables, again)
+		again.inputs.Earlier, err = a.findEarlierResults(ctx, ran, tables, again)
 	}
 	return again, err
 }
@@ -89,8 +89,8 @@ func sameInputs(ran *revision.Revision, tables map[string]*pb.Table, s *spec.Spe
 	return inputs, nil
 }
 
-// whatSucceeded works out what a rerun may leave out.
-func (a *Application) whatSucceeded(ctx context.Context, ran *revision.Revision, tables map[string]*pb.Table, again submission) (*pb.Earlier, error) {
+// findEarlierResults works out what a rerun may leave out.
+func (a *Application) findEarlierResults(ctx context.Context, ran *revision.Revision, tables map[string]*pb.Table, again submission) (*pb.Earlier, error) {
 	o, err := a.observeTries(ctx, 0)
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func (a *Application) Restart(ctx context.Context, service string, options Updat
 	}
 	request := options.request()
 	request.Restart = service
-	return kinds.Classify(a.roll(ctx, request))
+	return kinds.Classify(a.rollOut(ctx, request))
 }
 
 func (o UpdateOptions) request() *pb.UpdateRequest {
@@ -35,8 +35,8 @@ func (o UpdateOptions) request() *pb.UpdateRequest {
 	}
 }
 
-// roll has the master begin, and follows the update to its end.
-func (a *Application) roll(ctx context.Context, request *pb.UpdateRequest) error {
+// rollOut has the master begin, and follows the update to its end.
+func (a *Application) rollOut(ctx context.Context, request *pb.UpdateRequest) error {
 	err := a.call(ctx, request, idempotent, func(ctx context.Context, api masterAPI) error {
 		_, err := api.Update(ctx, request)
 		return err

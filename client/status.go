@@ -136,7 +136,7 @@ func toVerdict(v *pb.Verdict) *Verdict {
 	}
 	return &Verdict{
 		Cause: Cause(v.GetCause()), Service: v.GetService(), Instance: v.GetInstance(), Node: v.GetNode(),
-		ExitCode: toCode(v.ExitCode), Message: v.GetMessage(), Hint: v.GetHint(), Task: toCode(v.Task),
+		ExitCode: optionalInt(v.ExitCode), Message: v.GetMessage(), Hint: v.GetHint(), Task: optionalInt(v.Task),
 	}
 }
 
@@ -197,7 +197,7 @@ func toInstances(state *pb.State, instances []*pb.Instance) []Instance {
 			ID: i.GetId(), Service: i.GetService(), Rank: int(i.GetRank()), State: InstanceState(appstate.StateName(i.GetState())),
 			Node: i.GetContainer().GetNode(), ContainerID: i.GetContainer().GetId(),
 			Address: i.GetPlace().GetAddress(), Ports: ports, Ready: appstate.Ready(i),
-			ExitCode: toCode(i.ExitCode), Message: message, Charged: i.GetFailure().GetCharged(), Restarts: int(i.GetRestarts()),
+			ExitCode: optionalInt(i.ExitCode), Message: message, Charged: i.GetFailure().GetCharged(), Restarts: int(i.GetRestarts()),
 			Version: appstate.Version(i.GetUpdateNumber()), StartedAt: toTime(i.GetStartedAt()), EndedAt: toTime(i.GetEndedAt()),
 		}
 		if i.GetTask() != nil {
@@ -207,7 +207,7 @@ func toInstances(state *pb.State, instances []*pb.Instance) []Instance {
 	return converted
 }
 
-func toCode(code *int32) *int {
+func optionalInt(code *int32) *int {
 	if code == nil {
 		return nil
 	}

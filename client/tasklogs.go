@@ -72,7 +72,7 @@ func (t *taskLog) next(ctx context.Context, options logread.Options) (*observati
 		if err != nil {
 			return nil, nil, err
 		}
-		ended, err := t.follow(o, options.Target)
+		ended, err := t.advance(o, options.Target)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -102,8 +102,8 @@ func (t *taskLog) measure(ctx context.Context) int64 {
 	return response.GetSize()
 }
 
-// follow takes an observation in, and returns what is unread of the tries that have ended.
-func (t *taskLog) follow(o *observation, target string) (parts []logread.Part, err error) {
+// advance moves on to an observation, and returns what is unread of the tries that have ended.
+func (t *taskLog) advance(o *observation, target string) (parts []logread.Part, err error) {
 	services, err := o.taskServices(target)
 	t.ended = o.State.Ended()
 	switch {

@@ -104,7 +104,7 @@ func (a *Application) update(ctx context.Context, s *spec.Spec, options UpdateOp
 	if err := prepared.send(ctx, request.GetId()); err != nil {
 		return changes, err
 	}
-	err = a.roll(ctx, request)
+	err = a.rollOut(ctx, request)
 	if errors.Is(err, ErrInvalid) {
 		_ = dir.RemoveUpdate(ctx, request.GetId()) // it goes with the application at the latest
 	}

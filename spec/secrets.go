@@ -9,7 +9,7 @@ import (
 
 const secretsKey = "secrets"
 
-// secrets keeps nil apart from an empty list.
+// secrets checks the names. It keeps nil, which inherits the spec's secrets, apart from an empty list, which does not.
 func (r *resolver) secrets(p path, names []string) []string {
 	for i, name := range names {
 		if variableName(name) != strings.ToUpper(name) || name == "" || unicode.IsDigit(rune(name[0])) {

@@ -33,7 +33,7 @@ func (s Service) waitsFor() iter.Seq2[string, path] {
 	}
 }
 
-// after returns nil if there are none.
+// after fills in the default endings. An empty mapping becomes nil.
 func (r *resolver) after(p path, after map[string]Ending) map[string]Ending {
 	if len(after) == 0 {
 		return nil

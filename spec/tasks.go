@@ -35,7 +35,7 @@ func variableName(name string) string {
 	}, strings.ToUpper(name))
 }
 
-// tasks takes the path of the service.
+// tasks checks a service's tasks, and fills in how many instances run them.
 func (r *resolver) tasks(service path, s *Service) {
 	t, p := s.Tasks, service.to("tasks")
 	if t == nil {

@@ -55,7 +55,7 @@ func openCheckout(ctx context.Context, dir, name string) (*checkout, error) {
 	return c, nil
 }
 
-// fromTop takes a name in the project.
+// fromTop turns a name in the project into a path from top.
 func (c *checkout) fromTop(name string) string {
 	below, _ := filepath.Rel(c.top, name) // both are relative
 	return strings.TrimPrefix(path.Clean("/"+below), "/")

@@ -32,15 +32,15 @@ type Listing struct {
 	// Dir has no links in it.
 	Dir   string
 	Files int
-	// LeftOut names what stays home, without what is inside that.
+	// LeftOut names what is not sent, without what is inside that.
 	LeftOut []string
 
 	size    int64
 	members []archive.Member
 }
 
-// List applies the rules to a folder. What the listing of a folder within it has left out stays home too; that may be
-// nil. The errors say what the user can do.
+// List applies the rules to a folder. inner, which may be nil, is the listing of a folder within it: what that leaves
+// out is left out here too. The errors say what the user can do.
 func List(ctx context.Context, dir string, inner *Listing) (*Listing, error) {
 	resolved, err := filepath.EvalSymlinks(dir)
 	if err != nil {
@@ -96,15 +96,15 @@ func (l *Listing) consider(r *rules, m archive.Member) bool {
 	isFolder := err == nil && info.IsDir()
 	decided := r.decide(m.Name, m.Path, isFolder)
 	if err == nil && !isFolder && !info.Mode().IsRegular() {
-		decided = staysHome
+		decided = leftOut
 	}
 	if isFolder {
 		r.folders[m.Name] = decided
 	}
-	if decided == staysHome && r.folders[filepath.Dir(m.Name)] != searched {
+	if decided == leftOut && r.folders[filepath.Dir(m.Name)] != searched {
 		l.LeftOut = append(l.LeftOut, m.Name)
 	}
-	return decided != staysHome
+	return decided != leftOut
 }
 
 func (l *Listing) add(ctx context.Context, r *rules, m archive.Member) error {

@@ -32,16 +32,16 @@ const (
 // markers are files by which a folder shows that it is an environment or a cache.
 var markers = []string{"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 
-// fate is what becomes of a file or a folder.
-type fate int
+// decision is what becomes of a file or a folder.
+type decision int
 
 const (
-	sent fate = iota
-	// broughtBack is sent, with all that is in it, whatever git says.
-	broughtBack
-	// searched is a folder that stays home, though something in it may not.
+	sent decision = iota
+	// forced is sent, with all that is in it, whatever git says.
+	forced
+	// searched is a folder that is left out, though an exception may send something in it.
 	searched
-	staysHome
+	leftOut
 )
 
 // rules decides on the entries of a project, each after its folder.
@@ -51,7 +51,7 @@ type rules struct {
 	exceptions []string
 	// checkouts and folders are by their names in the project.
 	checkouts map[string]*checkout
-	folders   map[string]fate
+	folders   map[string]decision
 }
 
 func readRules(ctx context.Context, dir string) (*rules, error) {
@@ -59,7 +59,7 @@ func readRules(ctx context.Context, dir string) (*rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &rules{never: matcherOf(strings.Fields(neverSent)), built: matcherOf(strings.Fields(built)), own: matcherOf(own), folders: map[string]fate{}}
+	r := &rules{never: matcherOf(strings.Fields(neverSent)), built: matcherOf(strings.Fields(built)), own: matcherOf(own), folders: map[string]decision{}}
 	r.checkouts = map[string]*checkout{}
 	if faults := r.own.Errors(); len(faults) > 0 {
 		return nil, fmt.Errorf("line %d of %s is no pattern: %s", faults[0].Line, filepath.Join(dir, IgnoreFile), faults[0].Message)
@@ -109,7 +109,7 @@ func (r *rules) checkoutOf(name string) *checkout {
 	return r.checkouts[name]
 }
 
-func (r *rules) decide(name, file string, isFolder bool) fate {
+func (r *rules) decide(name, file string, isFolder bool) decision {
 	asked := name
 	if isFolder {
 		asked += "/"
@@ -118,21 +118,21 @@ func (r *rules) decide(name, file string, isFolder bool) fate {
 	around := r.folders[path.Dir(name)]
 	switch {
 	case own.Ignored:
-		return staysHome
+		return leftOut
 	case own.Negate:
-		return broughtBack
+		return forced
 	case r.never.MatchPath(path.Base(name), isFolder), isFolder && slices.ContainsFunc(markers, func(marker string) bool { return paths.Exists(file, marker) }):
-		return staysHome
-	case around == broughtBack:
-		return broughtBack
+		return leftOut
+	case around == forced:
+		return forced
 	case !r.checkoutOf(name).ignores(name, isFolder):
 		return sent
 	case around == sent && r.built.MatchPath(path.Base(name), isFolder):
-		return broughtBack
+		return forced
 	case isFolder && slices.ContainsFunc(r.exceptions, func(pattern string) bool { return mayMatchBelow(pattern, name) }):
 		return searched
 	}
-	return staysHome
+	return leftOut
 }
 
 // mayMatchBelow spares the search of a large ignored folder that no exception leads into.

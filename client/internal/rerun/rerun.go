@@ -18,9 +18,9 @@ func Plan(id string, services map[string]spec.Service, state *pb.State, all []ta
 	runs := map[string]bool{}
 	for name := range services {
 		runs[name] = !succeeded(state, name)
-		unfinished = unfinished || (runs[name] && !wasLeftBehind(state, services, name))
+		unfinished = unfinished || (runs[name] && !wasStoppedBySuccess(state, services, name))
 	}
-	whole := spread(services, runs)
+	inputChanged := propagate(services, runs)
 	earlier = &pb.Earlier{AppId: id, Tasks: map[string][]byte{}}
 	for _, name := range slices.Sorted(maps.Keys(services)) {
 		if !runs[name] && name != spec.MasterService {
@@ -28,16 +28,16 @@ func Plan(id string, services map[string]spec.Service, state *pb.State, all []ta
 		}
 	}
 	for _, task := range all {
-		if task.State == tasks.StateSucceeded && !whole[task.Service] && services[task.Service].Tasks != nil {
+		if task.State == tasks.StateSucceeded && !inputChanged[task.Service] && services[task.Service].Tasks != nil {
 			earlier.Tasks[task.Service] = tasks.Set(earlier.GetTasks()[task.Service], task.Index)
 		}
 	}
 	return earlier, unfinished
 }
 
-// spread adds to runs what must run with them, and returns those whose input changes, so that none of their work stays.
-func spread(services map[string]spec.Service, runs map[string]bool) map[string]bool {
-	whole := map[string]bool{}
+// propagate adds to runs what must run with them, and returns those whose input changes, so that none of their work stays.
+func propagate(services map[string]spec.Service, runs map[string]bool) map[string]bool {
+	inputChanged := map[string]bool{}
 	for changed := true; changed; {
 		changed = false
 		mark := func(set map[string]bool, name string) {
@@ -48,7 +48,7 @@ func spread(services map[string]spec.Service, runs map[string]bool) map[string]b
 			for needed := range service.After {
 				if runs[needed] {
 					mark(runs, name)
-					mark(whole, name)
+					mark(inputChanged, name)
 				}
 			}
 			for other := range services {
@@ -58,7 +58,7 @@ func spread(services map[string]spec.Service, runs map[string]bool) map[string]b
 			}
 		}
 	}
-	return whole
+	return inputChanged
 }
 
 // succeeded reports whether all of a service's work is done.
@@ -85,8 +85,8 @@ func succeeded(state *pb.State, name string) bool {
 	return !slices.ContainsFunc(slices.Collect(maps.Values(last)), func(i *pb.Instance) bool { return i.GetState() != appstate.Succeeded })
 }
 
-// wasLeftBehind reports whether a service only served others, and was stopped because the application had succeeded.
-func wasLeftBehind(state *pb.State, services map[string]spec.Service, name string) bool {
+// wasStoppedBySuccess reports whether a service only served others, and was stopped because the application had succeeded.
+func wasStoppedBySuccess(state *pb.State, services map[string]spec.Service, name string) bool {
 	failed := func(i *pb.Instance) bool { return i.GetService() == name && i.GetFailure().GetCharged() }
 	return state.GetApplication().GetOutcome().GetStatus() == pb.FinalStatus_FINAL_STATUS_SUCCEEDED &&
 		services[name].Tasks == nil && len(services[name].After) == 0 && !slices.ContainsFunc(state.GetInstances(), failed)

@@ -94,11 +94,11 @@ func (p *Projects) partsOf(ctx context.Context, workdir, python string) []Use {
 	return uses
 }
 
-// FindPython returns what auto means for a workdir: a source, or none. conda's base is active in most shells without anyone's meaning it.
+// FindPython returns what auto means for a workdir: a source, or none.
 func FindPython(dir string) string {
 	own, _ := filepath.Abs(filepath.Join(dir, ".venv")) // failing that, it is no environment
 	candidates := []string{os.Getenv("VIRTUAL_ENV"), os.Getenv("CONDA_PREFIX"), own}
-	if os.Getenv("CONDA_DEFAULT_ENV") == "base" {
+	if os.Getenv("CONDA_DEFAULT_ENV") == "base" { // it is active in most shells without anyone's meaning it
 		candidates[1], candidates[2] = candidates[2], candidates[1]
 	}
 	for _, candidate := range candidates {

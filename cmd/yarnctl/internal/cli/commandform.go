@@ -27,7 +27,7 @@ type commandFlags struct {
 	warn func(string)
 }
 
-// addTo gives a command these flags, but for those that are named.
+// addTo gives a command all these flags except the named ones.
 func (f *commandFlags) addTo(command *cobra.Command, except ...string) {
 	usual := spec.ForCommand()
 	size := usual.Services[spec.CommandService].Resources
@@ -55,7 +55,7 @@ func (f *commandFlags) addTo(command *cobra.Command, except ...string) {
 	f.warn = func(message string) { command.PrintErrln("yarnctl: warning:", plain(message)) }
 }
 
-// given returns the name of one that was given, or "".
+// given returns the name of one of these flags that the user gave, or "".
 func (f *commandFlags) given() (name string) {
 	if f.set != nil {
 		f.set.VisitAll(func(flag *pflag.Flag) {

@@ -19,7 +19,7 @@ import (
 // follower says how an application is followed to its end.
 type follower struct {
 	timeout durationFlag
-	// outputs is the folder to fetch them into, or "".
+	// outputs is the folder to fetch the outputs into, or "".
 	outputs string
 	// attached is set if another command submitted the application. Ctrl-C then leaves it running.
 	attached bool

@@ -37,7 +37,7 @@ func (p *program) initCommand() *cobra.Command {
 	return command
 }
 
-// writeNew never replaces a file.
+// writeNew makes a file, and refuses to replace one.
 func writeNew(name string, text []byte, private bool) error {
 	mode := fs.FileMode(0o666)
 	if private {

@@ -21,8 +21,8 @@ import (
 const (
 	// shellLease ends a shell's application after this machine has died or lost its network.
 	shellLease = 90 * time.Second
-	// verdictWithin is how long a broken shell waits to learn that its container has failed.
-	verdictWithin = 10 * time.Second
+	// verdictTimeout is how long a broken shell waits to learn that its container has failed.
+	verdictTimeout = 10 * time.Second
 )
 
 func (p *program) shellCommand() *cobra.Command {
@@ -82,7 +82,7 @@ func (p *program) runShell(ctx context.Context, app *client.Application, words [
 	if !errors.Is(err, client.ErrUnreachable) {
 		return err
 	}
-	bounded, stop := context.WithTimeout(ctx, verdictWithin)
+	bounded, stop := context.WithTimeout(ctx, verdictTimeout)
 	defer stop()
 	if status, failure := app.Wait(bounded, client.WaitOptions{}); status != nil && failure != nil {
 		return failure

@@ -12,7 +12,7 @@ import (
 	"github.com/yarnctl/yarnctl/spec"
 )
 
-// specYAML goes by way of JSON, which has the fields' names and order.
+// specYAML converts a spec by way of JSON, since only that encoding has the fields' names and order.
 func specYAML(s *spec.Spec) ([]byte, error) {
 	text, err := json.Marshal(s)
 	if err != nil {

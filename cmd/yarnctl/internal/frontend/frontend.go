@@ -69,7 +69,7 @@ func Listen(ctx context.Context, app *client.Application, target, port string, l
 	return ListenOnLoopback(ctx, localPort)
 }
 
-// ListenOnLoopback takes any free port for 0.
+// ListenOnLoopback listens on a port of 127.0.0.1, or on any free one for 0.
 func ListenOnLoopback(ctx context.Context, port int) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port)))
 	if err != nil {
