@@ -8,7 +8,6 @@ import (
 
 	"github.com/yarnctl/yarnctl/client/internal/kinds"
 	"github.com/yarnctl/yarnctl/client/internal/staging"
-	"github.com/yarnctl/yarnctl/internal/app/appdir"
 	"github.com/yarnctl/yarnctl/internal/base/errkind"
 	"github.com/yarnctl/yarnctl/internal/files/cache"
 )
@@ -131,7 +130,7 @@ func (y *onYARN) readCache(ctx context.Context, root staging.Root) (contents cac
 	if err != nil {
 		return contents, err
 	}
-	contents.usedBy, err = root.CacheUsers(ctx, contents.alive, appdir.Dir.Staging)
+	contents.usedBy, err = root.NeededToRun(ctx, contents.alive)
 	return contents, err
 }
 

@@ -78,9 +78,12 @@ func (o *once) lookUp(ctx context.Context) (appdir.Claim, *Application, error) {
 			return claim, nil, err
 		}
 		r, err := o.owner.report(ctx, claim.GetAppId())
-		if !errors.Is(err, ErrNotFound) {
-			app, err := o.judge(claim, r, err)
+		if err == nil {
+			app, err := o.reuse(claim, r)
 			return claim, app, err
+		}
+		if !errors.Is(err, ErrNotFound) {
+			return claim, nil, err
 		}
 		if firstSeen[claim.GetAppId()].IsZero() {
 			firstSeen[claim.GetAppId()] = time.Now()
@@ -94,10 +97,9 @@ func (o *once) lookUp(ctx context.Context) (appdir.Claim, *Application, error) {
 	}
 }
 
-func (o *once) judge(claim appdir.Claim, r *report, err error) (*Application, error) {
+// reuse returns the application that holds the claim, or nil if it has ended without success.
+func (o *once) reuse(claim appdir.Claim, r *report) (*Application, error) {
 	switch {
-	case err != nil:
-		return nil, err
 	case r.FinalStatus == Succeeded:
 		o.client.notify("the run %s has succeeded already, as %s", o.id, r.ID)
 	case r.State.Ended():

@@ -22,7 +22,7 @@ func (y *onYARN) prune(ctx context.Context, root staging.Root, options PruneOpti
 	if err != nil {
 		return err
 	}
-	forReruns, err := root.CacheUsers(ctx, kept, appdir.Dir.History)
+	forReruns, err := root.NeededToRerun(ctx, kept)
 	if err != nil {
 		return err
 	}

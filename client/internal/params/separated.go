@@ -2,7 +2,6 @@ package params
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -141,21 +140,22 @@ func readSeparated(data []byte, b *builder) error {
 		return err
 	}
 	for n := range header.cells {
-		if name := header.cell(n); name != "" && err == nil {
-			err = b.addColumn(header.line, name)
+		if name := header.cell(n); name != "" {
+			if err := b.addColumn(header.line, name); err != nil {
+				return err
+			}
 		}
 	}
 	spaced := separator != '\t' && !slices.ContainsFunc(first, func(r row) bool { return r.line >= header.line && !r.isSpaced() })
-	for r, rowErr := range rows(data, separator, spaced) {
-		err = cmp.Or(err, rowErr)
+	for r, err := range rows(data, separator, spaced) {
+		if err == nil && r.line > header.line {
+			err = addSeparated(b, header, r)
+		}
 		if err != nil {
 			return err
 		}
-		if r.line > header.line {
-			err = addSeparated(b, header, r)
-		}
 	}
-	return err
+	return nil
 }
 
 func addSeparated(b *builder, header, r row) error {

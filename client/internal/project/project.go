@@ -87,7 +87,7 @@ func holdsHome(dir string) bool {
 	if err == nil {
 		home, err = filepath.EvalSymlinks(home)
 	}
-	return err == nil && strings.HasPrefix(home+"/", strings.TrimSuffix(dir, "/")+"/")
+	return err == nil && paths.IsWithin(home, dir)
 }
 
 // consider reports whether an entry is to be visited. A link to a folder counts as a folder.

@@ -61,9 +61,17 @@ func (r Root) Cache() cache.Cache {
 	return cache.Cache{FS: r.FS, Root: r.Location.Path, Owner: r.Owner}
 }
 
-// CacheUsers reads the manifests of applications, in the folder that is given for each. It returns their ids by the hash of
-// each cache entry that they need.
-func (r Root) CacheUsers(ctx context.Context, ids []string, folder func(appdir.Dir) string) (map[string][]string, error) {
+// NeededToRun returns the ids of live applications by the hash of each cache entry that they need.
+func (r Root) NeededToRun(ctx context.Context, ids []string) (map[string][]string, error) {
+	return r.cacheUsers(ctx, ids, appdir.Dir.Staging, true)
+}
+
+// NeededToRerun is [Root.NeededToRun] for histories. It leaves out the binary, which a rerun ships anew.
+func (r Root) NeededToRerun(ctx context.Context, ids []string) (map[string][]string, error) {
+	return r.cacheUsers(ctx, ids, appdir.Dir.History, false)
+}
+
+func (r Root) cacheUsers(ctx context.Context, ids []string, folder func(appdir.Dir) string, withRuntimes bool) (map[string][]string, error) {
 	manifests := make([][]*pb.Manifest, len(ids))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(ParallelReads)
@@ -81,8 +89,7 @@ func (r Root) CacheUsers(ctx context.Context, ids []string, folder func(appdir.D
 	}
 	users := map[string][]string{}
 	for n, id := range ids {
-		// A rerun ships the binary anew.
-		for _, file := range filesIn(manifests[n], folder(r.Dir(id)) == r.Dir(id).Staging()) {
+		for _, file := range filesIn(manifests[n], withRuntimes) {
 			// An entry's folder is named after its hash.
 			if sum := path.Base(path.Dir(file.GetPath())); !slices.Contains(users[sum], id) {
 				users[sum] = append(users[sum], id)

@@ -75,12 +75,15 @@ func (p *program) printStatus(s *client.Status) {
 	}
 }
 
+// phaseWords turns ROLLED_BACK into "rolled back".
+func phaseWords(phase string) string { return strings.ToLower(strings.ReplaceAll(phase, "_", " ")) }
+
 func describeUpdate(u *client.UpdateStatus) string {
 	text := fmt.Sprintf("to version %d", u.Version)
 	if u.Restart {
 		text = "a restart"
 	}
-	text += ", " + strings.ToLower(strings.ReplaceAll(u.Phase, "_", " "))
+	text += ", " + phaseWords(u.Phase)
 	if u.Verdict != nil {
 		cause, _, _ := strings.Cut(u.Verdict.Message, "\n")
 		text += ": " + cause
@@ -94,7 +97,7 @@ func (p *program) printServices(services map[string]client.ServiceStatus) {
 	for _, name := range slices.Sorted(maps.Keys(services)) {
 		service := services[name]
 		if service.Stage != "" {
-			remarks = append(remarks, fmt.Sprintf("%s: %s: %s", name, strings.ToLower(strings.ReplaceAll(service.Stage, "_", " ")), service.Reason))
+			remarks = append(remarks, fmt.Sprintf("%s: %s: %s", name, phaseWords(service.Stage), service.Reason))
 		} else if service.Tasks != nil {
 			remarks = append(remarks, name+": "+describeTasks(*service.Tasks))
 		}
