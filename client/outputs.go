@@ -95,25 +95,17 @@ func isSameFile(ctx context.Context, file keptFile, local store.Place, there fs.
 }
 
 func (a *Application) keptFiles(ctx context.Context, options OutputOptions) ([]keptFile, error) {
-	r, err := a.platform.report(ctx, a.id)
+	kept, err := a.openOutputs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := a.platform.dir(r)
-	if err != nil {
-		return nil, err
-	}
-	services, err := vfs.Names(ctx, dir.FS, dir.Outputs())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if options.Service != "" && !slices.Contains(services, options.Service) {
+	if options.Service != "" && !slices.Contains(kept.services, options.Service) {
 		return nil, a.checkHasService(ctx, options.Service)
 	}
 	var files []keptFile
-	for _, service := range services {
+	for _, service := range kept.services {
 		if options.Service == "" || options.Service == service {
-			found, err := a.keptFilesOf(ctx, r, dir, service, options.Failed)
+			found, err := a.keptFilesOf(ctx, kept, service, options.Failed)
 			if err != nil {
 				return nil, err
 			}
@@ -136,8 +128,8 @@ func (a *Application) checkHasService(ctx context.Context, name string) error {
 	return nil
 }
 
-func (a *Application) keptFilesOf(ctx context.Context, r *report, dir appdir.Dir, service string, withFailed bool) ([]keptFile, error) {
-	all, err := dir.OutputFolders(ctx, service)
+func (a *Application) keptFilesOf(ctx context.Context, kept keptOutputs, service string, withFailed bool) ([]keptFile, error) {
+	all, err := kept.dir.OutputFolders(ctx, service)
 	if err != nil {
 		return nil, err
 	}
@@ -145,15 +137,12 @@ func (a *Application) keptFilesOf(ctx context.Context, r *report, dir appdir.Dir
 	if left := len(all) - len(folders); left > 0 {
 		a.client.notify("this leaves out the files of %s of %s that did not succeed; --failed adds them", words.Count(left, "task"), service)
 	}
-	root := a.outputsRoot(r)
 	found := make([][]keptFile, len(folders))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(staging.ParallelReads)
 	for n, folder := range folders {
 		group.Go(func() error {
-			place := store.Place{Location: root, FS: dir.FS}
-			place.Path = folder.Path
-			files, err := place.Files(ctx)
+			files, err := kept.place(folder).Files(ctx)
 			found[n] = convert(files, func(file store.File) keptFile {
 				return keptFile{Output{Service: service, Index: folder.Index, Path: file.Name, Size: file.Info.Size, URI: file.Location.String()}, file}
 			})
@@ -162,6 +151,36 @@ func (a *Application) keptFilesOf(ctx context.Context, r *report, dir appdir.Dir
 	}
 	err = group.Wait()
 	return slices.Concat(found...), err
+}
+
+// keptOutputs is where an application's outputs are.
+type keptOutputs struct {
+	dir  appdir.Dir
+	root conf.Location
+	// services are those that have left any.
+	services []string
+}
+
+func (a *Application) openOutputs(ctx context.Context) (keptOutputs, error) {
+	r, err := a.platform.report(ctx, a.id)
+	if err != nil {
+		return keptOutputs{}, err
+	}
+	dir, err := a.platform.dir(r)
+	if err != nil {
+		return keptOutputs{}, err
+	}
+	services, err := vfs.Names(ctx, dir.FS, dir.Outputs())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return keptOutputs{}, err
+	}
+	return keptOutputs{dir: dir, root: a.outputsRoot(r), services: services}, nil
+}
+
+func (k keptOutputs) place(folder appdir.OutputFolder) store.Place {
+	place := store.Place{Location: k.root, FS: k.dir.FS}
+	place.Path = folder.Path
+	return place
 }
 
 // outputsRoot names the file system of the application's folders, which must have been opened.
