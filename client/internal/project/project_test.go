@@ -1,12 +1,14 @@
 package project
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -88,6 +90,7 @@ func TestRules(t *testing.T) {
 		"*.py":                  "",
 		"!data/":                "a.py data/a.csv data/b.bin data/sub/c.csv p/_version.py",
 		"!data/sub/c.csv":       "a.py data/sub/c.csv p/_version.py",
+		"!/[[:alpha:]]*/b.bin":  "a.py data/b.bin p/_version.py",
 		"!*.csv\np":             "a.py data/a.csv data/sub/c.csv",
 		"!/data/*.bin\n!/.env":  ".env a.py data/b.bin p/_version.py",
 		"!data\ndata/sub\n*.py": "data/a.csv data/b.bin",
@@ -127,4 +130,52 @@ func TestAHomeFolderIsNotSentByAccident(t *testing.T) {
 	if got := sentOf(t, os.Getenv("HOME")); got != IgnoreFile+" b.py" {
 		t.Errorf("on purpose it sent %s", got)
 	}
+}
+
+func FuzzIgnoreFileMeansTheSameHoweverItIsSaved(f *testing.F) {
+	f.Add("*.log\n!keep.log\n")
+	f.Add("# é\n\ndata/ \n[")
+	f.Fuzz(func(t *testing.T, text string) {
+		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\r\ufeff") {
+			t.Skip()
+		}
+		file := filepath.Join(t.TempDir(), IgnoreFile)
+		asOnWindows := strings.ReplaceAll(text, "\n", "\r\n")
+		utf16, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(asOnWindows)
+		for _, saved := range []string{text, "\ufeff" + text, asOnWindows, utf16, strings.ReplaceAll(text, "\n", "\r")} {
+			if err := os.WriteFile(file, []byte(saved), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			if got, err := readPatterns(file); err != nil || !slices.Equal(got, strings.Split(text, "\n")) {
+				t.Errorf("of %q it read %q, %v", saved, got, err)
+			}
+		}
+	})
+}
+
+func FuzzNoExceptionIsMissedInAnIgnoredFolder(f *testing.F) {
+	f.Add("data/sub/c.csv", "data/sub/c.csv")
+	f.Add("/d[!0-9]*/**/c", "data/a/b/c")
+	f.Add("[[:alpha:]]/b", "a/b")
+	f.Add("a/***/d", "a/b/c/d")
+	f.Add("??/b", "é/b")
+	f.Add("//", "a/b")
+	f.Fuzz(func(t *testing.T, pattern, file string) {
+		if pattern != strings.TrimSpace(pattern) || strings.ContainsAny(pattern, "\r\n") || !fs.ValidPath(file) {
+			t.Skip()
+		}
+		exception := matcherOf([]string{"!" + pattern})
+		for i, c := range file {
+			if c != '/' {
+				continue
+			}
+			folder := file[:i]
+			if exception.MatchDetail(folder + "/").Negate {
+				return // all of it is sent
+			}
+			if !mayMatchBelow(pattern, folder) && exception.MatchDetail(file).Negate {
+				t.Errorf("%q would not be searched", folder)
+			}
+		}
+	})
 }

@@ -141,13 +141,12 @@ func mayMatchBelow(pattern, folder string) bool {
 	if !strings.Contains(pattern, "/") {
 		return true
 	}
-	steps := strings.Split(strings.TrimPrefix(pattern, "/"), "/")
+	steps := strings.FieldsFunc(pattern, func(c rune) bool { return c == '/' })
 	for i, name := range strings.Split(folder, "/") {
-		if steps[i] == "**" {
+		if i < len(steps) && strings.Contains(steps[i], "**") {
 			return true
 		}
-		matched, err := path.Match(strings.ReplaceAll(steps[i], "[!", "[^"), name)
-		if (!matched && err == nil) || i == len(steps)-1 {
+		if i >= len(steps)-1 || !matcherOf([]string{"/" + steps[i] + "/"}).MatchPath(name, true) {
 			return false
 		}
 	}
