@@ -79,7 +79,7 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	var age spec.Duration
-	if age.UnmarshalText([]byte(text)) == nil {
+	if age.UnmarshalText([]byte(text)) == nil && age >= 0 {
 		return now.Add(-time.Duration(age)), nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {

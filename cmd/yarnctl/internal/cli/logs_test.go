@@ -2,6 +2,7 @@ package cli
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -44,6 +45,23 @@ func TestBatcherHoldsNothingBackForLong(t *testing.T) {
 		}
 		if want := (writes{"a", "bc", "d"}); !slices.Equal(got, want) || b.flush() != nil {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func FuzzSince(f *testing.F) {
+	for _, seed := range []string{"90", "1d 2h", "-5m", "-1d", "2026-03-01", "2026-03-01T14:30:00.250+05:30", "1e30"} {
+		f.Add(seed)
+	}
+	now := time.Date(2026, 3, 3, 12, 0, 0, 0, time.FixedZone("", 3600))
+	f.Fuzz(func(t *testing.T, text string) {
+		since, err := parseSince(text, now)
+		if err != nil || text == "" {
+			return
+		}
+		// A date is taken as it is written, and an age is never in the future.
+		if !strings.HasPrefix(text, since.Format(time.DateOnly)) && since.After(now) {
+			t.Errorf("got %v", since)
 		}
 	})
 }
