@@ -46,11 +46,9 @@ func WaitingReason(ctx context.Context, app *client.Application) string {
 
 // Listen opens localPort on loopback to forward to a port of the target, unless that can never be reached.
 func Listen(ctx context.Context, app *client.Application, target, port string, localPort int) (net.Listener, error) {
-	number, err := strconv.Atoi(port)
-	isName := err != nil
-	if target == "" || port == "" || (!isName && (number < 1 || number > math.MaxUint16)) {
-		return nil, errkind.Errorf(client.ErrInvalid, "%q must be a service or an instance, and a port's name or a number from 1 to 65535, as in api:http or worker_0:8080",
-			strings.TrimSuffix(target+":"+port, ":"))
+	isName, err := checkTarget(target, port)
+	if err != nil {
+		return nil, err
 	}
 	if _, err := app.Endpoint(ctx); err != nil {
 		return nil, err
@@ -67,6 +65,17 @@ func Listen(ctx context.Context, app *client.Application, target, port string, l
 		return nil, errkind.Errorf(client.ErrInvalid, "%s has no port named %q; yarnctl ps lists its ports, and a number works for any", target, port)
 	}
 	return ListenOnLoopback(ctx, localPort)
+}
+
+// checkTarget refuses what is not of the form SERVICE:PORT, and reports whether the port is a name.
+func checkTarget(target, port string) (isName bool, err error) {
+	number, err := strconv.Atoi(port)
+	isName = errors.Is(err, strconv.ErrSyntax)
+	if target == "" || port == "" || (!isName && (number < 1 || number > math.MaxUint16)) {
+		return false, errkind.Errorf(client.ErrInvalid, "%q must be a service or an instance, and a port's name or a number from 1 to 65535, as in api:http or worker_0:8080",
+			strings.TrimSuffix(target+":"+port, ":"))
+	}
+	return isName, nil
 }
 
 // ListenOnLoopback listens on a port of 127.0.0.1, or on any free one for 0.
