@@ -60,3 +60,18 @@ func TestSetMistakesNameTheFlag(t *testing.T) {
 		checkProblem(t, err, want)
 	}
 }
+
+func FuzzSetTakesTextAsTyped(f *testing.F) {
+	for _, seed := range []string{"", "null", "010", "a=b", "{a: [b", "'x' # y", " a\r\n", "\x00"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, value string) {
+		got, err := parse(worker, "services.w.env.A="+value)
+		if err != nil {
+			return
+		}
+		want := mustParse(t, worker, "services.w.env.A=x")
+		want.Services["w"].Env["A"] = value
+		equal(t, want, got)
+	})
+}

@@ -40,3 +40,21 @@ func TestSpecRefusesTagsThatWouldPassForARoot(t *testing.T) {
 		}
 	}
 }
+
+func FuzzRootSurvivesTags(f *testing.F) {
+	f.Add("")
+	f.Add("hdfs://NS1/Data, 100%/naïve/" + strings.Repeat("É", 40))
+	f.Fuzz(func(t *testing.T, root string) {
+		joined, err := Join(nil, root)
+		if err != nil {
+			return
+		}
+		slices.Reverse(joined)
+		for i, tag := range joined {
+			joined[i] = strings.ToLower(tag)
+		}
+		if tags, got := Split(joined); got != root || len(tags) > 0 {
+			t.Errorf("got %q and the root %q", tags, got)
+		}
+	})
+}
