@@ -46,8 +46,17 @@ func withSubcommands(command *cobra.Command, subcommands ...*cobra.Command) *cob
 // durationFlag takes durations as a spec does: 90, 90s, 1h30m, 2d.
 type durationFlag struct{ spec.Duration }
 
-func (d *durationFlag) Set(text string) error { return d.UnmarshalText([]byte(text)) }
-func (*durationFlag) Type() string            { return "duration" }
+func (d *durationFlag) Set(text string) error {
+	if err := d.UnmarshalText([]byte(text)); err != nil {
+		return err
+	}
+	if d.Duration < 0 {
+		return errors.New("it cannot be negative")
+	}
+	return nil
+}
+
+func (*durationFlag) Type() string { return "duration" }
 
 func (d *durationFlag) String() string {
 	if d.Duration == 0 {
