@@ -45,8 +45,9 @@ func Upload(ctx context.Context, env Env, files Files) (Stored, error) {
 		})
 	}
 	err := group.Wait()
-	if kept := len(missing) - len(stored.missing()); err != nil && kept > 0 && ctx.Err() != nil {
-		env.Reporter.Notify("%d of %d uploads are kept, and the next run goes on from there", kept, len(missing))
+	if err != nil && ctx.Err() != nil && len(missing) > 1 {
+		// No count, since an upload can be in the cache before its answer has come.
+		env.Reporter.Notify("the uploads that have finished are kept, and the next run goes on from there")
 	}
 	return stored, err
 }
