@@ -137,7 +137,7 @@ func FuzzIgnoreFileMeansTheSameHoweverItIsSaved(f *testing.F) {
 	f.Add("# é\n\ndata/ \n[")
 	f.Fuzz(func(t *testing.T, text string) {
 		if !utf8.ValidString(text) || strings.ContainsAny(text, "\x00\r\ufeff") {
-			t.Skip()
+			return
 		}
 		file := filepath.Join(t.TempDir(), IgnoreFile)
 		asOnWindows := strings.ReplaceAll(text, "\n", "\r\n")
@@ -162,7 +162,7 @@ func FuzzNoExceptionIsMissedInAnIgnoredFolder(f *testing.F) {
 	f.Add("//", "a/b")
 	f.Fuzz(func(t *testing.T, pattern, file string) {
 		if pattern != strings.TrimSpace(pattern) || strings.ContainsAny(pattern, "\r\n") || !fs.ValidPath(file) {
-			t.Skip()
+			return
 		}
 		exception := matcherOf([]string{"!" + pattern})
 		for i, c := range file {

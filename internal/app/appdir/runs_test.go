@@ -32,7 +32,7 @@ func FuzzAStrayNameIsNoClaim(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name string) {
 		if claimName.MatchString(name) {
-			t.Skip()
+			return
 		}
 		run := Dir{FS: &withName{FS: Disk(), name: name}, Root: t.TempDir()}.Run("nightly")
 		if err := run.Claim(t.Context(), 1, "application_1_0001", ""); err != nil {

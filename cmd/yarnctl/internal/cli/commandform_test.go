@@ -20,7 +20,7 @@ func FuzzCommandFormKeepsItsWords(f *testing.F) {
 	f.Fuzz(func(t *testing.T, word, value string) {
 		const withinEveryLimit = 10_000
 		if both := word + " " + value; !utf8.ValidString(both) || strings.Contains(both, "\x00") || len(both) > withinEveryLimit {
-			t.Skip()
+			return
 		}
 		var flags commandFlags
 		flags.addTo(&cobra.Command{})
