@@ -231,7 +231,7 @@ func testFailover(t *testing.T, c *testcluster.Cluster) {
 }
 
 func testDeadDataNode(t *testing.T, c *testcluster.Cluster) {
-	files, dir := scratch(t, open(t, settings(t, c), hadoop.Options{}))
+	_, dir := scratch(t, open(t, settings(t, c), hadoop.Options{}))
 	disk := t.TempDir()
 	alive, kill := context.WithCancel(t.Context())
 	defer kill()
@@ -243,34 +243,35 @@ func testDeadDataNode(t *testing.T, c *testcluster.Cluster) {
 	}()
 
 	twice := hdfs.CreateOptions{Replication: 2, Overwrite: true}
-	eventually(t, "a second DataNode to get a replica", func() bool {
+	newClient := func() *hdfs.FileSystem { return must(open(t, settings(t, c), hadoop.Options{}).FileSystem(""))(t) }
+	newcomerHas := func(pattern string) bool {
 		if len(ended) > 0 {
 			t.Fatal(<-ended)
 		}
-		// As it joins, the newcomer may lack the block key that the first DataNode uses toward it.
-		if err := files.WriteFile(t.Context(), dir+"/closed", []byte("closed"), twice); err != nil {
-			t.Log(err)
-			return false
-		}
-		return len(must(filepath.Glob(disk+"/current/*/current/finalized/*/*/blk_*"))(t)) > 0
+		return len(must(filepath.Glob(disk+"/current/*/current/"+pattern))(t)) > 0
+	}
+	// As it joins, the newcomer may lack the block key that the first DataNode uses toward it. A client that meets
+	// that avoids the node for ten minutes, so each try has a new one.
+	eventually(t, "a second DataNode to get a replica", func() bool {
+		check(t, newClient().WriteFile(t.Context(), dir+"/closed", []byte("closed"), twice))
+		return newcomerHas("finalized/*/*/blk_*")
 	})
-	// The write above may have gone the other way round, from the newcomer to the first, which needs no such key.
 	var journal *hdfs.Writer
 	eventually(t, "both DataNodes to take an open file", func() bool {
-		journal = must(files.Create(t.Context(), dir+"/journal", twice))(t)
-		_, err := journal.Write([]byte("journal"))
-		if err := errors.Join(err, journal.Sync(t.Context())); err != nil {
-			t.Log(err, journal.Close())
-			return false
+		if journal != nil {
+			check(t, journal.Close())
 		}
-		return true
+		journal = must(newClient().Create(t.Context(), dir+"/journal", twice))(t)
+		must(journal.Write([]byte("journal")))(t)
+		check(t, journal.Sync(t.Context()))
+		return newcomerHas("rbw/blk_*")
 	})
 	kill()
 	<-ended
 
-	wantError(t, journal.Close(), nil, "the DataNodes did not take the data")
+	check(t, journal.Close())
 	// This client has not seen the death, and the NameNode still offers the node.
-	fresh := must(open(t, settings(t, c), hadoop.Options{}).FileSystem(""))(t)
+	fresh := newClient()
 	check(t, fresh.WriteFile(t.Context(), dir+"/new", []byte("new"), twice))
 	for _, name := range []string{"closed", "journal", "new"} {
 		if got := must(fresh.ReadFile(t.Context(), dir+"/"+name))(t); string(got) != name {
