@@ -213,6 +213,7 @@ services:
 	contains(t, u.exits(0, "plan", path).stderr, "before its timeout; use --keytab with --renew-tokens")
 	contains(t, u.exits(2, "submit", path, "--renew-tokens").stderr, "--keytab")
 	renewing := u.running(path, "--keytab", c.Keytab(testcluster.User), "--renew-tokens")
+	u.write("late.txt", "another file") // or the node would have it from the first application
 	plain := u.running(path)
 	if end := u.status(renewing).TokensEndAt; !end.IsZero() {
 		t.Errorf("tokens that are renewed are said to end at %v", end)
