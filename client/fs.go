@@ -15,6 +15,7 @@ import (
 	"github.com/yarnctl/yarnctl/client/internal/ship"
 	"github.com/yarnctl/yarnctl/client/internal/staging"
 	"github.com/yarnctl/yarnctl/internal/base/errkind"
+	"github.com/yarnctl/yarnctl/internal/base/paths"
 	"github.com/yarnctl/yarnctl/internal/base/vfs"
 	"github.com/yarnctl/yarnctl/internal/files/store"
 	"github.com/yarnctl/yarnctl/internal/hadoop"
@@ -223,7 +224,7 @@ func (f FS) copy(ctx context.Context, from store.Place, info vfs.Info, to store.
 	if there, err := to.Stat(ctx); inside || (err == nil && there.Mode.IsDir()) {
 		to = to.JoinNameOf(from)
 	}
-	if target, err := filepath.Abs(to.Path); err == nil && from.Scheme == "file" && to.Scheme == "file" && strings.HasPrefix(target+"/", from.Path+"/") {
+	if target, err := filepath.Abs(to.Path); err == nil && from.Scheme == "file" && to.Scheme == "file" && paths.IsWithin(target, from.Path) {
 		return to, errkind.Errorf(fs.ErrInvalid, "%s cannot be copied into itself", from)
 	}
 	if err := options.check(ctx, to, info.Mode.IsDir()); err != nil {
