@@ -93,7 +93,8 @@ func (c *Client) dial(address string) (*conn, error) {
 			return err
 		}
 		if layer != nil {
-			r, w = &unwrapper{r: r, layer: layer}, &wrapper{w: w, layer: layer}
+			stream := &tokenStream{conn: duplex{r, w}, layer: layer, framing: inRPCs}
+			r, w = stream, stream
 		}
 		about := &hadooppb.IpcConnectionContext{UserInfo: user, Protocol: &c.opts.Protocol}
 		_, err = w.Write(Frame(requestHeader(c.id, contextCallID, -1), encode(about)))

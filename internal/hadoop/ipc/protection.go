@@ -51,44 +51,56 @@ const saslBuffer = 65536
 // tokenOverhead is more than any layer adds to a message.
 const tokenOverhead = 256
 
-// wrapper sends a stream as SASL tokens.
-type wrapper struct {
-	w     io.Writer
-	layer securityLayer
+// tokenStream carries a stream as SASL tokens. One goroutine may write while another reads.
+type tokenStream struct {
+	conn    io.ReadWriter
+	layer   securityLayer
+	framing framing
+	rest    []byte
 }
 
-func (w *wrapper) Write(p []byte) (int, error) {
+// framing is how a protocol sets its tokens apart.
+type framing struct {
+	frame func(token []byte) []byte
+	read  func(io.Reader) (token []byte, err error)
+}
+
+// inRPCs puts each token in an RPC message.
+var inRPCs = framing{
+	frame: func(token []byte) []byte {
+		return saslFrame(&hadooppb.RpcSasl{State: hadooppb.RpcSasl_WRAP.Enum(), Token: token})
+	},
+	read: func(r io.Reader) ([]byte, error) {
+		message, err := readSASL(r)
+		return message.GetToken(), err
+	},
+}
+
+func (s *tokenStream) Write(p []byte) (int, error) {
 	for chunk := range slices.Chunk(p, saslBuffer-tokenOverhead) {
-		token, err := w.layer.wrap(chunk)
+		token, err := s.layer.wrap(chunk)
 		if err != nil {
 			return 0, err
 		}
-		if _, err := w.w.Write(saslFrame(&hadooppb.RpcSasl{State: hadooppb.RpcSasl_WRAP.Enum(), Token: token})); err != nil {
+		if _, err := s.conn.Write(s.framing.frame(token)); err != nil {
 			return 0, err
 		}
 	}
 	return len(p), nil
 }
 
-// unwrapper reads SASL tokens as a stream.
-type unwrapper struct {
-	r     io.Reader
-	layer securityLayer
-	rest  []byte
-}
-
-func (u *unwrapper) Read(p []byte) (int, error) {
-	for len(u.rest) == 0 {
-		message, err := readSASL(u.r)
+func (s *tokenStream) Read(p []byte) (int, error) {
+	for len(s.rest) == 0 {
+		token, err := s.framing.read(s.conn)
 		if err != nil {
 			return 0, err
 		}
-		u.rest, err = u.layer.unwrap(message.GetToken())
+		s.rest, err = s.layer.unwrap(token)
 		if err != nil {
 			return 0, err
 		}
 	}
-	n := copy(p, u.rest)
-	u.rest = u.rest[n:]
+	n := copy(p, s.rest)
+	s.rest = s.rest[n:]
 	return n, nil
 }

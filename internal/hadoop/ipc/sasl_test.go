@@ -121,7 +121,7 @@ func FuzzServerInput(f *testing.F) {
 		_, _ = compileGlob(string(data))
 		for _, cipher := range []string{"", "rc4", "3des"} {
 			layer, _ := layerPair(t, cipher)
-			if _, err := readReply(&unwrapper{r: bytes.NewReader(data), layer: layer}); err == nil {
+			if _, err := readReply(&tokenStream{conn: bytes.NewBuffer(data), layer: layer, framing: inRPCs}); err == nil {
 				t.Error("a reply passed without the key")
 			}
 		}

@@ -68,7 +68,7 @@ func (l TransferLogin) Secure(conn io.ReadWriter) (io.ReadWriter, error) {
 	case d.level == privacy && len(outcome.GetCipherOption()) > 0:
 		return withAES(duplex{r, conn}, layer, outcome.GetCipherOption()[0])
 	}
-	return &tokenStream{conn: duplex{r, conn}, layer: layer}, nil
+	return &tokenStream{conn: duplex{r, conn}, layer: layer, framing: afterLengths}, nil
 }
 
 // exchange takes one step of the login.
@@ -118,43 +118,18 @@ func withAES(conn duplex, layer securityLayer, option *hadooppb.CipherOption) (i
 	return duplex{cipher.StreamReader{S: in, R: conn}, cipher.StreamWriter{S: out, W: conn}}, nil
 }
 
-// tokenStream carries a stream as SASL tokens, each after its length.
-type tokenStream struct {
-	conn  io.ReadWriter
-	layer securityLayer
-	rest  []byte
-}
-
-func (s *tokenStream) Write(p []byte) (int, error) {
-	for chunk := range slices.Chunk(p, saslBuffer-tokenOverhead) {
-		token, err := s.layer.wrap(chunk)
-		if err != nil {
-			return 0, err
-		}
-		if _, err := s.conn.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(token))), token...)); err != nil {
-			return 0, err
-		}
-	}
-	return len(p), nil
-}
-
-func (s *tokenStream) Read(p []byte) (int, error) {
-	for len(s.rest) == 0 {
+// afterLengths puts each token after its length, as DataNodes do.
+var afterLengths = framing{
+	frame: func(token []byte) []byte {
+		return append(binary.BigEndian.AppendUint32(nil, uint32(len(token))), token...)
+	},
+	read: func(r io.Reader) ([]byte, error) {
 		var length uint32
-		if err := binary.Read(s.conn, binary.BigEndian, &length); err != nil {
-			return 0, err
+		if err := binary.Read(r, binary.BigEndian, &length); err != nil {
+			return nil, err
 		}
 		var token bytes.Buffer // grows with what arrives, not with what a length claims
-		_, err := io.CopyN(&token, s.conn, int64(length))
-		if err != nil {
-			return 0, err
-		}
-		s.rest, err = s.layer.unwrap(token.Bytes())
-		if err != nil {
-			return 0, err
-		}
-	}
-	n := copy(p, s.rest)
-	s.rest = s.rest[n:]
-	return n, nil
+		_, err := io.CopyN(&token, r, int64(length))
+		return token.Bytes(), err
+	},
 }

@@ -42,7 +42,7 @@ func FuzzTransfer(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, _ := io.ReadAll(&tokenStream{conn: bytes.NewBuffer(data), layer: layer}); len(got) > 0 {
+		if got, _ := io.ReadAll(&tokenStream{conn: bytes.NewBuffer(data), layer: layer, framing: afterLengths}); len(got) > 0 {
 			t.Errorf("read %q, which nobody signed", got)
 		}
 	})
