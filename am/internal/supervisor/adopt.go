@@ -101,6 +101,13 @@ func (s *Supervisor) supersede(i, by *instance) {
 	s.release(i)
 }
 
+// isMovedTooLate reports whether an instance was told to make way for its successor, though its rank had gone on in its
+// container already. Its end is then its own, so that the instance that followed it is adopted.
+func (s *Supervisor) isMovedTooLate(i *instance) bool {
+	hasFollower := i.held != nil && len(i.held.started) > 0 && is[exited](i.held.run)
+	return hasFollower && i.GetSuccessor() != "" && s.partner(i) != nil
+}
+
 // adoptNext makes the instance that followed an ended one in its container, and reports whether there was one.
 func (s *Supervisor) adoptNext(old *instance) bool {
 	c := old.held

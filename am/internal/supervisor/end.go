@@ -42,6 +42,10 @@ func (s *Supervisor) conclude(i *instance, a account) {
 		s.unplace(i)
 		return
 	}
+	if s.isMovedTooLate(i) {
+		i.Stop = nil
+		a = s.accountOf(i, agentsWord)
+	}
 	i.ExitCode = a.exitCode
 	if i.held != nil && !a.usable {
 		i.held.unusable = true

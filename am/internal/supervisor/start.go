@@ -19,7 +19,7 @@ func (s *Supervisor) sendOrder(i *instance) {
 		link.sent = stopOrder
 		grace := time.Duration(max(i.GetStop().GetDeadline()-s.now, 0)) * time.Millisecond
 		s.emit(Stop{Container: c.GetId(), Instance: proto.CloneOf(i.Instance), Grace: grace, Script: i.spec().Stop.Script})
-	case i.phase() == starting && link.sent == noOrder && !s.isEnding() && i.GetSuccessor() == "" && s.due(i.GetNotBefore()):
+	case i.phase() == starting && link.sent == noOrder && !s.isEnding() && s.due(i.GetNotBefore()):
 		s.setAwaits(i, s.awaits(i))
 		if i.GetAwaits() == "" {
 			link.sent = runOrder
