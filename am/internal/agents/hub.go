@@ -86,7 +86,7 @@ func (h *Hub) Attach(ctx context.Context, conn *agentlink.Conn) {
 // answerHeartbeat returns the time until the next.
 func (h *Hub) answerHeartbeat(s *session, question *pb.ClockQuestion) time.Duration {
 	h.mu.Lock()
-	pace := paceFor(len(h.sessions))
+	pace := paceFor(len(h.sessions), time.Now())
 	h.mu.Unlock()
 	s.answer(&pb.MasterMessage{Message: &pb.MasterMessage_Clock{Clock: &pb.ClockReading{AskedAt: question.GetAskedAt(), Time: time.Now().UnixMicro(), Pace: pace}}})
 	h.clocks.note(s, question)
