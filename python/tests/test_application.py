@@ -4,6 +4,7 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import psutil
@@ -11,6 +12,7 @@ import pytest
 
 import yarnctl
 from yarnctl import Resources, Service, Spec, kv
+from yarnctl._connection import Connection, tls_context
 
 SCRIPT = """
 import yarnctl
@@ -78,6 +80,23 @@ def test_store(client):
                 process.kill()
         assert store["large"] == large
         assert app.status().attempt == 2
+
+
+def test_threads_get_their_own_answers_of_any_size(local_client):
+    values = {f"key/{size}": os.urandom(size) for size in [0, 1, *range(1400, 1600, 10), 12_000, 13_000, 3 << 20]}
+    with local_client.submit(spec("sleep 600")) as app, ThreadPoolExecutor(16) as pool:
+        list(pool.map(app.kv.put, values, values.values()))
+        assert list(pool.map(app.kv.get, values)) == list(values.values())
+        assert app.kv.transaction().revision == len(values)
+
+
+def test_an_answer_that_is_late_is_given_up(local_client):
+    with local_client.submit(spec("sleep 600")) as app:
+        endpoint = app._master.endpoint()
+        connection = Connection(endpoint, tls_context(endpoint))
+        with pytest.raises(TimeoutError):
+            connection.post("StoreService/GetChanges", b'{"waitMs": 10000}', within=0.1)
+        connection.close()
 
 
 def test_failure_carries_the_verdict(client):

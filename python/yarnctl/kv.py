@@ -56,6 +56,7 @@ _HOLD = 10
 _SLACK = 40
 _MAX_CALL = 40 << 20
 _SHOWN = 50
+_TRANSACT = "StoreService/Transact"
 
 
 class Item(NamedTuple):
@@ -96,6 +97,11 @@ def _item(data: Mapping[str, str]) -> Item:
     return Item(data.get("key", ""), base64.b64decode(data.get("value", "")), data.get("owner"))
 
 
+def _check_size(in_base64: int) -> None:
+    if (size := in_base64 * 3 // 4) > _MAX_CALL:
+        raise LimitError(f"{size >> 20} MiB is too much for one call; put large data on HDFS and store its path")
+
+
 class Store(MutableMapping[str, bytes]):
     """An application's key-value store, in the order of its keys. A str given as a value is stored as UTF-8.
 
@@ -118,19 +124,22 @@ class Store(MutableMapping[str, bytes]):
     ) -> TransactionResult:
         tests, then, otherwise = ([part._json for part in parts] for parts in (conditions, success, failure))
         steps: list[Mapping[str, Any]] = then + otherwise
-        if (size := sum(len(step["put"].get("value", "")) for step in steps if "put" in step) * 3 // 4) > _MAX_CALL:
-            raise LimitError(f"{size >> 20} MiB is too much for one call; put large data on HDFS and store its path")
+        _check_size(sum(len(step["put"].get("value", "")) for step in steps if "put" in step))
         only_reads = all("get" in step for step in steps)
-        if self._ambiguity and not only_reads:
-            raise InvalidError(self._ambiguity)
+        if not only_reads:
+            self._check_writable()
         repeatable = only_reads or (not tests and all("put" in step and step["detail"] == "COUNT" for step in steps))
         request = {"conditions": tests, "onSuccess": then, "onFailure": otherwise}
-        reply = self._master.call("StoreService/Transact", request, repeatable=repeatable, deadline=deadline)
+        reply = self._master.call(_TRANSACT, request, repeatable=repeatable, deadline=deadline)
         results = [
             Result(result.get("count", 0), [_item(each) for each in result.get("items", ())])
             for result in reply.get("results", ())
         ]
         return TransactionResult(reply.get("succeeded", False), results, int(reply.get("revision", 0)))
+
+    def _check_writable(self) -> None:
+        if self._ambiguity:
+            raise InvalidError(self._ambiguity)
 
     def _do(self, step: Step) -> Result:
         return self._transact((), (step,), (), None).results[0]
@@ -143,7 +152,11 @@ class Store(MutableMapping[str, bytes]):
 
     def put(self, key: str, value: Value, *, owner: str | Unset | None = Unset.UNSET) -> None:
         """Set a key. One that has an owner, such as "worker_3", is deleted when that instance ends."""
-        self._do(put(key, value, owner=owner))
+        # The commonest write has no use for a transaction's results, which are a good part of its cost.
+        step = put(key, value, owner=owner)._json
+        _check_size(len(step["put"]["value"]))
+        self._check_writable()
+        self._master.call(_TRANSACT, {"onSuccess": [step]}, repeatable=True)
 
     def swap(self, key: str, value: Value, *, owner: str | Unset | None = Unset.UNSET) -> bytes | None:
         """Set a key, and return the value that it had."""

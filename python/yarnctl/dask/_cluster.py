@@ -20,8 +20,8 @@ from .._application import Application, Forward
 from .._arguments import SpecSource, as_list
 from .._bridge import Call
 from .._client import Client
+from .._connection import Endpoint
 from .._errors import InvalidError, UnreachableError, YarnctlError
-from .._master import Endpoint
 from . import _layout, _local, _settings
 from ._clients import clients_of, close_client, explain_killed_workers, hold_clients_for_verdict
 from ._follow import follow, logger, wanted_workers
