@@ -29,19 +29,29 @@ const (
 	roundsWithin = 30 * time.Second
 )
 
-func (m measure) sample(ctx context.Context, t tool, rounds int) (results []float64, err error) {
+// sample lets the tools take turns, so that none meets the cluster's JVMs colder than another does.
+func (m measure) sample(ctx context.Context, tools []tool, rounds int) ([][]float64, error) {
 	if m.once {
 		rounds = 1
 	}
-	for start := time.Now(); len(results) < rounds && (len(results) < leastRounds || time.Since(start) < roundsWithin); {
-		missHeartbeat()
-		result, err := m.run(ctx, t)
-		if err != nil {
-			return nil, err
+	results := make([][]float64, len(tools))
+	spent := make([]time.Duration, len(tools))
+	for round := range rounds {
+		for n, t := range tools {
+			if round >= leastRounds && spent[n] >= roundsWithin {
+				continue
+			}
+			start := time.Now()
+			missHeartbeat()
+			result, err := m.run(ctx, t)
+			if err != nil {
+				return nil, err
+			}
+			results[n] = append(results[n], result)
+			slices.Sort(results[n])
+			spent[n] += time.Since(start)
 		}
-		results = append(results, result)
 	}
-	slices.Sort(results)
 	return results, nil
 }
 
@@ -49,16 +59,16 @@ func (m measure) sample(ctx context.Context, t tool, rounds int) (results []floa
 func missHeartbeat() { time.Sleep(100*time.Millisecond + rand.N(time.Second)) }
 
 // report prints a row, and adds yarnctl's results to ours.
-func (m measure) report(ctx context.Context, rounds int, ours map[string][]float64) (err error) {
-	results := [][]float64{ours[m.oursAs], nil}
-	for n, t := range m.tools {
-		if results[n] == nil {
-			results[n], err = m.sample(ctx, t, rounds)
-		}
-		if err != nil {
-			return err
-		}
+func (m measure) report(ctx context.Context, rounds int, ours map[string][]float64) error {
+	var results [][]float64
+	if earlier := ours[m.oursAs]; earlier != nil {
+		results = append(results, earlier)
 	}
+	fresh, err := m.sample(ctx, m.tools[len(results):], rounds)
+	if err != nil {
+		return err
+	}
+	results = append(results, fresh...)
 	ours[m.name] = results[0]
 	var other, lead string
 	if len(m.tools) > 1 {
