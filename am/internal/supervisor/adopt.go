@@ -31,9 +31,7 @@ func (s *Supervisor) straysHeardAt() (at int64) {
 // settleStrays adopts each inherited container that runs a wanted rank, and gives the others back.
 func (s *Supervisor) settleStrays() {
 	// Of two that ran one rank, the later has it.
-	slices.SortStableFunc(s.strays, func(a, b *container) int {
-		return cmp.Compare(b.assignment.GetRestarts(), a.assignment.GetRestarts())
-	})
+	slices.SortStableFunc(s.strays, func(a, b *container) int { return cmp.Compare(b.latestNumber(), a.latestNumber()) })
 	adopted := map[*slot]bool{}
 	for _, c := range s.strays {
 		if slot := s.wantedSlot(c); slot != nil && !adopted[slot] && s.adoptStray(slot, c) {
@@ -46,6 +44,16 @@ func (s *Supervisor) settleStrays() {
 	s.strays = nil
 }
 
+// latestNumber is that of the last instance that a stray has started, or -1. Unlike a rank's count of restarts, it
+// grows also when the rank is closed and opened again.
+func (c *container) latestNumber() int64 {
+	if len(c.started) == 0 {
+		return -1
+	}
+	number, _ := numberOf(c.assignment.GetService(), c.started[len(c.started)-1])
+	return number
+}
+
 // wantedSlot returns the slot that a stray has run, or nil if it cannot carry on there.
 func (s *Supervisor) wantedSlot(c *container) *slot {
 	svc := s.service(c.assignment.GetService())
@@ -55,10 +63,14 @@ func (s *Supervisor) wantedSlot(c *container) *slot {
 	if svc.isWaiting() { // its stage began while nothing could be saved
 		s.beginStage(svc)
 	}
-	if slot := svc.slot(c.assignment.GetRank()); slot.isOpen() && slot.newest().GetRestarts() <= c.assignment.GetRestarts() {
-		return slot
+	slot := svc.slot(c.assignment.GetRank())
+	if !slot.isOpen() {
+		return nil
 	}
-	return nil
+	if i := slot.newest(); i.held != nil && i.GetNumber() > c.latestNumber() {
+		return nil // the rank has gone on elsewhere
+	}
+	return slot
 }
 
 // adoptStray gives a rank to the container that has run it since the journal was last saved.
@@ -108,11 +120,11 @@ func (s *Supervisor) isMovedTooLate(i *instance) bool {
 	return hasFollower && i.GetSuccessor() != "" && s.partner(i) != nil
 }
 
-// adoptNext makes the instance that followed an ended one in its container, and reports whether there was one.
-func (s *Supervisor) adoptNext(old *instance) bool {
+// adoptNext makes the instance that followed an ended one in its container. It returns nil if there was none.
+func (s *Supervisor) adoptNext(old *instance) *instance {
 	c := old.held
-	if c == nil || c.gone != nil || !c.isConnected() || !old.service.group.adopts() || s.partner(old) != nil {
-		return false
+	if c == nil || c.gone != nil || !c.isConnected() || !old.service.group.adopts() {
+		return nil
 	}
 	for n, id := range c.started {
 		if next := s.addNamed(old.slot, id); next != nil {
@@ -120,10 +132,26 @@ func (s *Supervisor) adoptNext(old *instance) bool {
 			next.InPlace = true
 			next.Container = c.Container
 			s.resume(next, &container{Container: c.Container, link: &connected{}, started: c.started[n+1:]})
-			return true
+			return next
 		}
 	}
-	return false
+	return nil
+}
+
+// stopNext passes a stop on to the instance that followed the stopped one in its container. That one then has its grace
+// period, and counts as a success if it has finished.
+func (s *Supervisor) stopNext(old *instance) {
+	next := s.adoptNext(old)
+	if next == nil {
+		return
+	}
+	// The slot may have been closed since, or opened for other work, which must wait for it.
+	next.Env = old.GetEnv()
+	next.Restarts = old.GetRestarts() + 1
+	next.setTemplate(old.template())
+	others := old.slot.instances[:len(old.slot.instances)-1]
+	old.slot.instances = slices.Insert(others, 0, next)
+	s.stop(next, old.GetStop().GetReason())
 }
 
 // resume has an instance hold the container where it has started already. The order to run it makes the agent
@@ -138,15 +166,15 @@ func (s *Supervisor) resume(i *instance, c *container) {
 // addNamed is add for an instance that an agent knows by that name. It returns nil if the name has been given to
 // another since, whose outputs would then replace this one's.
 func (s *Supervisor) addNamed(slot *slot, id string) *instance {
-	number, ok := slot.service.numberOf(id)
+	number, ok := numberOf(slot.GetService(), id)
 	if !ok || s.instances[id] != nil || number < slot.service.GetFirstNumber() {
 		return nil
 	}
 	return s.addNumbered(slot, number)
 }
 
-func (svc *service) numberOf(id string) (int64, bool) {
-	number, err := strconv.ParseInt(strings.TrimPrefix(id, svc.GetName()+"_"), 10, 64)
+func numberOf(service, id string) (int64, bool) {
+	number, err := strconv.ParseInt(strings.TrimPrefix(id, service+"_"), 10, 64)
 	return number, err == nil
 }
 
@@ -158,7 +186,7 @@ func (s *Supervisor) recordStarted(c *container, assignment *pb.Assignment, star
 		return
 	}
 	for _, id := range started {
-		number, _ := svc.numberOf(id)
+		number, _ := numberOf(svc.GetName(), id)
 		svc.NextNumber = max(svc.GetNextNumber(), number+1)
 	}
 	c.assignment = assignment

@@ -61,6 +61,9 @@ func (s *Supervisor) conclude(i *instance, a account) {
 	case i.phase() == stopping:
 		s.setEnded(i, appstate.Killed, i.GetStop().GetReason())
 		s.accountForStop(i, a)
+		if !i.GetStop().GetReplace() {
+			s.stopNext(i)
+		}
 		s.settle(i, s.endOf(i))
 	default:
 		i.Failure = s.countNodeLoss(i, s.suspectNode(i, s.excuseDownload(i, a.failure)))

@@ -112,15 +112,20 @@ func (s *Supervisor) charge(i *instance) {
 func (s *Supervisor) replace(old *instance, d decision) {
 	old.slot.Restarts = old.GetRestarts() + 1
 	old.slot.QuickFailures = d.quickFailures
-	if s.adoptNext(old) {
-		return
+	next := s.adoptNext(old)
+	if next == nil {
+		next = s.addRestart(old, d)
 	}
-	next := s.add(old.slot)
-	// Up to a fifth is taken off at random, so that instances that failed together do not come back together.
-	next.NotBefore = s.after(d.delay - time.Duration(s.config.Rand.Int64N(int64(d.delay)/5+1)))
 	if predecessor := s.partner(old); predecessor != nil {
 		s.pair(predecessor, next)
 	}
+}
+
+// addRestart adds an instance that starts after its delay, in the old one's container if it may.
+func (s *Supervisor) addRestart(old *instance, d decision) *instance {
+	next := s.add(old.slot)
+	// Up to a fifth is taken off at random, so that instances that failed together do not come back together.
+	next.NotBefore = s.after(d.delay - time.Duration(s.config.Rand.Int64N(int64(d.delay)/5+1)))
 	fits := next.template().fitsContainerOf(old.template())
 	if c := old.held; d.mayStay && fits && c != nil && c.isReusable() && !slices.Contains(s.excluded(old.service), old.host()) {
 		old.held = nil
@@ -130,6 +135,7 @@ func (s *Supervisor) replace(old *instance, d decision) {
 	} else if old.GetFailure() != nil {
 		next.AvoidHost = old.host()
 	}
+	return next
 }
 
 func (c *container) isReusable() bool {
