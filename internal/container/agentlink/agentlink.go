@@ -58,6 +58,7 @@ func Dial(ctx context.Context, key *pb.Key, address string) (*Conn, error) {
 		return nil, err
 	}
 	config.NextProtos = []string{protocol}
+	config.CurvePreferences = []tls.CurveID{tls.SecP256r1MLKEM768, tls.CurveP256} // the first is post-quantum like the default, and costs the master less
 	raw, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
