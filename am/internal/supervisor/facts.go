@@ -117,8 +117,13 @@ func (s *Supervisor) recordRun(c *container, report *pb.Report) {
 }
 
 func (e Completed) record(s *Supervisor) {
-	if c := s.containers[e.Container]; c != nil && c.gone == nil {
-		c.gone = e
+	c := s.containers[e.Container]
+	if c == nil || c.gone != nil {
+		return
+	}
+	c.gone = e
+	if _, failed := c.failedDownload(); failed {
+		c.run = idle{} // a new master has had to assume that it was ordered
 	}
 }
 
