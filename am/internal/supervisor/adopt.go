@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/yarnctl/yarnctl/internal/app/appstate"
 	"github.com/yarnctl/yarnctl/internal/app/verdict"
@@ -30,6 +31,10 @@ func (s *Supervisor) straysHeardAt() (at int64) {
 
 // settleStrays adopts each inherited container that runs a wanted rank, and gives the others back.
 func (s *Supervisor) settleStrays() {
+	if len(s.strays) == 0 {
+		return
+	}
+	s.each(s.restartWaits)
 	// Of two that ran one rank, the later has it.
 	slices.SortStableFunc(s.strays, func(a, b *container) int { return cmp.Compare(b.latestNumber(), a.latestNumber()) })
 	adopted := map[*slot]bool{}
@@ -42,6 +47,21 @@ func (s *Supervisor) settleStrays() {
 		s.emit(Release{c.GetId()})
 	}
 	s.strays = nil
+}
+
+// restartWaits makes up for the hearing of strays, during which no node was asked and no order to stop went out.
+func (s *Supervisor) restartWaits(i *instance) {
+	if i.held == nil {
+		return
+	}
+	if run, ok := i.held.run.(exited); ok {
+		run.askableAt = s.now
+		i.held.run = run
+	}
+	if i.phase() == stopping {
+		i.Stop.Deadline = s.after(time.Duration(*i.spec().Stop.Grace))
+		s.markChanged(i)
+	}
 }
 
 // latestNumber is that of the last instance that a stray has started, or -1. Unlike a rank's count of restarts, it

@@ -98,6 +98,8 @@ type (
 		at   int64
 		// scriptEndedAt is earlier than at if outputs were saved in between.
 		scriptEndedAt int64
+		// askableAt is later than at if strays were being heard.
+		askableAt int64
 	}
 )
 
@@ -140,7 +142,7 @@ func (e exited) needsReason() bool {
 // reasonOverdueAt is when to stop waiting for YARN to say why the script was signalled.
 func (c *container) reasonOverdueAt() int64 {
 	if run, ok := c.run.(exited); ok && c.inquiry.misses == 0 {
-		return run.at + signalReasonTimeout.Milliseconds()
+		return max(run.at, run.askableAt) + signalReasonTimeout.Milliseconds()
 	}
 	return never
 }
