@@ -213,6 +213,33 @@ def test_the_death_of_the_scheduler_ends_the_application(options, local_client, 
             cluster.application.wait(timeout=120)
 
 
+def test_a_scheduler_that_dies_in_mid_connect_is_explained_too(options, monkeypatch):
+    async def fail(*_, **__):
+        raise ValueError("IOStream is not idle; cannot convert to SSL")  # Tornado's, for a reset right after connecting
+
+    options.update(deploy_mode="remote", n_workers=0)
+    with YarnCluster(**options) as cluster, client_of_a_doomed_scheduler(cluster) as client:
+        future = client.submit(abs, -1)
+        scheduler = client.run_on_scheduler(os.getpid)
+        monkeypatch.setattr("tornado.tcpclient.TCPClient.connect", fail)
+        os.kill(scheduler, signal.SIGKILL)
+        with pytest.raises(yarnctl.FailedError, match=r"dask.scheduler_0.*SIGKILL"):
+            future.result(timeout=60)
+
+
+def test_a_client_that_fails_in_closing_leaves_no_application(options, monkeypatch):
+    close = Client._close
+
+    async def close_badly(client):
+        await close(client)
+        raise RuntimeError("Cannot change state of expiring Timeout")
+
+    with YarnCluster(**{**options, "n_workers": 0}) as cluster, Client(cluster), monkeypatch.context() as patch:
+        patch.setattr(Client, "_close", close_badly)
+        cluster.close()
+        assert cluster.application.status().final_status == "SUCCEEDED"
+
+
 def test_a_client_whose_connection_broke_reconnects(options):
     def cut(dask_scheduler):
         for stream in dask_scheduler.client_comms.values():

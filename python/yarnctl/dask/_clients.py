@@ -57,7 +57,8 @@ async def _await_verdict(client: Any) -> None:
     """Wait until the cluster has closed the client, unless the scheduler answers and so only a connection broke."""
     deadline = time.monotonic() + _AWAIT_VERDICT
     while client.status == "connecting" and time.monotonic() < deadline:
-        with contextlib.suppress(OSError, RuntimeError, asyncio.TimeoutError):  # RuntimeError: it is being closed
+        # Dask's errors for a scheduler that dies in mid-connect are of many kinds, ValueError among them.
+        with contextlib.suppress(Exception):
             await asyncio.wait_for(client.scheduler.identity(), _ASK_WITHIN)
             return
         await asyncio.sleep(_POLL_EVERY)
@@ -115,8 +116,10 @@ async def close_client(client: Any, error: Exception | None) -> None:
             return
         client._send_to_scheduler = refuse_work
         fail_futures()
-        await client._close()
-        client._send_to_scheduler = refuse
-        fail_futures()
+        try:
+            await client._close()
+        finally:
+            client._send_to_scheduler = refuse
+            fail_futures()
 
     await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(on_its_loop(), client.loop.asyncio_loop))

@@ -428,7 +428,7 @@ class YarnCluster(Cluster):  # type: ignore[misc]
         if self._local_scheduler is not None:
             steps.append(self._local_scheduler.close())
         for step in steps:
-            with contextlib.suppress(OSError, asyncio.TimeoutError):
+            with contextlib.suppress(Exception):  # Dask logs it, and the application must end all the same
                 await asyncio.wait_for(step, _DISCONNECT_WITHIN)
         self.status = Status.closing if self._failure is None else Status.failed
         for forward in (self._forward, self._scheduler_forward):
