@@ -119,9 +119,13 @@ func (w *world) checkRun(run Run) {
 	}
 	for _, b := range w.containers {
 		for _, r := range b.scripts {
-			if sameRank(r.Instance) && r.succeeded() && maps.Equal(r.GetEnv(), i.GetEnv()) && !w.successIsLost(b, r) {
+			if !sameRank(r.Instance) || !r.succeeded() || !maps.Equal(r.GetEnv(), i.GetEnv()) || r.redone {
+				continue
+			}
+			if !w.successIsLost(b, r) {
 				w.t.Fatalf("%s runs though %s has done its rank", i.GetId(), r.GetId())
 			}
+			r.redone = true
 		}
 	}
 	for _, slot := range w.view.Snapshot().GetSlots() {

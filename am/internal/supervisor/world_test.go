@@ -66,6 +66,7 @@ type realScript struct {
 	*pb.Instance
 	exit    *pb.Exit // nil if it has not ended, or went with its container
 	stopped bool     // its agent had an order to stop it before it ended
+	redone  bool     // a master that could not know of its success has run its rank again
 }
 
 func (r *realScript) succeeded() bool {
