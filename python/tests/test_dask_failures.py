@@ -156,6 +156,18 @@ def test_restarts_and_retirements_are_free(options, eventually, worker_class):
         assert [i.state for i in cluster.application.instances(WORKER)] == ["SUCCEEDED"]
 
 
+def test_a_retired_worker_that_a_stop_overtakes_is_not_started_again(options, eventually):
+    def terminate_before_the_nanny_is_told(dask_worker):
+        dask_worker.rpc = lambda _: signal.raise_signal(signal.SIGTERM)
+
+    with YarnCluster(**options, worker_restarts=0) as cluster, Client(cluster) as client:
+        client.wait_for_workers(1, timeout=120)
+        (retired,) = client.run(terminate_before_the_nanny_is_told)
+        client.retire_workers([retired])
+        eventually(lambda: cluster.application.instances(WORKER)[0].ended_at or client.nthreads(), within=60)
+        assert [i.state for i in cluster.application.instances(WORKER)] == ["SUCCEEDED"]
+
+
 def test_scaling_down_and_closing_are_free(options, eventually):
     options["n_workers"] = 2
     with YarnCluster(**options, worker_restarts=0) as cluster:

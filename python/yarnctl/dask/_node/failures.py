@@ -98,10 +98,14 @@ def without_restarts(nanny_class: Any, fail: Callable[[Failure], None]) -> Any:
             return await super().close(*arguments, **options)
 
         async def _on_worker_exit(self, code: int) -> None:
+            killed_by_nanny = bool(self._kill_reason)
             if failure := self._classify_exit(code):
                 fail(failure)
-            else:
-                await super()._on_worker_exit(code)
+                return
+            # A stop has overtaken a retired worker. A new one would take tasks, and lose them to that stop.
+            if code == -signal.SIGTERM and self.status == Status.running and not killed_by_nanny:
+                self.close_gracefully()
+            await super()._on_worker_exit(code)
 
         def _classify_exit(self, code: int) -> Failure | None:
             close_reason = take_close_reason()
