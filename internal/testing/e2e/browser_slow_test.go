@@ -28,8 +28,8 @@ type devTools struct {
 // browser is one of its tabs. A complaint fails the test.
 type browser struct {
 	*devTools
-	t       *testing.T
-	session string
+	t               *testing.T
+	target, session string
 }
 
 func newBrowser(t *testing.T) *browser {
@@ -61,13 +61,20 @@ func newBrowser(t *testing.T) *browser {
 func (b *browser) newTab() *browser {
 	b.t.Helper()
 	tab := &browser{devTools: b.devTools, t: b.t}
-	target := tab.call("Target.createTarget", map[string]any{"url": "about:blank", "newWindow": true}).TargetID
-	tab.session = tab.call("Target.attachToTarget", map[string]any{"targetId": target, "flatten": true}).SessionID
+	tab.target = tab.call("Target.createTarget", map[string]any{"url": "about:blank", "newWindow": true}).TargetID
+	tab.session = tab.call("Target.attachToTarget", map[string]any{"targetId": tab.target, "flatten": true}).SessionID
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
 		tab.call(domain+".enable", map[string]any{})
 	}
 	tab.call("Emulation.setFocusEmulationEnabled", map[string]any{"enabled": true})
 	return tab
+}
+
+// close closes the tab. Unlike leaving its page, that cannot be held up by a question about unsaved work.
+func (b *browser) close() {
+	b.t.Helper()
+	b.session = "" // the tab's own may end before it has answered
+	b.call("Target.closeTarget", map[string]any{"targetId": b.target})
 }
 
 type devToolsResult struct {

@@ -72,9 +72,7 @@ func TestANotebooksWorkOutlivesItsNode(t *testing.T) {
 	eventually(t, "it is saved in the container", func() bool {
 		return u.run("exec", app, "notebook", "--", "grep", "-q", "123.46", "analysis.ipynb").code == 0
 	})
-	// JupyterLab may not have heard of the save yet, and its question whether to leave would hold the browser up.
-	b.eval(`addEventListener("beforeunload", event => event.stopImmediatePropagation(), true)`)
-	b.open("about:blank")
+	b.close()
 	must(t, p.cmd.Process.Kill()) // as when the connection drops
 	p.wait()
 	eventually(t, "the minute's save has come", func() bool {
