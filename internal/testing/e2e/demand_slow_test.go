@@ -39,7 +39,11 @@ func (u *user) awaitReason(app, reason string) {
 }
 
 // schedulerMetrics are the figures by which a cluster is scaled.
-type schedulerMetrics struct{ AllocatedMB, PendingMB, ReservedMB int }
+type schedulerMetrics struct {
+	AllocatedMB, PendingMB, ReservedMB int
+	// Containers are those on all nodes. The other figures leave out the nodes with a label.
+	Containers int `json:"totalAllocatedContainersAcrossPartition"`
+}
 
 func awaitMetrics(t *testing.T, c *testcluster.Cluster, what string, hold func(schedulerMetrics) bool) {
 	t.Helper()
@@ -56,7 +60,7 @@ func awaitMetrics(t *testing.T, c *testcluster.Cluster, what string, hold func(s
 // onEmptyCluster returns a user once earlier applications have let go of everything.
 func onEmptyCluster(t *testing.T, c *testcluster.Cluster) *user {
 	t.Helper()
-	awaitMetrics(t, c, "the cluster is empty", func(m schedulerMetrics) bool { return m.AllocatedMB == 0 && m.PendingMB == 0 })
+	awaitMetrics(t, c, "the cluster is empty", func(m schedulerMetrics) bool { return m.Containers == 0 && m.AllocatedMB == 0 && m.PendingMB == 0 })
 	return clusterUser(t, c)
 }
 
